@@ -1,0 +1,134 @@
+"""Reading cases from users' TOML, JSON, CSV and Parquet files."""
+
+import csv
+import io
+import json
+import math
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from factory.equilibrium.case import Case
+from factory.equilibrium.limits import DEFAULTS
+from factory.equilibrium.table import CaseTable, as_cases, count_known_headings, match_headings
+from factory.errors import InputError
+from factory.storage import Location, PathLike
+
+_SEPARATORS = (",", ";", "\t", "|", " ")
+_TITLE_LINES = 50  # how far down a header may stand
+_WORDS = {"true": 1.0, "false": 0.0}
+
+
+@contextmanager
+def naming(file: Location) -> Iterator[None]:
+    """Put the file's name before any complaint about its content."""
+    if not file.is_file():
+        raise InputError(f"There is no file {file}. Check the path.")
+    try:
+        yield
+    except (InputError, tomllib.TOMLDecodeError, json.JSONDecodeError, csv.Error, pa.ArrowInvalid) as error:
+        raise InputError(f"{file}: {error}") from None
+
+
+def read_text(file: Location) -> str:
+    text = file.read_bytes().decode("utf-8-sig", errors="replace")  # names and numbers are ASCII
+    if "\0" in text:
+        raise InputError("it is not UTF-8 text. Save it as UTF-8.")
+    return text
+
+
+def read_cases(path: PathLike | Location) -> CaseTable:
+    """The cases in a file, by its suffix."""
+    file = Location.of(path)
+    with naming(file):
+        if file.suffix in (".csv", ".tsv", ".txt"):
+            cases = _from_delimited(read_text(file))
+        elif file.suffix in (".toml", ".json"):
+            cases = _from_document((tomllib if file.suffix == ".toml" else json).loads(read_text(file)))
+        elif file.suffix == ".parquet":
+            cases = _from_parquet(file)
+        else:
+            raise InputError("a file of cases must end in .toml, .json, .csv, .tsv, .txt or .parquet.")
+        if not len(cases):
+            raise InputError("it holds no cases. Add at least one.")
+    return cases
+
+
+def _from_document(document: Any) -> CaseTable:
+    """One case, a list of them (bare, or under `cases`), or a list for each parameter."""
+    if isinstance(document, dict) and list(document) == ["cases"]:
+        document = document["cases"]
+    if isinstance(document, dict) and any(isinstance(value, list) for value in document.values()):
+        return CaseTable.from_columns(document, lambda row: f"case {row + 1}")
+    cases = []
+    for number, entry in enumerate(document if isinstance(document, list) else [document], 1):
+        try:
+            if not isinstance(entry, dict):
+                raise InputError(f"{entry!r:.40} must name its parameters, as in R0 = 1.25.")
+            cases.append(Case.parametric(**entry))
+        except InputError as error:
+            raise InputError(f"case {number}: {error}") from None
+    table = as_cases(cases)
+    assert isinstance(table, CaseTable)
+    return table
+
+
+def _from_parquet(file: Location) -> CaseTable:
+    with pq.ParquetFile(file.path, filesystem=file.filesystem) as parquet:
+        names = parquet.schema_arrow.names
+        found = {name: names[at] for name, at in match_headings(names).items()}
+        table = parquet.read(list(found.values()))
+    columns = {name: table[heading].to_numpy() for name, heading in found.items()}
+    return CaseTable.from_columns(columns, lambda row: f"row {row + 1}")
+
+
+def _from_delimited(text: str) -> CaseTable:
+    def rows(separator: str) -> Any:
+        return csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+
+    # The header is the line, and the separator the one, that show the most parameter names.
+    candidates = [
+        (count_known_headings(row), skipped, separator)
+        for separator in _SEPARATORS
+        for skipped, row in enumerate(islice(rows(separator), _TITLE_LINES))
+    ]
+    known, skipped, separator = max(candidates, key=lambda candidate: candidate[0], default=(0, 0, ","))
+    if not known:
+        raise InputError("no line names the columns. Add a header: R0,a,kappa,delta,Ip,n_p,m_p,n_f,m_f.")
+    reader = rows(separator)
+    header = next(islice(reader, skipped, None))
+    found = match_headings(header)
+    lines, values = [], []
+    for row in reader:
+        if not any(cell.strip() for cell in row) or row[0].startswith("#") and len(row) < len(header) or row == header:
+            continue
+        if any(cell.strip() for cell in row[len(header) :]):
+            raise InputError(
+                f"row {reader.line_num} has {len(row)} cells, and the header has {len(header)}. "
+                "With decimal commas, separate the cells by semicolons."
+            )
+        row += [""] * (len(header) - len(row))
+        lines.append(reader.line_num)
+        values.append([_number(row[at], name, reader.line_num) for name, at in found.items()])
+    columns = dict(zip(found, np.reshape(values, (-1, len(found))).T, strict=True))
+    return CaseTable.from_columns(columns, lambda row: f"row {lines[row]}")
+
+
+def _number(cell: str, name: str, line: int) -> float:
+    """No parameter but Ip reaches 1000 and Ip is never below it, so a misread 1,500 is refused."""
+    text = cell.strip()
+    try:
+        return float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        if name == "hollow" and text.lower() in _WORDS:
+            return _WORDS[text.lower()]
+        if not text and math.isnan(DEFAULTS.get(name, 0)):
+            return math.nan
+        problem = f"{text!r:.40} is not a number" if text else "the cell is empty"
+        raise InputError(f"row {line}, column {name}: {problem}. Write a plain number, such as 1.25 or 1.5e6.") from None

@@ -1,0 +1,114 @@
+"""Joining or starting a Ray cluster, and running functions on it.
+
+Ray is imported only once it is needed: that takes a second, and bad input must not wait for it.
+"""
+
+import logging
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+from factory.errors import InputError
+from factory.privacy import embedded_ray_settings, environment
+from factory.workspace import workspace
+
+Item, Result = TypeVar("Item"), TypeVar("Result")
+
+_QUIET = {"logging_level": logging.ERROR, "log_to_driver": False}
+_OBJECT_STORE_BYTES = 1 << 30  # tasks write their own files, so little passes through it
+_TOKEN = secrets.token_hex(32)  # one for the process, since Ray remembers the first it sees
+
+
+@contextmanager
+def ray_cluster() -> Iterator[None]:
+    """Use the caller's Ray, or the one at RAY_ADDRESS, or else start one for the block."""
+    import ray
+
+    if ray.is_initialized():
+        yield
+        return
+    with ExitStack() as stack:
+        if os.environ.get("RAY_ADDRESS"):
+            stack.callback(ray.shutdown)
+            ray.init(**_QUIET)
+        else:
+            _start_embedded(stack)
+        yield
+
+
+def _start_embedded(stack: ExitStack) -> None:
+    import ray
+    from ray._private import ray_constants
+
+    # Not in the workspace, since a socket's path must be short.
+    scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pf-", ignore_cleanup_errors=True)))
+    settings, users_home = embedded_ray_settings(scratch), {"HOME": str(Path.home())}
+    stack.callback(_keep_logs, scratch / "session_latest" / "logs", workspace() / "logs" / "ray")
+    stack.enter_context(environment(settings | {"RAY_AUTH_TOKEN": _TOKEN}))
+    # Ray read this switch when it was imported, which a user's program may have done long ago.
+    stack.callback(setattr, ray_constants, "ENABLE_RAY_CLUSTER", ray_constants.ENABLE_RAY_CLUSTER)
+    ray_constants.ENABLE_RAY_CLUSTER = False
+    stack.callback(ray.shutdown, wait_for_processes=True)
+    ray.init(
+        address="local",
+        include_dashboard=False,
+        object_store_memory=_OBJECT_STORE_BYTES,
+        _temp_dir=str(scratch),
+        # Our own code needs the real home, for credentials and compiled kernels.
+        runtime_env={"env_vars": users_home},
+        **_QUIET,
+    )
+    os.environ.update(users_home)
+
+
+def _keep_logs(logs: Path, target: Path) -> None:
+    if logs.is_dir():
+        shutil.rmtree(target, ignore_errors=True)
+        shutil.copytree(logs, target, dirs_exist_ok=True)
+
+
+def map_unordered(function: Callable[..., Result], shared: tuple[Any, ...], items: Iterable[Item]) -> Iterator[tuple[Item, Result]]:
+    """Yield each item with function(*shared, item), as the tasks finish."""
+    import ray
+
+    task, waiting = ray.remote(function), iter(items)
+    arguments = [ray.put(argument) for argument in shared]
+    running: dict[Any, Item] = {}
+    try:
+        while True:
+            # A short queue keeps the driver's memory flat, and still lets a cluster scale up.
+            room = 4 * int(ray.cluster_resources().get("CPU", 1)) - len(running)
+            running |= {task.remote(*arguments, item): item for item in islice(waiting, max(room, 0))}
+            if not running:
+                return
+            for finished in ray.wait(list(running))[0]:
+                yield running.pop(finished), _result(finished)
+    finally:
+        for unfinished in running:
+            ray.cancel(unfinished)
+
+
+def once_per_node(function: Callable[[], None]) -> None:
+    import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    nodes = [node["NodeID"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+    task = ray.remote(function)
+    ray.get([task.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=True)).remote() for node in nodes])
+
+
+def _result(reference: Any) -> Any:
+    import ray
+
+    try:
+        return ray.get(reference)
+    except ray.exceptions.RayTaskError as error:
+        if isinstance(error.cause, InputError | OSError):
+            raise error.cause from None  # the user's to fix, so without a worker's traceback
+        raise

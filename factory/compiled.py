@@ -1,0 +1,43 @@
+"""The decorators that compile our numba kernels."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# No reassociation: float32 residuals are accurate only if differences are taken as written.
+_ARITHMETIC = {"contract", "arcp", "nsz"}
+_PACKAGE = Path(__file__).parent
+_SOURCES = [Path(__file__), *sorted(_PACKAGE.glob("mesh/*.py")), *sorted(_PACKAGE.glob("solver/*.py"))]
+_SOURCE_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    defaults = {"fastmath": _ARITHMETIC, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(**(defaults | options))(function))
+
+
+def kernel(function: Function) -> Function:
+    """A step that allocates nothing, and so is spared the cost of counting references."""
+    return _compile(function, no_cpython_wrapper=True, _nrt=False)
+
+
+def summing_kernel(function: Function) -> Function:
+    """A kernel whose sums may be reordered, which lets them use vector instructions."""
+    return _compile(function, no_cpython_wrapper=True, _nrt=False, fastmath=_ARITHMETIC | {"reassoc"})
+
+
+def allocating_kernel(function: Function) -> Function:
+    """A step that makes arrays."""
+    return _compile(function, no_cpython_wrapper=True, _nrt=True)
+
+
+def entry_point(function: Function) -> Function:
+    """A kernel that Python calls. It releases the GIL, and its machine code is cached on disk."""
+    # numba misses edits to callees in other files, so the cache's name carries all their sources.
+    function.__qualname__ += f"_{_SOURCE_DIGEST}"
+    return _compile(function, cache=True, nogil=True, _nrt=True)

@@ -1,0 +1,1 @@
+"""Parameter spaces, and the Parquet datasets that Ray tasks solve from them."""

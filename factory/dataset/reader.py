@@ -1,0 +1,93 @@
+"""A finished dataset, and the one reader of it."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from factory.arrays import Floats
+from factory.dataset.plan import FORMAT_VERSION
+from factory.dataset.rows import from_rows
+from factory.dataset.shard import Receipt
+from factory.dataset.space import Space
+from factory.equilibrium.table import CaseTable
+from factory.errors import InputError
+from factory.storage import Location, PathLike, read_versioned
+
+MANIFEST = "_manifest.json"
+
+
+@dataclass(frozen=True, repr=False)
+class Dataset:
+    folder: Location
+    manifest: dict[str, Any]
+
+    @classmethod
+    def open(cls, path: PathLike | Location) -> "Dataset":
+        folder = Location.of(path)
+        if not folder.is_folder():
+            raise InputError(f"There is no dataset folder {folder}. Check the path, or run psiforge generate.")
+        if not (folder / MANIFEST).is_file():
+            raise InputError(
+                f"{folder} has no {MANIFEST}, so it is not a whole dataset. "
+                "If psiforge generate was interrupted, run the same command again."
+            )
+        return cls(folder, read_versioned(folder / MANIFEST, "dataset", FORMAT_VERSION))
+
+    def __repr__(self) -> str:
+        return f"<Dataset of {self.manifest['count']} cases in {self.folder}>"
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        nR, nZ = self.manifest["grid"]
+        return nR, nZ
+
+    @property
+    def space(self) -> Space:
+        return Space.from_dict(self.manifest["space"])
+
+    @property
+    def hash(self) -> str:
+        """SHA-256 of the shards' hashes, in order."""
+        return hashlib.sha256("".join(shard["sha256"] for shard in self.manifest["shards"]).encode()).hexdigest()
+
+    def summary(self) -> dict[str, Any]:
+        shards: list[Receipt] = self.manifest["shards"]
+        statuses = sum((Counter(shard["statuses"]) for shard in shards), Counter[str]())
+        return {
+            "path": str(self.folder),
+            "count": self.manifest["count"],
+            "splits": dict(sum((Counter(shard["splits"]) for shard in shards), Counter[str]())),
+            "statuses": dict(statuses),
+            "mean_error_estimate": sum(shard["error_estimate_sum"] for shard in shards) / max(statuses["ok"], 1),
+            "shards": len(shards),
+            "bytes": sum(shard["bytes"] for shard in shards),
+            "hash": self.hash,
+        }
+
+    def shards_of(self, split: str) -> list[Receipt]:
+        shards = [shard for shard in self.manifest["shards"] if split in shard["splits"]]
+        if not shards:
+            held = ", ".join(self.summary()["splits"])
+            raise InputError(f"{self.folder} has no {split!r} cases. Its splits are: {held}.")
+        return shards
+
+    def read(self, split: str, shards: list[Receipt] | None = None) -> Iterator[tuple[CaseTable, Floats]]:
+        """A split's solved cases with their fields, a few megabytes at a time."""
+        for shard in self.shards_of(split) if shards is None else shards:
+            file = self.folder / shard["file"]
+            content = file.read_bytes() if file.is_file() else b""
+            if hashlib.sha256(content).hexdigest() != shard["sha256"]:
+                raise InputError(f"{file} is missing or altered. Repeat its psiforge generate command to repair it.")
+            parquet = pq.ParquetFile(pa.BufferReader(content))
+            for group in range(parquet.num_row_groups):
+                rows = parquet.read_row_group(group, use_threads=False)
+                if len(shard["splits"]) > 1:
+                    rows = rows.filter(pc.field("split") == split)
+                if rows["psi"].null_count < len(rows):
+                    yield from_rows(rows, self.grid)

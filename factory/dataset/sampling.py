@@ -1,0 +1,57 @@
+"""A Latin hypercube whose rows can each be computed on their own.
+
+Strata are dealt by a keyed permutation instead of a shuffled array. So a task draws just its own
+rows, memory does not grow with the count, and no library's random stream can change a dataset.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from factory.arrays import Integers
+from factory.dataset.space import Space
+from factory.equilibrium.limits import COLUMNS
+from factory.equilibrium.table import CaseTable
+
+Words = NDArray[np.uint64]
+
+_ROUNDS = 6
+
+
+def _scramble(words: Words) -> Words:
+    """One step of the SplitMix64 generator, as a hash."""
+    words = words + np.uint64(0x9E3779B97F4A7C15)
+    words = (words ^ words >> 30) * np.uint64(0xBF58476D1CE4E5B9)
+    words = (words ^ words >> 27) * np.uint64(0x94D049BB133111EB)
+    return words ^ words >> 31
+
+
+def _permute(ids: Words, count: int, keys: Words) -> Words:
+    """A bijection of range(count): a Feistel network, repeated for the ids that leave the range."""
+    half = max(1, ((count - 1).bit_length() + 1) // 2)
+    mask = np.uint64(2**half - 1)
+    ids, pending = ids.copy(), np.ones(len(ids), np.bool_)
+    while pending.any():
+        left, right = ids[pending] >> half, ids[pending] & mask
+        for key in keys:
+            left, right = right, left ^ _scramble(right ^ key) & mask
+        ids[pending] = left << half | right
+        pending = ids >= count
+    return ids
+
+
+def draw_cases(space: Space, count: int, seed: int, ids: Integers) -> CaseTable:
+    """The rows `ids` of a hypercube of `count` cases."""
+    words, columns = ids.astype(np.uint64), {}
+    for name, (low, high, whole) in space.ranges.items():
+        slots = np.arange(_ROUNDS + 1, dtype=np.uint64) + np.uint64(100 * COLUMNS.index(name))
+        keys = _scramble(_scramble(np.array([seed], np.uint64)) ^ slots)
+        jitter = (_scramble(words ^ keys[-1]) >> 40) / 2**24
+        unit = (_permute(words, count, keys[:-1]) + jitter) / count
+        columns[name] = low + (np.floor(unit * (high - low + 1)) if whole else unit * (high - low))
+    return CaseTable.from_columns(columns)
+
+
+def split_of(space: Space, count: int, ids: Integers) -> np.ndarray:
+    """Splits are runs of ids, which the permutations make random samples of the space."""
+    ends = np.round(np.cumsum(list(space.splits.values())) * count)
+    return np.array(list(space.splits))[np.searchsorted(ends, ids, side="right")]

@@ -1,0 +1,1 @@
+"""What a case is, and what a solution of it is."""

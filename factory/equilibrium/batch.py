@@ -1,0 +1,81 @@
+"""Many solved cases."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from factory.arrays import Doubles, Flags, Floats
+from factory.equilibrium.case import Case
+from factory.equilibrium.equilibrium import Equilibrium, grid_line
+from factory.equilibrium.table import CaseTable
+
+
+def boxes_of(cases: Sequence[Case]) -> Doubles:
+    """The fields of each case's Box, as four rows."""
+    if isinstance(cases, CaseTable):
+        R0, a, kappa = cases.values[:, :3].T
+        return np.array([R0, np.zeros_like(R0), a, kappa * a])
+    return np.array([case.boundary.box for case in cases]).T
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Batch(ABC):
+    """Results in the order of the cases. Where a case is not ok, its numbers are NaN."""
+
+    cases: Sequence[Case]
+    psi: Floats  # (n, nR, nZ) [Wb/rad]
+    status: np.ndarray  # "ok", or why there is no field
+    error_estimate: Doubles  # relative L2
+    source: np.ndarray  # "solver" or "surrogate"
+
+    @abstractmethod
+    def __getitem__(self, index: int) -> Equilibrium:
+        """One case's equilibrium. Raises if the case is not ok."""
+
+    def __len__(self) -> int:
+        return len(self.psi)
+
+    def __iter__(self) -> Iterator[Equilibrium]:
+        return (self[index] for index in range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"<Batch of {len(self)} cases, {self.ok.sum()} ok>"
+
+    @cached_property
+    def ok(self) -> Flags:
+        return np.asarray(self.status == "ok")
+
+    @cached_property
+    def R(self) -> Doubles:
+        """(n, nR) [m]"""
+        centre, _, half, _ = boxes_of(self.cases)
+        return grid_line(centre, half, self.psi.shape[1])
+
+    @cached_property
+    def Z(self) -> Doubles:
+        """(n, nZ) [m]"""
+        _, centre, _, half = boxes_of(self.cases)
+        return grid_line(centre, half, self.psi.shape[2])
+
+    @cached_property
+    def axes(self) -> Doubles:
+        """(3, n): ψ [Wb/rad], R and Z [m] on the magnetic axes."""
+        axes = np.full((3, len(self)), np.nan)
+        for index in np.flatnonzero(self.ok).tolist():
+            axes[:, index] = self[index].flux_map.axis
+        return axes
+
+    @property
+    def psi_axis(self) -> Doubles:
+        return self.axes[0, :]
+
+    @property
+    def R_axis(self) -> Doubles:
+        return self.axes[1, :]
+
+    @property
+    def Z_axis(self) -> Doubles:
+        return self.axes[2, :]

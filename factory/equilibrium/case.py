@@ -1,0 +1,69 @@
+"""One fixed-boundary problem."""
+
+import difflib
+import math
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from factory.equilibrium.boundary import Boundary, MillerBoundary
+from factory.equilibrium.limits import COLUMNS, DEFAULTS, PARAMETERS, check_value
+from factory.equilibrium.profiles import PowerProfiles, Profiles
+from factory.errors import InputError
+
+
+def check_keys(given: Iterable[str], allowed: Collection[str], required: Collection[str] = ()) -> None:
+    given = [str(key) for key in given]
+    for key in given:
+        if key not in allowed:
+            spelling = {name.lower(): name for name in allowed}
+            close = difflib.get_close_matches(key.lower(), spelling, n=1)
+            hint = f" Did you mean {spelling[close[0]]!r}?" if close else ""
+            raise InputError(f"Unknown key {key!r}.{hint} The keys are {', '.join(allowed)}.")
+    if missing := [key for key in required if key not in given]:
+        raise InputError(f"No value for {', '.join(missing)}. These are needed: {', '.join(required)}.")
+
+
+@dataclass(frozen=True)
+class Case:
+    """Δ*ψ = -μ0 R J inside the boundary, with J = λ (R p′ + FF′ / (μ0 R)) and λ set by Ip."""
+
+    boundary: Boundary
+    profiles: Profiles
+    Ip: float  # plasma current [A]
+    B0: float | None = None  # vacuum toroidal field at the centre of the boundary's box [T]
+    edge_pressure: float = 0.0  # [Pa]
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.boundary, Boundary) or not isinstance(self.profiles, Profiles):
+            raise InputError(
+                "A Case takes a MillerBoundary or PointBoundary, and PowerProfiles or "
+                "TabulatedProfiles. For the nine parameters, call Case.parametric."
+            )
+        check_value("Ip", self.Ip)
+        check_value("edge_pressure", self.edge_pressure)
+        if self.B0 is not None:
+            check_value("B0", self.B0)
+
+    @classmethod
+    def parametric(cls, **parameters: float) -> "Case":
+        """The paper's family.
+
+        Takes R0 [m], a [m], kappa, delta, Ip [A], n_p, m_p, n_f and m_f, and optionally
+        beta0 (0.8), B0 [T] and hollow (False). See MillerBoundary and PowerProfiles.
+        """
+        check_keys(parameters, COLUMNS, PARAMETERS)
+        p = DEFAULTS | parameters
+        return cls(
+            MillerBoundary(p["R0"], p["a"], p["kappa"], p["delta"]),
+            PowerProfiles(p["n_p"], p["m_p"], p["n_f"], p["m_f"], p["beta0"], p["hollow"]),  # type: ignore[arg-type]
+            p["Ip"],
+            parameters.get("B0"),
+        )
+
+    @property
+    def parameters(self) -> dict[str, float] | None:
+        """The case as a row of a table, or None if it is not of the paper's family."""
+        if isinstance(self.boundary, MillerBoundary) and isinstance(self.profiles, PowerProfiles):
+            row = vars(self.boundary) | vars(self.profiles) | {"Ip": self.Ip, "B0": self.B0 or math.nan}
+            return {name: float(row[name]) for name in COLUMNS}
+        return None

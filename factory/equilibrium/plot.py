@@ -1,0 +1,58 @@
+"""Pictures of flux maps."""
+
+import io
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Polygon
+from matplotlib.ticker import MaxNLocator
+
+from factory.arrays import Doubles, Floats
+from factory.equilibrium.equilibrium import Equilibrium
+
+
+def draw_map(ax: Axes, eq: Equilibrium, values: Floats | Doubles, levels: Doubles, colours: str, label: str) -> None:
+    """Filled contours of values on an equilibrium's grid, cut off at its boundary."""
+    edge = Polygon(np.c_[eq.case.boundary.points()], fill=False, linewidth=1.2, zorder=3)
+    ax.add_patch(edge)
+    filled = ax.contourf(eq.R, eq.Z, np.clip(values.T, levels[0], levels[-1]), levels=levels, cmap=colours)
+    filled.set_clip_path(edge)
+    ax.figure.colorbar(filled, ax=ax, label=label, ticks=MaxNLocator(6))
+    ax.use_sticky_edges = False
+    ax.margins(0.04)
+    ax.set(aspect="equal", xlabel="R [m]", ylabel="Z [m]")
+
+
+def draw_flux(eq: Equilibrium, ax: Axes | None = None) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot  # it picks a GUI back end, which files don't need
+
+        ax = pyplot.subplots(layout="constrained")[1]
+    levels = np.sort(np.linspace(0, eq.psi_axis, 13))
+    draw_map(ax, eq, eq.psi, levels, "viridis" if eq.psi_axis > 0 else "viridis_r", "ψ [Wb/rad]")
+    ax.plot(eq.R_axis, eq.Z_axis, "k+")
+    ax.set_title(eq.source)
+    return ax
+
+
+def png_bytes(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=110)
+    return buffer.getvalue()
+
+
+def flux_picture(panels: Sequence[tuple[str, Equilibrium | None]]) -> bytes:
+    """A PNG of titled flux maps. A panel with no equilibrium shows just its title."""
+    columns = min(len(panels), 4)
+    rows = -(-len(panels) // columns)
+    figure = Figure((4 * columns, 4.6 * rows), layout="constrained")
+    for n, (title, eq) in enumerate(panels):
+        ax = figure.add_subplot(rows, columns, n + 1)
+        if eq is None:
+            ax.set_axis_off()
+        else:
+            draw_flux(eq, ax)
+        ax.set_title(title)
+    return png_bytes(figure)

@@ -1,0 +1,142 @@
+"""Many cases of the paper's family, held as columns."""
+
+import difflib
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, overload
+
+import numpy as np
+
+from factory.arrays import Doubles
+from factory.equilibrium.case import Case, check_keys
+from factory.equilibrium.limits import COLUMNS, DEFAULTS, LIMITS, PARAMETERS, Limit
+from factory.errors import InputError
+
+_LIMITS = [LIMITS.get(name, Limit(0, 1)) for name in COLUMNS]
+_LOW, _HIGH = np.array([limit[:2] for limit in _LIMITS]).T
+_EITHER_SIGN = np.array([limit.either_sign for limit in _LIMITS])
+_R0, _A, _B0, _HOLLOW = (COLUMNS.index(name) for name in ("R0", "a", "B0", "hollow"))
+_SPELLINGS = {name.lower().replace("_", ""): name for name in COLUMNS}
+_HEADING = re.compile(r"(.*?)(?:[(\[](.*)[)\]])?", re.DOTALL)
+
+
+class CaseTable(Sequence[Case]):
+    """Valid cases. `values` has a row a case, and the columns of limits.COLUMNS."""
+
+    def __init__(self, values: Doubles, name_row: Callable[[int], str] = "row {}".format) -> None:
+        self.values = values
+        sizes = np.where(_EITHER_SIGN, np.abs(values), values)
+        valid = (sizes >= _LOW) & (sizes <= _HIGH)
+        valid[:, _B0] |= np.isnan(values[:, _B0])
+        valid[:, _A] &= values[:, _A] < values[:, _R0]
+        valid[:, _HOLLOW] &= values[:, _HOLLOW].round() == values[:, _HOLLOW]
+        if not valid.all():
+            row = int(valid.all(axis=1).argmin())
+            try:
+                self[row]  # a Case words the complaint
+            except InputError as error:
+                raise InputError(f"{name_row(row)}: {error}") from None
+
+    @classmethod
+    def from_columns(cls, columns: Mapping[str, Any], name_row: Callable[[int], str] = "row {}".format) -> "CaseTable":
+        """A single value stands for a whole column."""
+        check_keys(columns, COLUMNS, PARAMETERS)
+        arrays = [_numbers(name, columns.get(name, DEFAULTS.get(name))) for name in COLUMNS]
+        shapes = {name: array.shape for name, array in zip(COLUMNS, arrays, strict=True) if array.ndim}
+        if len(set(shapes.values())) > 1 or any(len(shape) > 1 for shape in shapes.values()):
+            raise InputError(f"The columns must be flat and equally long, but their shapes are {shapes}.")
+        return cls(np.column_stack(np.broadcast_arrays(*arrays)), name_row)
+
+    def column(self, name: str) -> Doubles:
+        return self.values[:, COLUMNS.index(name)]
+
+    def columns(self, names: Iterable[str]) -> Doubles:
+        return self.values[:, [COLUMNS.index(name) for name in names]]
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @overload
+    def __getitem__(self, index: int) -> Case: ...
+    @overload
+    def __getitem__(self, index: slice | np.ndarray) -> "CaseTable": ...
+    def __getitem__(self, index: int | slice | np.ndarray) -> "Case | CaseTable":
+        if isinstance(index, slice | np.ndarray):
+            return CaseTable(self.values[index])
+        row = dict(zip(COLUMNS, self.values[index].tolist(), strict=True))
+        if math.isnan(row["B0"]):
+            del row["B0"]
+        return Case.parametric(**row)
+
+
+def _numbers(name: str, values: Any) -> Doubles:
+    try:
+        return np.asarray(values, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold numbers: {error}.") from None
+
+
+def _read_heading(heading: object) -> tuple[str, str | None]:
+    """'N_p ' gives ('np', None), and 'Ip [MA]' gives ('ip', 'MA')."""
+    match = _HEADING.fullmatch(re.sub(r"[\s_#]", "", str(heading)))
+    assert match
+    return match[1].lower().replace("-", ""), match[2]
+
+
+def count_known_headings(headings: Iterable[object]) -> int:
+    return sum(_read_heading(heading)[0] in _SPELLINGS for heading in headings)
+
+
+def match_headings(headings: Sequence[object]) -> dict[str, int]:
+    """Each parameter's position among a table's headings, whatever their case and spacing."""
+    found: dict[str, int] = {}
+    others = {}
+    for position, heading in enumerate(headings):
+        spelling, unit = _read_heading(heading)
+        name = _SPELLINGS.get(spelling)
+        if name is None:
+            others[spelling] = heading
+        elif name in found:
+            raise InputError(f"The columns {headings[found[name]]!r} and {heading!r} both give {name}. Keep one.")
+        elif unit not in (None, "", "-", "1", ours := _LIMITS[COLUMNS.index(name)].unit):
+            raise InputError(f"The column {heading!r} is in {unit}. Convert it to {ours or 'a plain number'}.")
+        else:
+            found[name] = position
+    # Other columns are ignored, unless that would silently swap a misspelt one for its default.
+    for name in (name for name in COLUMNS if name not in found):
+        if close := difflib.get_close_matches(name.lower().replace("_", ""), others, n=1, cutoff=0.85):
+            raise InputError(f"Unknown column {others[close[0]]!r}. Name it {name!r}, or remove it.")
+    if missing := [name for name in PARAMETERS if name not in found]:
+        raise InputError(
+            f"No column for {', '.join(missing)} among {', '.join(map(str, headings))}. "
+            f"These are needed: {', '.join(PARAMETERS)}."
+        )
+    return found
+
+
+def as_cases(cases: Any) -> Sequence[Case]:
+    """Accepts an (n, 9) array, named columns (a dict, DataFrame or Arrow table), or Cases."""
+    if isinstance(cases, CaseTable):
+        return cases
+    if isinstance(cases, Mapping):
+        return CaseTable.from_columns(cases)
+    if isinstance(cases, Case):
+        cases = [cases]
+    names = getattr(cases, "column_names", getattr(cases, "columns", None))
+    if isinstance(cases, np.ndarray):
+        names = cases.dtype.names
+    if names is not None:
+        found = match_headings(names := list(names))
+        return CaseTable.from_columns({name: cases[names[at]] for name, at in found.items()})
+    if isinstance(cases, list | tuple) and all(isinstance(case, Case) for case in cases):
+        rows = [case.parameters for case in cases]
+        if None in rows or any(case.edge_pressure for case in cases):
+            return list(cases)
+        return CaseTable(np.array([list(row.values()) for row in rows]).reshape(-1, len(COLUMNS)))
+    array = np.atleast_2d(_numbers("An array of cases", cases))
+    if array.shape[1:] != (len(PARAMETERS),):
+        raise InputError(f"The cases have the shape {array.shape}. It must be (n, 9): {', '.join(PARAMETERS)}.")
+    values = np.empty((len(array), len(COLUMNS)))
+    values[:, : len(PARAMETERS)], values[:, len(PARAMETERS) :] = array, list(DEFAULTS.values())
+    return CaseTable(values)

@@ -1,0 +1,9 @@
+"""The two failures that a user can act on."""
+
+
+class InputError(ValueError):
+    """Something that the user gave is not allowed. The message says what is."""
+
+
+class SolveError(RuntimeError):
+    """A valid case could not be solved to its tolerance. The message gives the cause."""

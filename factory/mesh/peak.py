@@ -1,0 +1,48 @@
+"""The maximum of a field between its nodes: the magnetic axis."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from factory.arrays import Floats
+from factory.compiled import kernel
+from factory.mesh.grid import Grid, active
+from factory.mesh.interpolation import derivatives
+
+
+class Peak(NamedTuple):
+    value: float
+    x: float
+    y: float
+
+
+@kernel
+def _highest_node(grid: Grid, u: Floats) -> int:
+    # Positive floats sort as their bits do, and only integer maxima vectorise.
+    bits = u[active(grid)].view(np.int32)
+    highest = np.int64(0)
+    for k in range(len(bits)):
+        highest = max(highest, np.int64(bits[k]) << 32 | k)
+    return int(highest & 0xFFFFFFFF)
+
+
+@kernel
+def find_peak(grid: Grid, u: Floats) -> Peak:
+    """Newton's method on the interpolant, within a cell of the highest node.
+
+    `u` must be zero outside the curve: far from it, an extension can rise above the peak.
+    """
+    row, column = divmod(_highest_node(grid, u), grid.pitch)
+    i, j, value = float(column), float(row), 0.0
+    for _ in range(6):
+        value, u_i, u_j, u_ii, u_ij, u_jj = derivatives(grid, u, i, j)
+        determinant = u_ii * u_jj - u_ij * u_ij
+        if not (determinant > 0 and u_ii < 0):
+            break
+        di = min(max(i + (u_ij * u_j - u_jj * u_i) / determinant, column - 1.0), column + 1.0) - i
+        dj = min(max(j + (u_ij * u_i - u_ii * u_j) / determinant, row - 1.0), row + 1.0) - j
+        i, j, value = i + di, j + dj, value + (u_i * di + u_j * dj) / 2
+        if abs(di) + abs(dj) < 0.02:
+            break
+    y = 0.0 if grid.symmetric and abs(j) < 1e-3 else 2 * (j + grid.skipped_rows) / grid.ny - 1
+    return Peak(value, 2 * i / grid.nx - 1, y)

@@ -1,0 +1,125 @@
+"""Solve on finer and finer grids, until two in a row show that the tolerance is met."""
+
+import math
+
+import numpy as np
+
+from factory.arrays import Doubles, Floats, Records
+from factory.compiled import allocating_kernel, entry_point, kernel
+from factory.mesh.cuts import extend
+from factory.mesh.grid import Grid, active
+from factory.mesh.interpolation import clip_to_outline, resample
+from factory.mesh.peak import find_peak
+from factory.solver.iteration import ROUNDING, Goal, iterate
+from factory.solver.problem import Problem
+from factory.solver.settings import Plan
+from factory.solver.source import make_source, total_current
+from factory.solver.level import carry_over, make_level
+from factory.solver.anderson import dot
+
+OK, UNRESOLVED, STALLED, DIVERGED, REVERSED, ROUNDED = range(6)
+
+_COLD_GOAL = 3e-4  # about the first grid's own error
+_ITERATION_SHARE = 0.5  # of a later grid's own error
+_MAX_STALLS = 4  # grids in a row; past these, finer ones only cost time
+_ALIASING = 0.2  # share of a correction to λ that remains as an error in the flux
+
+REPORT = np.dtype(
+    [
+        ("status", np.int64),
+        ("cells", np.int64),  # across the last grid
+        ("steps", np.int64),  # of the iteration, on all grids
+        ("error_estimate", np.float64),
+        ("amplitude", np.float64),  # λ
+        ("u_axis", np.float64),
+        ("x_axis", np.float64),
+        ("y_axis", np.float64),
+    ]
+)
+
+
+@kernel
+def _rescale(values: Floats, factor: float) -> None:
+    for k in range(len(values)):
+        values[k] *= np.float32(factor)
+
+
+@kernel
+def _falls_below(values: Floats, limit: float) -> bool:
+    count = 0
+    for k in range(len(values)):
+        count += values[k] < limit
+    return count > 0
+
+
+@kernel
+def _distance(u: Floats, guess: Floats) -> float:
+    """Relative L2. Overwrites the guess."""
+    for k in range(len(u)):
+        guess[k] -= u[k]
+    return math.sqrt(dot(guess, guess) / dot(u, u))
+
+
+@allocating_kernel
+def _refine(problem: Problem, table: Floats, plan: Plan, report: np.void) -> tuple[Grid, Floats]:
+    source, ladder = make_source(problem, table), plan.ladder
+    finer = make_level(problem, ladder[0, 0], ladder[0, 1])
+    cold, gain, stalls = np.bool_(True), 0.0, 0
+    report["steps"] = 0
+    for rung in range(len(ladder) - 1):
+        level, finer = finer, make_level(problem, ladder[rung + 1, 0], ladder[rung + 1, 1])
+        grid = level.region.grid
+        guess = level.u[active(grid)].copy()
+        goal = Goal(_COLD_GOAL, 1.0) if cold else Goal(math.inf, _ITERATION_SHARE / gain)
+        outcome = iterate(problem, source, level, cold, plan.multigrid, goal)
+        report["cells"] = grid.nx
+        report["steps"] += outcome.steps
+        extended = extend(level.region, level.u)
+        if math.isnan(outcome.error):
+            report["status"], cold = DIVERGED, True
+            continue
+        # The current varies faster than the flux, so the next grid integrates it, to set λ.
+        carry_over(grid, extended, finer)
+        axis, scratch = find_peak(grid, level.u), np.empty(len(finer.u), np.float32)
+        current = total_current(source, finer, axis.value, scratch)
+        correction = total_current(source, level, axis.value, scratch) / current
+        for values in (level.u, extended, finer.u):
+            _rescale(values, correction)
+        discretisation = math.inf if cold else _distance(level.u[active(grid)], guess) / gain
+        estimate = math.sqrt(discretisation**2 + (_ALIASING * (correction - 1)) ** 2 + outcome.error**2 + ROUNDING**2)
+        report["error_estimate"], report["amplitude"] = estimate, 1 / current
+        report["u_axis"], report["x_axis"], report["y_axis"] = axis.value * correction, axis.x, axis.y
+        if estimate <= plan.tolerance:
+            report["status"] = REVERSED if _falls_below(level.u, -1e-3 * axis.value) else OK
+            break
+        if estimate < 1.5 * ROUNDING:
+            report["status"] = ROUNDED
+            break
+        report["status"] = UNRESOLVED if outcome.converged else STALLED
+        stalls = 0 if outcome.converged else stalls + 1
+        if stalls == _MAX_STALLS:
+            break
+        cold, gain = False, (finer.region.grid.nx / grid.nx) ** plan.order - 1
+    return grid, extended
+
+
+@entry_point
+def solve_all(
+    outlines: Doubles,
+    symmetric: bool,
+    epsilon: Doubles,
+    kappa: Doubles,
+    flux_unit: Doubles,
+    tables: Floats,
+    plan: Plan,
+    psi: Floats,
+    reports: Records,
+) -> tuple[Grid, Floats]:
+    """Fill each case's report, and its `psi` if it is OK. Returns the last case's extended u."""
+    for n in range(len(psi)):
+        problem = Problem(outlines[n], symmetric, epsilon[n], kappa[n])
+        grid, extended = _refine(problem, tables[n], plan, reports[n])
+        if reports[n]["status"] == OK:
+            resample(grid, extended, flux_unit[n], np.int64(0), psi[n])
+            clip_to_outline(outlines[n], symmetric, math.copysign(1.0, flux_unit[n]), psi[n])
+    return grid, extended
