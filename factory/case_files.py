@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 
 from factory.equilibrium.case import Case
 from factory.equilibrium.limits import DEFAULTS
-from factory.equilibrium.table import CaseTable, as_cases, count_known_headings, match_headings
+from factory.equilibrium.table import CaseTable, count_known_headings, match_headings
 from factory.errors import InputError
 from factory.storage import Location, PathLike
 
@@ -32,7 +32,13 @@ def naming(file: Location) -> Iterator[None]:
         raise InputError(f"There is no file {file}. Check the path.")
     try:
         yield
-    except (InputError, tomllib.TOMLDecodeError, json.JSONDecodeError, csv.Error, pa.ArrowInvalid) as error:
+    except (
+        InputError,
+        tomllib.TOMLDecodeError,
+        json.JSONDecodeError,
+        csv.Error,
+        pa.ArrowInvalid,
+    ) as error:
         raise InputError(f"{file}: {error}") from None
 
 
@@ -50,11 +56,15 @@ def read_cases(path: PathLike | Location) -> CaseTable:
         if file.suffix in (".csv", ".tsv", ".txt"):
             cases = _from_delimited(read_text(file))
         elif file.suffix in (".toml", ".json"):
-            cases = _from_document((tomllib if file.suffix == ".toml" else json).loads(read_text(file)))
+            cases = _from_document(
+                (tomllib if file.suffix == ".toml" else json).loads(read_text(file))
+            )
         elif file.suffix == ".parquet":
             cases = _from_parquet(file)
         else:
-            raise InputError("a file of cases must end in .toml, .json, .csv, .tsv, .txt or .parquet.")
+            raise InputError(
+                "a file of cases must end in .toml, .json, .csv, .tsv, .txt or .parquet."
+            )
         if not len(cases):
             raise InputError("it holds no cases. Add at least one.")
     return cases
@@ -66,17 +76,15 @@ def _from_document(document: Any) -> CaseTable:
         document = document["cases"]
     if isinstance(document, dict) and any(isinstance(value, list) for value in document.values()):
         return CaseTable.from_columns(document, lambda row: f"case {row + 1}")
-    cases = []
-    for number, entry in enumerate(document if isinstance(document, list) else [document], 1):
+    entries = document if isinstance(document, list) else [document]
+    for number, entry in enumerate(entries, 1):
         try:
             if not isinstance(entry, dict):
                 raise InputError(f"{entry!r:.40} must name its parameters, as in R0 = 1.25.")
-            cases.append(Case.parametric(**entry))
+            Case.parametric(**entry)
         except InputError as error:
             raise InputError(f"case {number}: {error}") from None
-    table = as_cases(cases)
-    assert isinstance(table, CaseTable)
-    return table
+    return CaseTable.from_rows(entries)
 
 
 def _from_parquet(file: Location) -> CaseTable:
@@ -90,7 +98,9 @@ def _from_parquet(file: Location) -> CaseTable:
 
 def _from_delimited(text: str) -> CaseTable:
     def rows(separator: str) -> Any:
-        return csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+        return csv.reader(
+            io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True
+        )
 
     # The header is the line, and the separator the one, that show the most parameter names.
     candidates = [
@@ -98,15 +108,24 @@ def _from_delimited(text: str) -> CaseTable:
         for separator in _SEPARATORS
         for skipped, row in enumerate(islice(rows(separator), _TITLE_LINES))
     ]
-    known, skipped, separator = max(candidates, key=lambda candidate: candidate[0], default=(0, 0, ","))
+    known, skipped, separator = max(
+        candidates, key=lambda candidate: candidate[0], default=(0, 0, ",")
+    )
     if not known:
-        raise InputError("no line names the columns. Add a header: R0,a,kappa,delta,Ip,n_p,m_p,n_f,m_f.")
+        raise InputError(
+            "no line names the columns. Add a header: R0,a,kappa,delta,Ip,n_p,m_p,n_f,m_f."
+        )
     reader = rows(separator)
     header = next(islice(reader, skipped, None))
     found = match_headings(header)
     lines, values = [], []
     for row in reader:
-        if not any(cell.strip() for cell in row) or row[0].startswith("#") and len(row) < len(header) or row == header:
+        if (
+            not any(cell.strip() for cell in row)
+            or row[0].startswith("#")
+            and len(row) < len(header)
+            or row == header
+        ):
             continue
         if any(cell.strip() for cell in row[len(header) :]):
             raise InputError(
@@ -131,4 +150,6 @@ def _number(cell: str, name: str, line: int) -> float:
         if not text and math.isnan(DEFAULTS.get(name, 0)):
             return math.nan
         problem = f"{text!r:.40} is not a number" if text else "the cell is empty"
-        raise InputError(f"row {line}, column {name}: {problem}. Write a plain number, such as 1.25 or 1.5e6.") from None
+        raise InputError(
+            f"row {line}, column {name}: {problem}. Write a plain number, such as 1.25 or 1.5e6."
+        ) from None

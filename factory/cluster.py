@@ -47,7 +47,9 @@ def _start_embedded(stack: ExitStack) -> None:
     from ray._private import ray_constants
 
     # Not in the workspace, since a socket's path must be short.
-    scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pf-", ignore_cleanup_errors=True)))
+    scratch = Path(
+        stack.enter_context(tempfile.TemporaryDirectory(prefix="pf-", ignore_cleanup_errors=True))
+    )
     settings, users_home = embedded_ray_settings(scratch), {"HOME": str(Path.home())}
     stack.callback(_keep_logs, scratch / "session_latest" / "logs", workspace() / "logs" / "ray")
     stack.enter_context(environment(settings | {"RAY_AUTH_TOKEN": _TOKEN}))
@@ -73,7 +75,9 @@ def _keep_logs(logs: Path, target: Path) -> None:
         shutil.copytree(logs, target, dirs_exist_ok=True)
 
 
-def map_unordered(function: Callable[..., Result], shared: tuple[Any, ...], items: Iterable[Item]) -> Iterator[tuple[Item, Result]]:
+def map_unordered(
+    function: Callable[..., Result], shared: tuple[Any, ...], items: Iterable[Item]
+) -> Iterator[tuple[Item, Result]]:
     """Yield each item with function(*shared, item), as the tasks finish."""
     import ray
 
@@ -84,7 +88,9 @@ def map_unordered(function: Callable[..., Result], shared: tuple[Any, ...], item
         while True:
             # A short queue keeps the driver's memory flat, and still lets a cluster scale up.
             room = 4 * int(ray.cluster_resources().get("CPU", 1)) - len(running)
-            running |= {task.remote(*arguments, item): item for item in islice(waiting, max(room, 0))}
+            running |= {
+                task.remote(*arguments, item): item for item in islice(waiting, max(room, 0))
+            }
             if not running:
                 return
             for finished in ray.wait(list(running))[0]:
@@ -94,13 +100,19 @@ def map_unordered(function: Callable[..., Result], shared: tuple[Any, ...], item
             ray.cancel(unfinished)
 
 
-def once_per_node(function: Callable[[], None]) -> None:
+def once_per_node(function: Callable[..., None], *arguments: Any) -> None:
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-    nodes = [node["NodeID"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+    nodes = [
+        node["NodeID"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")
+    ]
     task = ray.remote(function)
-    ray.get([task.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=True)).remote() for node in nodes])
+    placements = [NodeAffinitySchedulingStrategy(node, soft=True) for node in nodes]
+    for reference in [
+        task.options(scheduling_strategy=place).remote(*arguments) for place in placements
+    ]:
+        _result(reference)
 
 
 def _result(reference: Any) -> Any:

@@ -1,19 +1,43 @@
 """The decorators that compile our numba kernels."""
 
 import hashlib
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No reassociation: float32 residuals are accurate only if differences are taken as written.
 _ARITHMETIC = {"contract", "arcp", "nsz"}
 _PACKAGE = Path(__file__).parent
-_SOURCES = [Path(__file__), *sorted(_PACKAGE.glob("mesh/*.py")), *sorted(_PACKAGE.glob("solver/*.py"))]
+_SOURCES = [
+    Path(__file__),
+    *sorted(_PACKAGE.glob("mesh/*.py")),
+    *sorted(_PACKAGE.glob("solver/*.py")),
+]
 _SOURCE_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
+
+
+class _CompileNotice(event.Listener):
+    """Explains the pause when the disk cache has no machine code for an entry point."""
+
+    def on_start(self, event: event.Event) -> None:
+        name = event.data["dispatcher"].py_func.__qualname__
+        if name.endswith(_SOURCE_DIGEST):
+            print(
+                f"psiforge: compiling {name.rpartition('_')[0]} for this machine, once.",
+                file=sys.stderr,
+            )
+
+    def on_end(self, event: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
 
 
 def _compile(function: Function, **options: Any) -> Function:
@@ -28,7 +52,9 @@ def kernel(function: Function) -> Function:
 
 def summing_kernel(function: Function) -> Function:
     """A kernel whose sums may be reordered, which lets them use vector instructions."""
-    return _compile(function, no_cpython_wrapper=True, _nrt=False, fastmath=_ARITHMETIC | {"reassoc"})
+    return _compile(
+        function, no_cpython_wrapper=True, _nrt=False, fastmath=_ARITHMETIC | {"reassoc"}
+    )
 
 
 def allocating_kernel(function: Function) -> Function:

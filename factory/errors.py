@@ -1,4 +1,4 @@
-"""The two failures that a user can act on."""
+"""The failures that a user can act on."""
 
 
 class InputError(ValueError):
@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class SolveError(RuntimeError):
     """A valid case could not be solved to its tolerance. The message gives the cause."""
+
+
+class ExportError(RuntimeError):
+    """An exported graph does not reproduce the torch model."""

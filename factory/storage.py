@@ -37,18 +37,24 @@ class Location:
         try:
             filesystem, path = fs.FileSystem.from_uri(text)
         except pa.ArrowException:
-            raise InputError(f"Cannot open this {scheme}:// address. Give a path, or a URI that pyarrow supports.") from None
+            raise InputError(
+                f"Cannot open this {scheme}:// address. Give a path, or a URI that pyarrow supports."
+            ) from None
         return cls(filesystem, path, f"{scheme}://{path}")
 
     def __str__(self) -> str:
         return self.label
 
     def __truediv__(self, name: str) -> "Location":
-        return Location(self.filesystem, posixpath.join(self.path, name), posixpath.join(self.label, name))
+        return Location(
+            self.filesystem, posixpath.join(self.path, name), posixpath.join(self.label, name)
+        )
 
     @property
     def parent(self) -> "Location":
-        return Location(self.filesystem, posixpath.dirname(self.path), posixpath.dirname(self.label) or ".")
+        return Location(
+            self.filesystem, posixpath.dirname(self.path), posixpath.dirname(self.label) or "."
+        )
 
     @property
     def suffix(self) -> str:
@@ -93,7 +99,7 @@ class Location:
             partial.delete()
             raise
 
-    def write_bytes(self, content: bytes | pa.Buffer) -> None:
+    def write_bytes(self, content: bytes | memoryview | pa.Buffer) -> None:
         with self.writing() as stream:
             stream.write(content)
 
@@ -102,7 +108,9 @@ class Location:
 
     def delete(self) -> None:
         with suppress(FileNotFoundError):
-            (self.filesystem.delete_dir if self.is_folder() else self.filesystem.delete_file)(self.path)
+            (self.filesystem.delete_dir if self.is_folder() else self.filesystem.delete_file)(
+                self.path
+            )
 
     def delete_partial_files(self) -> None:
         """Clear what killed writers left in this folder."""
@@ -122,7 +130,11 @@ def check_folder(folder: Location, plan: dict[str, Any]) -> None:
         differing = [key for key in plan if stored.get(key) != plan[key]]
         if differing:
             key = differing[0]
-            detail = f"another {key}" if isinstance(plan[key], dict) else f"{key} = {stored.get(key)}, not {plan[key]}"
+            detail = (
+                f"another {key}"
+                if isinstance(plan[key], dict)
+                else f"{key} = {stored.get(key)}, not {plan[key]}"
+            )
             raise InputError(f"{folder} holds work made with {detail}. {remedy}")
     elif names:
         raise InputError(f"{folder} holds other data, such as {names[0]}. {remedy}")

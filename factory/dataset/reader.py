@@ -28,10 +28,14 @@ class Dataset:
     manifest: dict[str, Any]
 
     @classmethod
-    def open(cls, path: PathLike | Location) -> "Dataset":
+    def open(cls, path: "PathLike | Location | Dataset") -> "Dataset":
+        if isinstance(path, Dataset):
+            return path
         folder = Location.of(path)
         if not folder.is_folder():
-            raise InputError(f"There is no dataset folder {folder}. Check the path, or run psiforge generate.")
+            raise InputError(
+                f"There is no dataset folder {folder}. Check the path, or run psiforge generate."
+            )
         if not (folder / MANIFEST).is_file():
             raise InputError(
                 f"{folder} has no {MANIFEST}, so it is not a whole dataset. "
@@ -54,7 +58,9 @@ class Dataset:
     @property
     def hash(self) -> str:
         """SHA-256 of the shards' hashes, in order."""
-        return hashlib.sha256("".join(shard["sha256"] for shard in self.manifest["shards"]).encode()).hexdigest()
+        return hashlib.sha256(
+            "".join(shard["sha256"] for shard in self.manifest["shards"]).encode()
+        ).hexdigest()
 
     def summary(self) -> dict[str, Any]:
         shards: list[Receipt] = self.manifest["shards"]
@@ -64,7 +70,8 @@ class Dataset:
             "count": self.manifest["count"],
             "splits": dict(sum((Counter(shard["splits"]) for shard in shards), Counter[str]())),
             "statuses": dict(statuses),
-            "mean_error_estimate": sum(shard["error_estimate_sum"] for shard in shards) / max(statuses["ok"], 1),
+            "mean_error_estimate": sum(shard["error_estimate_sum"] for shard in shards)
+            / max(statuses["ok"], 1),
             "shards": len(shards),
             "bytes": sum(shard["bytes"] for shard in shards),
             "hash": self.hash,
@@ -77,13 +84,17 @@ class Dataset:
             raise InputError(f"{self.folder} has no {split!r} cases. Its splits are: {held}.")
         return shards
 
-    def read(self, split: str, shards: list[Receipt] | None = None) -> Iterator[tuple[CaseTable, Floats]]:
+    def read(
+        self, split: str, shards: list[Receipt] | None = None
+    ) -> Iterator[tuple[CaseTable, Floats]]:
         """A split's solved cases with their fields, a few megabytes at a time."""
         for shard in self.shards_of(split) if shards is None else shards:
             file = self.folder / shard["file"]
             content = file.read_bytes() if file.is_file() else b""
             if hashlib.sha256(content).hexdigest() != shard["sha256"]:
-                raise InputError(f"{file} is missing or altered. Repeat its psiforge generate command to repair it.")
+                raise InputError(
+                    f"{file} is missing or altered. Repeat its psiforge generate command to repair it."
+                )
             parquet = pq.ParquetFile(pa.BufferReader(content))
             for group in range(parquet.num_row_groups):
                 rows = parquet.read_row_group(group, use_threads=False)

@@ -39,7 +39,10 @@ def is_intact(folder: Location, receipt: Receipt) -> bool:
 def write_shard(plan: DatasetPlan, folder: Location, shard: int) -> Receipt:
     """Safe to run twice, as Ray may: the content is the same, and appears all at once."""
     ids, settings = plan.ids_of(shard), plan.settings
-    cases, splits = draw_cases(plan.space, plan.count, plan.seed, ids), split_of(plan.space, plan.count, ids)
+    cases, splits = (
+        draw_cases(plan.space, plan.count, plan.seed, ids),
+        split_of(plan.space, plan.count, ids),
+    )
     statuses: Counter[str] = Counter()
     estimate_sum, size = 0.0, rows_per_group(settings.grid)
     sink = pa.BufferOutputStream()

@@ -15,9 +15,21 @@ from factory.storage import Location, PathLike
 SPLITS = ("train", "validation", "test")
 
 _PRESETS: dict[str, dict[str, Any]] = {
-    "iid": {"R0": [1.0, 1.5], "a": [0.3, 0.5], "kappa": [1.0, 2.5], "delta": [-0.5, 0.5], "Ip": [1e6, 2e6]}
+    "iid": {
+        "R0": [1.0, 1.5],
+        "a": [0.3, 0.5],
+        "kappa": [1.0, 2.5],
+        "delta": [-0.5, 0.5],
+        "Ip": [1e6, 2e6],
+    }
     | {name: [1, 8] for name in EXPONENTS},
-    "ood": {"R0": [0.65, 2.0], "a": [0.1, 0.6], "kappa": [0.5, 3.0], "delta": [-0.9, 0.9], "Ip": [5e5, 3e6]}
+    "ood": {
+        "R0": [0.65, 2.0],
+        "a": [0.1, 0.6],
+        "kappa": [0.5, 3.0],
+        "delta": [-0.9, 0.9],
+        "Ip": [5e5, 3e6],
+    }
     | {name: [1, 16] for name in EXPONENTS}
     | {"splits": {"test": 1.0}},
 }
@@ -42,7 +54,9 @@ class Space:
             return cls.from_dict(_PRESETS[os.fspath(source)])
         file = Location.of(source)
         if not file.is_file():
-            raise InputError(f"The space {file} is neither a file nor a preset ({', '.join(_PRESETS)}).")
+            raise InputError(
+                f"The space {file} is neither a file nor a preset ({', '.join(_PRESETS)})."
+            )
         with naming(file):
             return cls.from_dict(tomllib.loads(read_text(file)))
 
@@ -50,7 +64,9 @@ class Space:
     def from_dict(cls, content: dict[str, Any]) -> "Space":
         if "base" in content:
             if content["base"] not in tuple(_PRESETS):
-                raise InputError(f"base = {content['base']!r} must be one of {', '.join(_PRESETS)}.")
+                raise InputError(
+                    f"base = {content['base']!r} must be one of {', '.join(_PRESETS)}."
+                )
             content = _PRESETS[content["base"]] | content
         check_keys(content, (*COLUMNS, "splits", "base"), PARAMETERS)
         given = {name: _ends(name, content[name]) for name in COLUMNS if name in content}
@@ -62,7 +78,10 @@ class Space:
 
     def to_dict(self) -> dict[str, Any]:
         """What from_dict takes."""
-        ranges = {name: [(int if r.whole else float)(end) for end in r[:2]] for name, r in self.ranges.items()}
+        ranges = {
+            name: [(int if r.whole else float)(end) for end in r[:2]]
+            for name, r in self.ranges.items()
+        }
         return ranges | {"splits": self.splits}
 
 
@@ -76,14 +95,22 @@ def _range(name: str, low: float, high: float) -> Range:
     if low > high:
         raise InputError(f"{name} = [{low:g}, {high:g}] is empty. Put the lower end first.")
     if name in ("Ip", "B0") and low < 0 < high:
-        raise InputError(f"{name} = [{low:g}, {high:g}] passes through zero. Keep to one sign: ψ only flips with it.")
-    whole = name == "hollow" or (name in EXPONENTS and isinstance(low, int) and isinstance(high, int))
+        raise InputError(
+            f"{name} = [{low:g}, {high:g}] passes through zero. Keep to one sign: ψ only flips with it."
+        )
+    whole = name == "hollow" or (
+        name in EXPONENTS and isinstance(low, int) and isinstance(high, int)
+    )
     return Range(float(low), float(high), whole)
 
 
 def _splits(shares: Any) -> dict[str, float]:
-    numbers = isinstance(shares, dict) and all(isinstance(s, int | float) and s >= 0 for s in shares.values())
+    numbers = isinstance(shares, dict) and all(
+        isinstance(s, int | float) and s >= 0 for s in shares.values()
+    )
     if not numbers or not math.isclose(sum(shares.values()), 1):
-        raise InputError(f"splits = {shares} must give shares that add up to 1, such as {_DEFAULT_SPLITS}.")
+        raise InputError(
+            f"splits = {shares} must give shares that add up to 1, such as {_DEFAULT_SPLITS}."
+        )
     check_keys(shares, SPLITS)
     return {name: float(shares.get(name, 0)) for name in SPLITS}

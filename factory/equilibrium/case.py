@@ -11,7 +11,9 @@ from factory.equilibrium.profiles import PowerProfiles, Profiles
 from factory.errors import InputError
 
 
-def check_keys(given: Iterable[str], allowed: Collection[str], required: Collection[str] = ()) -> None:
+def check_keys(
+    given: Iterable[str], allowed: Collection[str], required: Collection[str] = ()
+) -> None:
     given = [str(key) for key in given]
     for key in given:
         if key not in allowed:
@@ -20,7 +22,9 @@ def check_keys(given: Iterable[str], allowed: Collection[str], required: Collect
             hint = f" Did you mean {spelling[close[0]]!r}?" if close else ""
             raise InputError(f"Unknown key {key!r}.{hint} The keys are {', '.join(allowed)}.")
     if missing := [key for key in required if key not in given]:
-        raise InputError(f"No value for {', '.join(missing)}. These are needed: {', '.join(required)}.")
+        raise InputError(
+            f"No value for {', '.join(missing)}. These are needed: {', '.join(required)}."
+        )
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,10 @@ class Case:
     def parameters(self) -> dict[str, float] | None:
         """The case as a row of a table, or None if it is not of the paper's family."""
         if isinstance(self.boundary, MillerBoundary) and isinstance(self.profiles, PowerProfiles):
-            row = vars(self.boundary) | vars(self.profiles) | {"Ip": self.Ip, "B0": self.B0 or math.nan}
+            row = (
+                vars(self.boundary)
+                | vars(self.profiles)
+                | {"Ip": self.Ip, "B0": self.B0 or math.nan}
+            )
             return {name: float(row[name]) for name in COLUMNS}
         return None

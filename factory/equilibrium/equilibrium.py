@@ -1,6 +1,7 @@
 """One solved case."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,10 +24,15 @@ def grid_line(centre: float | Doubles, half: float | Doubles, points: int) -> Do
 class Equilibrium:
     case: Case
     psi: Floats = field(repr=False)  # [Wb/rad] at R[i], Z[j]; 0 outside the boundary
-    flux_map: FluxMap = field(repr=False)
     error_estimate: float  # relative L2
     source: str  # "solver" or "surrogate"
     profile_scale: float | None = None  # λ, by which the solver scaled both profiles to meet Ip
+    solver_map: FluxMap | None = field(default=None, repr=False)  # on the solver's own grid
+
+    @cached_property
+    def flux_map(self) -> FluxMap:
+        """The one interpolant of ψ, from which the axis and `psi_at` come."""
+        return self.solver_map or FluxMap.through(self.case.boundary, self.psi, np.sign(self.case.Ip))
 
     @property
     def R(self) -> Doubles:

@@ -38,7 +38,11 @@ class FluxMap:
     def axis(self) -> tuple[float, float, float]:
         """ψ [Wb/rad], R and Z [m] on the magnetic axis."""
         box, peak = self.boundary.box, self.peak
-        return self.unit * peak.value, box.R + box.half_width * peak.x, box.Z + box.half_height * peak.y
+        return (
+            self.unit * peak.value,
+            box.R + box.half_width * peak.x,
+            box.Z + box.half_height * peak.y,
+        )
 
     def __call__(self, R: ArrayLike, Z: ArrayLike) -> Doubles:
         """ψ [Wb/rad] at points [m], and 0 outside the boundary."""
@@ -47,7 +51,9 @@ class FluxMap:
             (np.asarray(R, np.float64) - box.R) / box.half_width,
             (np.asarray(Z, np.float64) - box.Z) / box.half_height,
         )
-        inside = contains(self.boundary.outline, self.boundary.symmetric, x.flatten(), y.flatten()).reshape(x.shape)
+        inside = contains(
+            self.boundary.outline, self.boundary.symmetric, x.flatten(), y.flatten()
+        ).reshape(x.shape)
         psi = np.where(np.isnan(x) | np.isnan(y), np.nan, 0.0)
         psi[inside] = self.unit * sample(self.grid, self.values, x[inside], y[inside])
         return psi[()]

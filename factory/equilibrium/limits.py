@@ -38,6 +38,7 @@ PARAMETERS = ("R0", "a", "kappa", "delta", "Ip", "n_p", "m_p", "n_f", "m_f")
 EXPONENTS = PARAMETERS[5:]
 DEFAULTS = {"beta0": 0.8, "B0": math.nan, "hollow": 0.0}  # a NaN B0 is one not given
 COLUMNS = (*PARAMETERS, *DEFAULTS)
+EXAMPLE = dict(zip(PARAMETERS, (1.25, 0.4, 1.7, 0.3, 1.5e6, 2, 2, 2, 2), strict=True))
 
 
 def check_value(name: str, value: object) -> None:
@@ -53,9 +54,15 @@ def check_value(name: str, value: object) -> None:
 
 def check_clearance(R0: float, a: float) -> None:
     if a >= R0:
-        raise InputError(f"a = {a:g} m must be smaller than R0 = {R0:g} m, or the plasma would cross R = 0.")
+        raise InputError(
+            f"a = {a:g} m must be smaller than R0 = {R0:g} m, or the plasma would cross R = 0."
+        )
 
 
 def check_whole(name: str, value: object, low: int, high: int) -> None:
-    if not isinstance(value, int | np.integer) or isinstance(value, bool) or not low <= value <= high:
+    if (
+        not isinstance(value, int | np.integer)
+        or isinstance(value, bool)
+        or not low <= value <= high
+    ):
         raise InputError(f"{name} = {value!r} must be a whole number from {low:,} to {high:,}.")

@@ -13,11 +13,15 @@ from factory.arrays import Doubles, Floats
 from factory.equilibrium.equilibrium import Equilibrium
 
 
-def draw_map(ax: Axes, eq: Equilibrium, values: Floats | Doubles, levels: Doubles, colours: str, label: str) -> None:
+def draw_map(
+    ax: Axes, eq: Equilibrium, values: Floats | Doubles, levels: Doubles, colours: str, label: str
+) -> None:
     """Filled contours of values on an equilibrium's grid, cut off at its boundary."""
     edge = Polygon(np.c_[eq.case.boundary.points()], fill=False, linewidth=1.2, zorder=3)
     ax.add_patch(edge)
-    filled = ax.contourf(eq.R, eq.Z, np.clip(values.T, levels[0], levels[-1]), levels=levels, cmap=colours)
+    filled = ax.contourf(
+        eq.R, eq.Z, np.clip(values.T, levels[0], levels[-1]), levels=levels, cmap=colours
+    )
     filled.set_clip_path(edge)
     ax.figure.colorbar(filled, ax=ax, label=label, ticks=MaxNLocator(6))
     ax.use_sticky_edges = False

@@ -49,8 +49,14 @@ def _closed_path(R: Doubles, Z: Doubles) -> Doubles:
     points = R + 1j * Z
     points = points[abs(points - np.roll(points, 1)) > 1e-7 * np.ptp(R)]
     area = (points.conj() * np.roll(points, -1)).imag.sum() / 2
-    if _crosses_itself(points) or abs(area) <= 1e-3 * np.ptp(R) * np.ptp(Z) or not np.ptp(R) * np.ptp(Z):
-        raise InputError("The boundary crosses itself or encloses no area. Give its points in order, once round.")
+    if (
+        _crosses_itself(points)
+        or abs(area) <= 1e-3 * np.ptp(R) * np.ptp(Z)
+        or not np.ptp(R) * np.ptp(Z)
+    ):
+        raise InputError(
+            "The boundary crosses itself or encloses no area. Give its points in order, once round."
+        )
     points = points if area > 0 else points[::-1]
     return np.c_[points.real, points.imag][np.r_[: len(points), 0]]  # type: ignore[no-any-return]
 
@@ -59,12 +65,17 @@ def _crosses_itself(points: np.ndarray) -> bool:
     ends = np.roll(points, -1)
     edges = ends - points
 
-    def straddles(origin: np.ndarray, edge: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    def straddles(
+        origin: np.ndarray, edge: np.ndarray, one: np.ndarray, other: np.ndarray
+    ) -> np.ndarray:
         return ((one - origin) / edge).imag * ((other - origin) / edge).imag < -1e-12  # type: ignore[no-any-return]
 
     for start in range(0, len(points), 256):  # in blocks, to bound the memory
         mine = np.s_[start : start + 256, None]
-        if (straddles(points[mine], edges[mine], points, ends) & straddles(points, edges, points[mine], ends[mine])).any():
+        if (
+            straddles(points[mine], edges[mine], points, ends)
+            & straddles(points, edges, points[mine], ends[mine])
+        ).any():
             return True
     return False
 
@@ -82,7 +93,9 @@ def _spline_through(path: Doubles) -> Doubles:
     joints, leaving, arriving = [], [], []
     for start, stop in pairwise(np.unique(np.r_[0, corners - first, len(edges)])):
         knots = length[start : stop + 1]
-        spline = CubicSpline(knots, path[start : stop + 1], bc_type="not-a-knot" if len(corners) else "periodic")
+        spline = CubicSpline(
+            knots, path[start : stop + 1], bc_type="not-a-knot" if len(corners) else "periodic"
+        )
         slope = spline.derivative()
         extremes = [PPoly(slope.c[..., axis], knots).roots(extrapolate=False) for axis in range(2)]
         cuts = np.unique(np.concatenate([knots, even_steps, *extremes]))
@@ -91,4 +104,6 @@ def _spline_through(path: Doubles) -> Doubles:
         leaving.append(slope(cuts[:-1]) * np.diff(cuts)[:, None])
         arriving.append(slope(cuts[1:]) * np.diff(cuts)[:, None])
     joints.append(joints[0][:1])
-    return bezier_chain(np.concatenate(joints).T, np.concatenate(leaving).T, np.concatenate(arriving).T)
+    return bezier_chain(
+        np.concatenate(joints).T, np.concatenate(leaving).T, np.concatenate(arriving).T
+    )

@@ -26,7 +26,9 @@ def power_tables(exponents: Doubles, beta0: Doubles, hollow: Doubles) -> Doubles
     # Clipped exponents keep denormal numbers, which are slow, out of the tables.
     power = np.exp(np.maximum(exponents[:, 0::2, None] * _LOG_NODES, -40))
     tables: Doubles = np.zeros_like(power)
-    tables[..., :-1] = np.exp(np.maximum(exponents[:, 1::2, None] * np.log1p(-power[..., :-1]), -40))
+    tables[..., :-1] = np.exp(
+        np.maximum(exponents[:, 1::2, None] * np.log1p(-power[..., :-1]), -40)
+    )
     tables[:, 0] *= beta0[:, None]
     tables[:, 1] *= (1 - beta0[:, None]) * np.where(hollow[:, None], power[:, 1], 1)
     return tables
@@ -50,7 +52,9 @@ class PowerProfiles(Profiles):
             raise InputError(f"hollow = {self.hollow!r} must be true or false (1 or 0).")
 
     def table(self, R: float) -> Doubles:
-        row = np.array([[self.n_p, self.m_p, self.n_f, self.m_f, self.beta0, self.hollow]], np.float64)
+        row = np.array(
+            [[self.n_p, self.m_p, self.n_f, self.m_f, self.beta0, self.hollow]], np.float64
+        )
         table: Doubles = power_tables(row[:, :4], row[:, 4], row[:, 5])[0]
         return table
 
@@ -73,12 +77,19 @@ class TabulatedProfiles(Profiles):
     `psi_norm` rises from 0 on the axis to 1 on the boundary, evenly unless given.
     """
 
-    def __init__(self, pprime: ArrayLike, ffprime: ArrayLike, psi_norm: ArrayLike | None = None) -> None:
+    def __init__(
+        self, pprime: ArrayLike, ffprime: ArrayLike, psi_norm: ArrayLike | None = None
+    ) -> None:
         from scipy.interpolate import CubicSpline  # slow to import, and seldom needed
 
-        self.pprime, self.ffprime = finite_vector("pprime", pprime), finite_vector("ffprime", ffprime)
+        self.pprime, self.ffprime = (
+            finite_vector("pprime", pprime),
+            finite_vector("ffprime", ffprime),
+        )
         count = len(self.pprime)
-        self.psi_norm = np.linspace(0, 1, count) if psi_norm is None else finite_vector("psi_norm", psi_norm)
+        self.psi_norm = (
+            np.linspace(0, 1, count) if psi_norm is None else finite_vector("psi_norm", psi_norm)
+        )
         if count < 2 or not count == len(self.ffprime) == len(self.psi_norm):
             raise InputError(
                 f"pprime, ffprime and psi_norm have {count}, {len(self.ffprime)} and "
@@ -86,10 +97,16 @@ class TabulatedProfiles(Profiles):
             )
         ends = self.psi_norm[[0, -1]]
         if not np.allclose(ends, [0, 1], atol=1e-6) or (np.diff(self.psi_norm) <= 0).any():
-            raise InputError(f"psi_norm runs from {ends[0]:g} to {ends[1]:g}. It must rise strictly from 0 to 1.")
+            raise InputError(
+                f"psi_norm runs from {ends[0]:g} to {ends[1]:g}. It must rise strictly from 0 to 1."
+            )
         if not (self.pprime.any() or self.ffprime.any()):
-            raise InputError("pprime and ffprime are both zero everywhere, so they can carry no current.")
-        self._resampled: Doubles = CubicSpline(self.psi_norm, [self.pprime, self.ffprime], axis=1)(_TABLE_NODES)
+            raise InputError(
+                "pprime and ffprime are both zero everywhere, so they can carry no current."
+            )
+        self._resampled: Doubles = CubicSpline(self.psi_norm, [self.pprime, self.ffprime], axis=1)(
+            _TABLE_NODES
+        )
 
     def table(self, R: float) -> Doubles:
         return self._resampled * np.array([[R], [1 / (MU0 * R)]])

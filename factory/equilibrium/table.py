@@ -39,14 +39,25 @@ class CaseTable(Sequence[Case]):
                 raise InputError(f"{name_row(row)}: {error}") from None
 
     @classmethod
-    def from_columns(cls, columns: Mapping[str, Any], name_row: Callable[[int], str] = "row {}".format) -> "CaseTable":
+    def from_columns(
+        cls, columns: Mapping[str, Any], name_row: Callable[[int], str] = "row {}".format
+    ) -> "CaseTable":
         """A single value stands for a whole column."""
         check_keys(columns, COLUMNS, PARAMETERS)
         arrays = [_numbers(name, columns.get(name, DEFAULTS.get(name))) for name in COLUMNS]
-        shapes = {name: array.shape for name, array in zip(COLUMNS, arrays, strict=True) if array.ndim}
+        shapes = {
+            name: array.shape for name, array in zip(COLUMNS, arrays, strict=True) if array.ndim
+        }
         if len(set(shapes.values())) > 1 or any(len(shape) > 1 for shape in shapes.values()):
-            raise InputError(f"The columns must be flat and equally long, but their shapes are {shapes}.")
+            raise InputError(
+                f"The columns must be flat and equally long, but their shapes are {shapes}."
+            )
         return cls(np.column_stack(np.broadcast_arrays(*arrays)), name_row)
+
+    @classmethod
+    def from_rows(cls, rows: Iterable[dict[str, float]]) -> "CaseTable":
+        values = [[row.get(name, DEFAULTS.get(name)) for name in COLUMNS] for row in rows]
+        return cls(np.array(values, np.float64).reshape(-1, len(COLUMNS)))
 
     def column(self, name: str) -> Doubles:
         return self.values[:, COLUMNS.index(name)]
@@ -98,15 +109,23 @@ def match_headings(headings: Sequence[object]) -> dict[str, int]:
         if name is None:
             others[spelling] = heading
         elif name in found:
-            raise InputError(f"The columns {headings[found[name]]!r} and {heading!r} both give {name}. Keep one.")
+            raise InputError(
+                f"The columns {headings[found[name]]!r} and {heading!r} both give {name}. Keep one."
+            )
         elif unit not in (None, "", "-", "1", ours := _LIMITS[COLUMNS.index(name)].unit):
-            raise InputError(f"The column {heading!r} is in {unit}. Convert it to {ours or 'a plain number'}.")
+            raise InputError(
+                f"The column {heading!r} is in {unit}. Convert it to {ours or 'a plain number'}."
+            )
         else:
             found[name] = position
     # Other columns are ignored, unless that would silently swap a misspelt one for its default.
     for name in (name for name in COLUMNS if name not in found):
-        if close := difflib.get_close_matches(name.lower().replace("_", ""), others, n=1, cutoff=0.85):
-            raise InputError(f"Unknown column {others[close[0]]!r}. Name it {name!r}, or remove it.")
+        if close := difflib.get_close_matches(
+            name.lower().replace("_", ""), others, n=1, cutoff=0.85
+        ):
+            raise InputError(
+                f"Unknown column {others[close[0]]!r}. Name it {name!r}, or remove it."
+            )
     if missing := [name for name in PARAMETERS if name not in found]:
         raise InputError(
             f"No column for {', '.join(missing)} among {', '.join(map(str, headings))}. "
@@ -133,10 +152,12 @@ def as_cases(cases: Any) -> Sequence[Case]:
         rows = [case.parameters for case in cases]
         if None in rows or any(case.edge_pressure for case in cases):
             return list(cases)
-        return CaseTable(np.array([list(row.values()) for row in rows]).reshape(-1, len(COLUMNS)))
+        return CaseTable.from_rows(rows)
     array = np.atleast_2d(_numbers("An array of cases", cases))
     if array.shape[1:] != (len(PARAMETERS),):
-        raise InputError(f"The cases have the shape {array.shape}. It must be (n, 9): {', '.join(PARAMETERS)}.")
+        raise InputError(
+            f"The cases have the shape {array.shape}. It must be (n, 9): {', '.join(PARAMETERS)}."
+        )
     values = np.empty((len(array), len(COLUMNS)))
     values[:, : len(PARAMETERS)], values[:, len(PARAMETERS) :] = array, list(DEFAULTS.values())
     return CaseTable(values)

@@ -17,13 +17,20 @@ from factory.mesh.outline import COLUMNS, ROWS, find_crossings
 
 SUPPORT = 4  # nodes that carry Q
 _ON_CURVE = 1e-3  # cells; a node this close to the curve along its row counts as on it
-_SHORTEST_ARM, _LONGEST_ARM = 1e-7, 1.1  # cells; reached only where the curve runs along a grid line
+_SHORTEST_ARM, _LONGEST_ARM = (
+    1e-7,
+    1.1,
+)  # cells; reached only where the curve runs along a grid line
 _REACH = 2 * MARGIN + 1  # along a line at 45° to the curve, the margin is twice as deep
 
-Quotients = tuple[np.float32, np.float32, np.float32, np.float32]  # Q at four nodes, outermost first
+Quotients = tuple[
+    np.float32, np.float32, np.float32, np.float32
+]  # Q at four nodes, outermost first
 
 # Row n continues a polynomial through n evenly spaced values by one more step.
-_NEXT_VALUE = np.array([[0, 0, 0, 0], [1, 0, 0, 0], [2, -1, 0, 0], [3, -3, 1, 0], [4, -6, 4, -1]], np.float32)
+_NEXT_VALUE = np.array(
+    [[0, 0, 0, 0], [1, 0, 0, 0], [2, -1, 0, 0], [3, -3, 1, 0], [4, -6, 4, -1]], np.float32
+)
 
 CUT = np.dtype(
     [
@@ -74,7 +81,9 @@ def _describe(cut: np.void, node: int, step: int, nodes: int, arm: float, far_ar
     cut["node"], cut["step"], cut["support"], cut["arm"] = node, step, min(nodes, SUPPORT), arm
     cut["bend"] = 1 / (arm + nodes - 1 + far_arm) if nodes < SUPPORT else 0.0
     for m in range(SUPPORT):
-        cut["reciprocal"][m] = np.float32(1) / envelope(cut, np.float32(arm + m)) if m < nodes else np.float32(0)
+        cut["reciprocal"][m] = (
+            np.float32(1) / envelope(cut, np.float32(arm + m)) if m < nodes else np.float32(0)
+        )
 
 
 @allocating_kernel
@@ -104,18 +113,24 @@ def make_region(grid: Grid, outline: Doubles) -> Region:
                     first, last = math.ceil(low - _ON_CURVE), math.floor(high + _ON_CURVE)
                     while last >= max(first, lowest) and inside[base + last * step] == 0:
                         last -= 1
-                    while first <= last and inside[base + (lowest + abs(first - lowest)) * step] == 0:
+                    while (
+                        first <= last and inside[base + (lowest + abs(first - lowest)) * step] == 0
+                    ):
                         first += 1
                 if last < max(first, lowest):
                     continue
                 low_arm = min(max(first - low, _SHORTEST_ARM), _LONGEST_ARM)
                 high_arm = min(max(high - last, _SHORTEST_ARM), _LONGEST_ARM)
                 if first >= lowest - MARGIN:
-                    _describe(cuts[count], base + first * step, step, last - first + 1, low_arm, high_arm)
+                    _describe(
+                        cuts[count], base + first * step, step, last - first + 1, low_arm, high_arm
+                    )
                     cuts[count]["room"] = first - lowest + MARGIN
                     cuts[count]["squareness"] = crossings.squareness[n]
                     count += 1
-                _describe(cuts[count], base + last * step, -step, last - first + 1, high_arm, low_arm)
+                _describe(
+                    cuts[count], base + last * step, -step, last - first + 1, high_arm, low_arm
+                )
                 cuts[count]["room"] = cells - last + MARGIN
                 cuts[count]["squareness"] = crossings.squareness[n + 1]
                 count += 1
@@ -154,4 +169,6 @@ def pin_to_curve(region: Region, u: Floats) -> None:
         if cut["arm"] < 0.2 and (shortest[node] == 0 or cut["arm"] < shortest[node]):
             shortest[node] = cut["arm"]
             q = quotients(cut, u)
-            u[node] = step_outward((q[1], q[2], q[3], q[3]), cut["support"] - 1)[0] / cut["reciprocal"][0]
+            u[node] = (
+                step_outward((q[1], q[2], q[3], q[3]), cut["support"] - 1)[0] / cut["reciprocal"][0]
+            )

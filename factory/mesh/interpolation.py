@@ -49,7 +49,9 @@ def _cell(position: float, cells: int) -> tuple[int, float]:
 
 
 @kernel
-def derivatives(grid: Grid, u: Floats, i: float, j: float) -> tuple[float, float, float, float, float, float]:
+def derivatives(
+    grid: Grid, u: Floats, i: float, j: float
+) -> tuple[float, float, float, float, float, float]:
     """u, u_i, u_j, u_ii, u_ij and u_jj at a fractional node (i, j)."""
     column, s = _cell(i, grid.nx)
     row, t = _cell(j, grid.rows)
@@ -103,7 +105,9 @@ def resample(grid: Grid, u: Floats, scale: float, skipped_rows: int, out: Floats
         above = j - skipped_rows
         below = ny - j if grid.symmetric and skipped_rows == 0 else above
         for i in range(width):
-            by_column[np.uint32(i * rows + above)] = by_column[np.uint32(i * rows + below)] = line[i]
+            by_column[np.uint32(i * rows + above)] = by_column[np.uint32(i * rows + below)] = line[
+                i
+            ]
     for i in range(columns):
         column, t = _cell(i * grid.nx / (columns - 1), grid.nx)
         _blend(by_column[column * rows :], rows, t, 1.0, out[i])
@@ -122,7 +126,9 @@ def clip_to_outline(outline: Doubles, symmetric: bool, sign: float, out: Floats)
             column[j] = direction * max(direction * column[j], tiny)
         for n in range(crossings.start[i], crossings.start[i + 1] + 1, 2):
             last = n == crossings.start[i + 1]
-            enters = rows if last else math.ceil((crossings.position[n] + 1 + ON_CURVE) * (rows - 1) / 2)
+            enters = (
+                rows if last else math.ceil((crossings.position[n] + 1 + ON_CURVE) * (rows - 1) / 2)
+            )
             outside = column[done:enters]
             for j in range(len(outside)):
                 outside[j] = 0

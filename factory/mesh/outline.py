@@ -28,7 +28,12 @@ class Crossings(NamedTuple):
 def arc_at(control: Doubles, arc: int, t: float) -> tuple[float, float]:
     """One coordinate of an arc and its derivative, at 0 <= t <= 1."""
     k = np.uint64(3 * arc)
-    p0, p1, p2, p3 = control[k], control[k + np.uint8(1)], control[k + np.uint8(2)], control[k + np.uint8(3)]
+    p0, p1, p2, p3 = (
+        control[k],
+        control[k + np.uint8(1)],
+        control[k + np.uint8(2)],
+        control[k + np.uint8(3)],
+    )
     c1, c2, c3 = 3 * (p1 - p0), 3 * (p0 - 2 * p1 + p2), p3 - p0 + 3 * (p1 - p2)
     return p0 + t * (c1 + t * (c2 + t * c3)), c1 + t * (2 * c2 + 3 * t * c3)
 
@@ -88,7 +93,13 @@ def find_crossings(outline: Doubles, symmetric: bool, lines: int, cells: int) ->
             climb = arc_at(across, arc, t)[1]
             squareness = climb * climb / (climb * climb + drift * drift + 1e-300)
             for copy in range(copies):
-                _insert(crossings, line, start[line] + filled[line], position * (1 - 2 * copy), squareness)
+                _insert(
+                    crossings,
+                    line,
+                    start[line] + filled[line],
+                    position * (1 - 2 * copy),
+                    squareness,
+                )
                 filled[line] += 1
     return crossings
 

@@ -64,11 +64,15 @@ def accelerate(history: History, steps: int, update: Floats) -> None:
             update_change[k] = update[k] - last[k]
             image_change[k] += update_change[k]
         for n in range(size):
-            history.gram[n, newest] = history.gram[newest, n] = dot(history.update_changes[n], update_change)
+            history.gram[n, newest] = history.gram[newest, n] = dot(
+                history.update_changes[n], update_change
+            )
         for n in range(size):
             for m in range(_DEPTH):
                 system[n, m] = history.gram[n, m] if m < size else 0.0
-            system[n, n] = system[n, n] * (1 + 1e-5) + 1e-30  # covers float32's rounding of the products
+            system[n, n] = (
+                system[n, n] * (1 + 1e-5) + 1e-30
+            )  # covers float32's rounding of the products
             system[n, _DEPTH] = dot(history.update_changes[n], update)
         _solve_in_place(system, size)
     for k in range(len(update)):

@@ -11,9 +11,9 @@ from factory.mesh.cuts import pin_to_curve
 from factory.mesh.grid import active, mirror
 from factory.mesh.peak import find_peak
 from factory.solver.anderson import accelerate, dot, make_history
+from factory.solver.level import Level
 from factory.solver.multigrid import make_cycle, run_cycle
 from factory.solver.problem import Problem
-from factory.solver.level import Level
 from factory.solver.residual import make_operator, source_to_rhs
 from factory.solver.source import Source, axis_density, fill_source
 from factory.solver.stencil import make_stencil
@@ -43,7 +43,9 @@ def _advance(u: Floats, travelled: Floats, step: Floats) -> None:
 
 
 @allocating_kernel
-def iterate(problem: Problem, source: Source, level: Level, cold: bool, multigrid: bool, goal: Goal) -> Outcome:
+def iterate(
+    problem: Problem, source: Source, level: Level, cold: bool, multigrid: bool, goal: Goal
+) -> Outcome:
     """Improve the level's flux in place. A cold start makes its own, from a uniform current."""
     region, grid, r, u = level.region, level.region.grid, level.r, level.u
     operator = make_operator(problem, region, r, multigrid)
@@ -79,6 +81,10 @@ def iterate(problem: Problem, source: Source, level: Level, cold: bool, multigri
         slowness = 0.3 * abs(amplitude * axis_density(source))
         error = max(0.5 * math.sqrt(dot(update, update) / norm), slowness * change)
         moved = math.sqrt(dot(travelled, travelled) / norm)
-        if error < min(goal.ceiling, goal.share * moved) or max(error, change) < ROUNDING or change < ROUNDING / 4:
+        if (
+            error < min(goal.ceiling, goal.share * moved)
+            or max(error, change) < ROUNDING
+            or change < ROUNDING / 4
+        ):
             return Outcome(True, steps, error)
     return Outcome(False, _MAX_STEPS, error)

@@ -38,7 +38,9 @@ def _radii(problem: Problem, grid: Grid) -> Floats:
 def make_level(problem: Problem, nx: int, ny: int) -> Level:
     grid = make_grid(nx, ny, problem.symmetric, np.int64(0))
     region = make_region(grid, problem.outline)
-    return Level(region, _radii(problem, grid), node_weights(region), np.zeros(grid.end, np.float32))
+    return Level(
+        region, _radii(problem, grid), node_weights(region), np.zeros(grid.end, np.float32)
+    )
 
 
 @allocating_kernel

@@ -49,7 +49,10 @@ def _restrict(fine: Grid, coarse: Grid, rhs: Floats, damping: Floats) -> None:
         left = below[0] + above[0] + middle[0] + middle[0]
         for i in range(coarse.nx):
             k, n = np.uint64(2 * i + 1), np.uint64(2 * i + 2)
-            centre, right = below[k] + above[k] + middle[k] + middle[k], below[n] + above[n] + middle[n] + middle[n]
+            centre, right = (
+                below[k] + above[k] + middle[k] + middle[k],
+                below[n] + above[n] + middle[n] + middle[n],
+            )
             out[i] = np.float32(0.25) * scale[i] * (left + centre + centre + right)
             left = right
 
@@ -73,16 +76,25 @@ def run_cycle(finest: Grid, cycle: Cycle) -> None:
     """With one level, this is plain SOR."""
     stencil, e = cycle.stencil, cycle.correction_by_colour
     for level in range(stencil.depth):
-        _restrict(level_grid(finest, level), level_grid(finest, level + 1), cycle.rhs, stencil.damping)
+        _restrict(
+            level_grid(finest, level), level_grid(finest, level + 1), cycle.rhs, stencil.damping
+        )
     for level in range(stencil.depth, -1, -1):
         grid = level_grid(finest, level)
         start, half = grid.origin, grid.origin // 2
         red, black = e[0][half:], e[1][half:]
-        split(cycle.rhs[start : start + grid.span], cycle.rhs_by_colour[0][half:], cycle.rhs_by_colour[1][half:])
+        split(
+            cycle.rhs[start : start + grid.span],
+            cycle.rhs_by_colour[0][half:],
+            cycle.rhs_by_colour[1][half:],
+        )
         if level == stencil.depth:
             for n in range(grid.span // 2):
                 red[n] = 0
-            omega, sweeps = optimal_omega(grid), int(_COARSEST_SWEEPS_PER_CELL * max(grid.nx, grid.ny))
+            omega, sweeps = (
+                optimal_omega(grid),
+                int(_COARSEST_SWEEPS_PER_CELL * max(grid.nx, grid.ny)),
+            )
         else:
             _prolong(level_grid(finest, level + 1), grid, cycle.correction, e[0])
             omega, sweeps = _OMEGA, _SWEEPS

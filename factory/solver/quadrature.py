@@ -42,7 +42,9 @@ def node_weights(region: Region) -> Floats:
             for m in range(SUPPORT):
                 c = _END_CORRECTIONS[m]
                 correction = c[0] + t * (c[1] + t * (c[2] + t * (c[3] + t * (c[4] + t * c[5]))))
-                weights[np.uint32(cut["node"] + m * cut["step"])] += cut["squareness"] * cut["reciprocal"][m] * correction
+                weights[np.uint32(cut["node"] + m * cut["step"])] += (
+                    cut["squareness"] * cut["reciprocal"][m] * correction
+                )
     cell = np.float32((8 if grid.symmetric else 4) / (grid.nx * grid.ny))
     for k in range(grid.end):
         weights[k] *= cell

@@ -10,12 +10,12 @@ from factory.mesh.cuts import extend
 from factory.mesh.grid import Grid, active
 from factory.mesh.interpolation import clip_to_outline, resample
 from factory.mesh.peak import find_peak
+from factory.solver.anderson import dot
 from factory.solver.iteration import ROUNDING, Goal, iterate
+from factory.solver.level import carry_over, make_level
 from factory.solver.problem import Problem
 from factory.solver.settings import Plan
 from factory.solver.source import make_source, total_current
-from factory.solver.level import carry_over, make_level
-from factory.solver.anderson import dot
 
 OK, UNRESOLVED, STALLED, DIVERGED, REVERSED, ROUNDED = range(6)
 
@@ -86,9 +86,15 @@ def _refine(problem: Problem, table: Floats, plan: Plan, report: np.void) -> tup
         for values in (level.u, extended, finer.u):
             _rescale(values, correction)
         discretisation = math.inf if cold else _distance(level.u[active(grid)], guess) / gain
-        estimate = math.sqrt(discretisation**2 + (_ALIASING * (correction - 1)) ** 2 + outcome.error**2 + ROUNDING**2)
+        estimate = math.sqrt(
+            discretisation**2 + (_ALIASING * (correction - 1)) ** 2 + outcome.error**2 + ROUNDING**2
+        )
         report["error_estimate"], report["amplitude"] = estimate, 1 / current
-        report["u_axis"], report["x_axis"], report["y_axis"] = axis.value * correction, axis.x, axis.y
+        report["u_axis"], report["x_axis"], report["y_axis"] = (
+            axis.value * correction,
+            axis.x,
+            axis.y,
+        )
         if estimate <= plan.tolerance:
             report["status"] = REVERSED if _falls_below(level.u, -1e-3 * axis.value) else OK
             break

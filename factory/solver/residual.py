@@ -34,7 +34,11 @@ class Operator(NamedTuple):
 
 @kernel
 def _scaled(weights: Floats, factor: float) -> Weights:
-    return np.float32(weights[0] * factor), np.float32(weights[1] * factor), np.float32(weights[2] * factor)
+    return (
+        np.float32(weights[0] * factor),
+        np.float32(weights[1] * factor),
+        np.float32(weights[2] * factor),
+    )
 
 
 @kernel
@@ -74,7 +78,9 @@ def make_operator(problem: Problem, region: Region, r: Floats, high_order: bool)
         np.empty(grid.end, np.float32),
     )
     diagonal, zero = operator.scale, np.float32(0)
-    excess = np.float32(differences[0, 0] + differences[0, 1] + differences[0, 2])  # over five points
+    excess = np.float32(
+        differences[0, 0] + differences[0, 1] + differences[0, 2]
+    )  # over five points
     regular = np.float32(2 * (cx + cy)) * excess
     for k in range(grid.end):
         operator.inverse_r[k], diagonal[k] = np.float32(1) / r[k], regular
@@ -90,7 +96,11 @@ def make_operator(problem: Problem, region: Region, r: Floats, high_order: bool)
 @kernel
 def _add_interior(region: Region, operator: Operator, u: Floats, residual: Floats) -> None:
     grid, pitch, at = region.grid, region.grid.pitch, region.grid.origin
-    centre, out, inverse_r = u[active(grid)], residual[active(grid)], operator.inverse_r[active(grid)]
+    centre, out, inverse_r = (
+        u[active(grid)],
+        residual[active(grid)],
+        operator.inverse_r[active(grid)],
+    )
     w1, w2, w3 = u[at - 1 :], u[at - 2 :], u[at - 3 :]
     e1, e2, e3 = u[at + 1 :], u[at + 2 :], u[at + 3 :]
     s1, s2, s3 = u[at - pitch :], u[at - 2 * pitch :], u[at - 3 * pitch :]
@@ -98,8 +108,16 @@ def _add_interior(region: Region, operator: Operator, u: Floats, residual: Float
     xx, yy, x = operator.xx, operator.yy, operator.x
     for k in range(grid.span):
         c = centre[k]  # subtracting it first is exact, which keeps float32 accurate on fine grids
-        u_xx = xx[0] * ((w1[k] - c) + (e1[k] - c)) + xx[1] * ((w2[k] - c) + (e2[k] - c)) + xx[2] * ((w3[k] - c) + (e3[k] - c))
-        u_yy = yy[0] * ((s1[k] - c) + (n1[k] - c)) + yy[1] * ((s2[k] - c) + (n2[k] - c)) + yy[2] * ((s3[k] - c) + (n3[k] - c))
+        u_xx = (
+            xx[0] * ((w1[k] - c) + (e1[k] - c))
+            + xx[1] * ((w2[k] - c) + (e2[k] - c))
+            + xx[2] * ((w3[k] - c) + (e3[k] - c))
+        )
+        u_yy = (
+            yy[0] * ((s1[k] - c) + (n1[k] - c))
+            + yy[1] * ((s2[k] - c) + (n2[k] - c))
+            + yy[2] * ((s3[k] - c) + (n3[k] - c))
+        )
         u_x = x[0] * (e1[k] - w1[k]) + x[1] * (e2[k] - w2[k]) + x[2] * (e3[k] - w3[k])
         out[k] += u_xx + u_yy - u_x * inverse_r[k]
 

@@ -13,11 +13,14 @@ from factory.errors import InputError
 DEFAULT_GRID = (101, 161)
 DEFAULT_TOLERANCE = 1e-3
 LABEL_TOLERANCE = 3e-5  # a dataset's default: labels must be finer than the surrogates they judge
+PREDICT_TOLERANCE = 5e-3  # a surrogate's default
 METHODS = ("multigrid", "sor")
 
 _FINEST = 1024  # cells
 # Each grid halves down to 12 cells or fewer. Close sizes make the error estimate sharp.
-_LADDER = np.array([(cells, cells) for cells in (24, 40, 64, 96, 160, 256, 384, 640, _FINEST, 1280)])
+_LADDER = np.array(
+    [(cells, cells) for cells in (24, 40, 64, 96, 160, 256, 384, 640, _FINEST, 1280)]
+)
 
 
 class Plan(NamedTuple):
@@ -37,7 +40,9 @@ class Settings:
 
     def __post_init__(self) -> None:
         if not isinstance(self.grid, tuple | list) or len(self.grid) != 2:
-            raise InputError(f"grid = {self.grid!r} must be two numbers of points, such as (101, 161).")
+            raise InputError(
+                f"grid = {self.grid!r} must be two numbers of points, such as (101, 161)."
+            )
         for points in self.grid:
             check_whole("grid size", points, 9, 2049)
         object.__setattr__(self, "grid", (int(self.grid[0]), int(self.grid[1])))
@@ -49,7 +54,11 @@ class Settings:
         """Data that are not analytic can hold corners and pedestals, which slow convergence."""
         tolerance = float(self.tolerance)
         if self.method == "multigrid":
-            return Plan(_LADDER, True, 4.0, tolerance) if analytic else Plan(_LADDER[1:], True, 2.0, tolerance)
+            return (
+                Plan(_LADDER, True, 4.0, tolerance)
+                if analytic
+                else Plan(_LADDER[1:], True, 2.0, tolerance)
+            )
         # Plain SOR solves on the result's own grid; the half-sized one gives its error estimate.
         half = np.maximum((np.array(self.grid) + 2) // 4 * 2, 12)
         doublings = max(1, int(np.log2(_FINEST / half.max())))
@@ -58,4 +67,6 @@ class Settings:
 
 def check_tolerance(tolerance: object) -> None:
     if not isinstance(tolerance, (float, Real)) or not 0 < float(tolerance) < 1:
-        raise InputError(f"tolerance = {tolerance!r} must be a relative error between 0 and 1, such as 1e-3.")
+        raise InputError(
+            f"tolerance = {tolerance!r} must be a relative error between 0 and 1, such as 1e-3."
+        )

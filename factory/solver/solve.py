@@ -15,7 +15,7 @@ from factory.equilibrium.boundary import miller_outlines
 from factory.equilibrium.case import Case
 from factory.equilibrium.equilibrium import Equilibrium
 from factory.equilibrium.flux_map import FluxMap
-from factory.equilibrium.limits import EXPONENTS, MU0, check_whole
+from factory.equilibrium.limits import EXAMPLE, EXPONENTS, MU0, check_whole
 from factory.equilibrium.profiles import power_tables
 from factory.equilibrium.table import CaseTable, as_cases
 from factory.errors import InputError, SolveError
@@ -35,7 +35,10 @@ _FAILURES = {
         "the iteration does not settle, as when the current collapses into a narrow channel "
         "or changes sign. Broaden the profiles",
     ),
-    refinement.DIVERGED: ("diverged", "the iteration diverges. Check that the profiles carry a net current"),
+    refinement.DIVERGED: (
+        "diverged",
+        "the iteration diverges. Check that the profiles carry a net current",
+    ),
     refinement.REVERSED: (
         "reversed",
         "ψ changes sign inside the boundary, so the flux surfaces are not nested. "
@@ -46,24 +49,39 @@ _FAILURES = {
 _STATUS = np.array(["ok", *(_FAILURES[code][0] for code in sorted(_FAILURES))])
 
 
-def solve(case: Case, grid: tuple[int, int] = DEFAULT_GRID, tolerance: float = DEFAULT_TOLERANCE, method: str = "multigrid") -> Equilibrium:
+def solve(
+    case: Case,
+    grid: tuple[int, int] = DEFAULT_GRID,
+    tolerance: float = DEFAULT_TOLERANCE,
+    method: str = "multigrid",
+) -> Equilibrium:
     """Solve one case, to a relative L2 error of about `tolerance` or less.
 
     `grid` counts the result's points in R and Z, over the boundary's bounding box.
     `method="sor"` is the paper's plain SOR on that grid. Raises SolveError on failure.
     """
     if not isinstance(case, Case):
-        raise InputError(f"solve takes a Case, not a {type(case).__name__}. See Case.parametric and solve_many.")
+        raise InputError(
+            f"solve takes a Case, not a {type(case).__name__}. See Case.parametric and solve_many."
+        )
     settings = Settings(grid, tolerance, method)
     psi, reports = np.empty((1, *settings.grid), np.float32), np.zeros(1, refinement.REPORT)
     flux_map, profile_scale = _solve_case(case, settings, psi, reports)
     report = reports[0]
     if report["status"] != refinement.OK:
         raise SolveError(_explain(report, tolerance))
-    return Equilibrium(case, psi[0], flux_map, float(report["error_estimate"]), "solver", profile_scale)
+    return Equilibrium(
+        case, psi[0], float(report["error_estimate"]), "solver", profile_scale, flux_map
+    )
 
 
-def solve_many(cases: Any, grid: tuple[int, int] = DEFAULT_GRID, tolerance: float = DEFAULT_TOLERANCE, method: str = "multigrid", threads: int | None = None) -> "SolvedBatch":
+def solve_many(
+    cases: Any,
+    grid: tuple[int, int] = DEFAULT_GRID,
+    tolerance: float = DEFAULT_TOLERANCE,
+    method: str = "multigrid",
+    threads: int | None = None,
+) -> "SolvedBatch":
     """Solve an (n, 9) array of parameters, named columns, or a list of Cases.
 
     A case that fails gets a status and a field of NaN. `threads` defaults to every usable core.
@@ -71,7 +89,10 @@ def solve_many(cases: Any, grid: tuple[int, int] = DEFAULT_GRID, tolerance: floa
     cases, settings = as_cases(cases), Settings(grid, tolerance, method)
     threads = _usable_cores() if threads is None else threads
     check_whole("threads", threads, 1, 4096)
-    psi, reports = np.empty((len(cases), *settings.grid), np.float32), np.zeros(len(cases), refinement.REPORT)
+    psi, reports = (
+        np.empty((len(cases), *settings.grid), np.float32),
+        np.zeros(len(cases), refinement.REPORT),
+    )
     size = _CHUNK if isinstance(cases, CaseTable) else 1
 
     def solve_chunk(start: int) -> None:
@@ -87,7 +108,15 @@ def solve_many(cases: Any, grid: tuple[int, int] = DEFAULT_GRID, tolerance: floa
     failed = reports["status"] != refinement.OK
     psi[failed] = np.nan
     estimates = np.where(failed, np.nan, reports["error_estimate"])
-    return SolvedBatch(cases, psi, _STATUS[reports["status"]], estimates, np.full(len(cases), "solver"), settings, reports)
+    return SolvedBatch(
+        cases,
+        psi,
+        _STATUS[reports["status"]],
+        estimates,
+        np.full(len(cases), "solver"),
+        settings,
+        reports,
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,7 +126,9 @@ class SolvedBatch(Batch):
 
     def __getitem__(self, index: int) -> Equilibrium:
         if not self.ok[index]:
-            raise SolveError(f"Case {index}: {_explain(self.reports[index], self.settings.tolerance)}")
+            raise SolveError(
+                f"Case {index}: {_explain(self.reports[index], self.settings.tolerance)}"
+            )
         # Solving again is cheaper than keeping every case's interpolant.
         return solve(self.cases[index], **vars(self.settings))
 
@@ -111,7 +142,7 @@ class SolvedBatch(Batch):
 
 def compile_kernels() -> None:
     """Fill the disk cache, or load it."""
-    solve_many([1.25, 0.4, 1.7, 0.3, 1.5e6, 2, 2, 2, 2])
+    solve_many(EXAMPLE)
 
 
 def _usable_cores() -> int:
@@ -119,10 +150,23 @@ def _usable_cores() -> int:
 
 
 def _currents(cases: Sequence[Case]) -> Doubles:
-    return cases.column("Ip") if isinstance(cases, CaseTable) else np.array([case.Ip for case in cases])
+    return (
+        cases.column("Ip")
+        if isinstance(cases, CaseTable)
+        else np.array([case.Ip for case in cases])
+    )
 
 
-def _run(outlines: Doubles, symmetric: bool, boxes: Doubles, Ip: Doubles, tables: Doubles, plan: Plan, psi: Floats, reports: Records) -> tuple[Any, Floats]:
+def _run(
+    outlines: Doubles,
+    symmetric: bool,
+    boxes: Doubles,
+    Ip: Doubles,
+    tables: Doubles,
+    plan: Plan,
+    psi: Floats,
+    reports: Records,
+) -> tuple[Any, Floats]:
     R, _, half_width, half_height = boxes
     return refinement.solve_all(
         outlines,
@@ -140,16 +184,29 @@ def _run(outlines: Doubles, symmetric: bool, boxes: Doubles, Ip: Doubles, tables
 def _solve_table(cases: CaseTable, settings: Settings, psi: Floats, reports: Records) -> None:
     outlines = miller_outlines(cases.column("delta"))
     tables = power_tables(cases.columns(EXPONENTS), cases.column("beta0"), cases.column("hollow"))
-    _run(outlines, True, boxes_of(cases), _currents(cases), tables, settings.plan(True), psi, reports)
+    _run(
+        outlines, True, boxes_of(cases), _currents(cases), tables, settings.plan(True), psi, reports
+    )
 
 
-def _solve_case(case: Case, settings: Settings, psi: Floats, reports: Records) -> tuple[FluxMap, float]:
+def _solve_case(
+    case: Case, settings: Settings, psi: Floats, reports: Records
+) -> tuple[FluxMap, float]:
     """Returns the interpolant and λ, which mean something only if the report is OK."""
     boundary, box = case.boundary, case.boundary.box
     table = case.profiles.table(box.R)
     # A power of two brings any units within float32's range without changing a digit.
     size = 2.0 ** int(np.frexp(np.abs(table).max())[1])
-    grid, values = _run(boundary.outline[None], boundary.symmetric, boxes_of([case]), _currents([case]), table[None] / size, settings.plan(case.parameters is not None), psi, reports)
+    grid, values = _run(
+        boundary.outline[None],
+        boundary.symmetric,
+        boxes_of([case]),
+        _currents([case]),
+        table[None] / size,
+        settings.plan(case.parameters is not None),
+        psi,
+        reports,
+    )
     report = reports[0]
     peak = Peak(float(report["u_axis"]), float(report["x_axis"]), float(report["y_axis"]))
     profile_scale = float(report["amplitude"]) * case.Ip / (box.half_width * box.half_height * size)

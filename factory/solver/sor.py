@@ -17,7 +17,15 @@ def optimal_omega(grid: Grid) -> float:
 
 
 @kernel
-def _relax_colour(grid: Grid, weights: Floats, rhs: Floats, own: Floats, other: Floats, colour: int, omega: np.float32) -> None:
+def _relax_colour(
+    grid: Grid,
+    weights: Floats,
+    rhs: Floats,
+    own: Floats,
+    other: Floats,
+    colour: int,
+    omega: np.float32,
+) -> None:
     start, half_pitch = grid.origin // 2, grid.pitch // 2
     to_west, to_east = weights[WEST][start:], weights[EAST][start:]
     to_south, to_north = weights[SOUTH][start:], weights[NORTH][start:]
@@ -26,15 +34,25 @@ def _relax_colour(grid: Grid, weights: Floats, rhs: Floats, own: Floats, other: 
     own, rhs = own[start:], rhs[start:]
     keep = np.float32(1) - omega
     for n in range(grid.span // 2):
-        balanced = rhs[n] + to_west[n] * west[n] + to_east[n] * east[n] + to_south[n] * south[n] + to_north[n] * north[n]
+        balanced = (
+            rhs[n]
+            + to_west[n] * west[n]
+            + to_east[n] * east[n]
+            + to_south[n] * south[n]
+            + to_north[n] * north[n]
+        )
         own[n] = keep * own[n] + omega * balanced
 
 
 @kernel
-def relax(grid: Grid, neighbours: Floats, rhs: Floats, e: Floats, omega: float, sweeps: int) -> None:
+def relax(
+    grid: Grid, neighbours: Floats, rhs: Floats, e: Floats, omega: float, sweeps: int
+) -> None:
     """e ← (1 - ω) e + ω (Σ neighbours · e + rhs), black nodes and then red ones."""
     for sweep in range(sweeps):
         # A first sweep with ω = 1 clears what the guess held outside and next to the curve.
         factor = np.float32(omega if sweep else 1.0)
         for colour in range(1, -1, -1):
-            _relax_colour(grid, neighbours[colour], rhs[colour], e[colour], e[1 - colour], colour, factor)
+            _relax_colour(
+                grid, neighbours[colour], rhs[colour], e[colour], e[1 - colour], colour, factor
+            )

@@ -34,12 +34,24 @@ def make_source(problem: Problem, table: Floats) -> Source:
         inward[0] = 4 * (inward[1] + inward[3]) - 6 * inward[2] - inward[4]
         inward[-1] = 4 * (inward[-2] + inward[-4]) - 6 * inward[-3] - inward[-5]
         for n in range(intervals):
-            before, start, end, after = inward[n], inward[np.uint64(n + 1)], inward[np.uint64(n + 2)], inward[np.uint64(n + 3)]
-            square, cube = half * (before + end) - start, sixth * (after - before) + half * (start - end)
+            before, start, end, after = (
+                inward[n],
+                inward[np.uint64(n + 1)],
+                inward[np.uint64(n + 2)],
+                inward[np.uint64(n + 3)],
+            )
+            square, cube = (
+                half * (before + end) - start,
+                sixth * (after - before) + half * (start - end),
+            )
             cubics[n, 0, profile], cubics[n, 1, profile] = start, end - start - square - cube
             cubics[n, 2, profile], cubics[n, 3, profile] = square, cube
     pressure, field = table[0, intervals], table[1, intervals]
-    current = integral_of_constant_profiles(problem, pressure, field) if pressure != 0 or field != 0 else 0.0
+    current = (
+        integral_of_constant_profiles(problem, pressure, field)
+        if pressure != 0 or field != 0
+        else 0.0
+    )
     return Source(cubics, pressure, field, current)
 
 
@@ -47,7 +59,11 @@ def make_source(problem: Problem, table: Floats) -> Source:
 def _look_up(cubics: Floats, u: Floats, u_axis: float, r: Floats, out: Floats) -> None:
     intervals = len(cubics)
     flat = cubics.reshape(8 * intervals)
-    stretch, zero, top = np.float32(intervals / u_axis), np.float32(0), np.float32(intervals * (1 - 1e-7))
+    stretch, zero, top = (
+        np.float32(intervals / u_axis),
+        np.float32(0),
+        np.float32(intervals * (1 - 1e-7)),
+    )
     for k in range(len(u)):
         position = u[k] * stretch
         position = position if position > zero else zero  # also turns NaN into a valid index
@@ -78,7 +94,9 @@ def total_current(source: Source, level: Level, u_axis: float, scratch: Floats) 
 
 
 @kernel
-def fill_source(problem: Problem, source: Source, level: Level, u_axis: float, out: Floats) -> float:
+def fill_source(
+    problem: Problem, source: Source, level: Level, u_axis: float, out: Floats
+) -> float:
     """Write r j / κ for a total current of 1, and return the λ that this takes."""
     amplitude = 1 / total_current(source, level, u_axis, out)
     nodes = active(level.region.grid)

@@ -40,7 +40,10 @@ def _halve(fine: Grid, coarse: Grid, inside: Floats, arms: Floats) -> None:
     steps = (-1, 1, -fine.pitch, fine.pitch)
     for j in range(coarse.rows):
         for i in range(coarse.nx):
-            node, twin = coarse.origin + j * coarse.pitch + i, fine.origin + 2 * (j * fine.pitch + i)
+            node, twin = (
+                coarse.origin + j * coarse.pitch + i,
+                fine.origin + 2 * (j * fine.pitch + i),
+            )
             inside[node] = inside[twin]
             if inside[twin] > 0:
                 for side in range(4):
@@ -51,7 +54,15 @@ def _halve(fine: Grid, coarse: Grid, inside: Floats, arms: Floats) -> None:
 
 
 @kernel
-def _fill_level(problem: Problem, grid: Grid, inside: Floats, arms: Floats, r: Floats, out: Floats, damping: Floats) -> None:
+def _fill_level(
+    problem: Problem,
+    grid: Grid,
+    inside: Floats,
+    arms: Floats,
+    r: Floats,
+    out: Floats,
+    damping: Floats,
+) -> None:
     """Overwrite the arms with the neighbours' weights, then split those by colour."""
     start, stop = grid.origin, grid.origin + grid.span
     west, east = arms[WEST][start:stop], arms[EAST][start:stop]
@@ -61,7 +72,11 @@ def _fill_level(problem: Problem, grid: Grid, inside: Floats, arms: Floats, r: F
         for i in range(grid.pitch):
             south[i] = north[i]
     cx, cy = couplings(problem, grid)
-    x2, y2, drift = np.float32(2 * cx), np.float32(2 * cy), np.float32(problem.epsilon * grid.nx / 2)
+    x2, y2, drift = (
+        np.float32(2 * cx),
+        np.float32(2 * cy),
+        np.float32(problem.epsilon * grid.nx / 2),
+    )
     zero = np.float32(0)
     for k in range(grid.span):
         w, e, s, n, pull = west[k], east[k], south[k], north[k], drift / r[k]
@@ -71,7 +86,10 @@ def _fill_level(problem: Problem, grid: Grid, inside: Floats, arms: Floats, r: F
         to_south, to_north = y2 / (s * (s + n)), y2 / (n * (s + n))
         scale = inside[k] / (to_west + to_east + to_south + to_north)
         west[k], east[k] = to_west * scale if w == 1 else zero, to_east * scale if e == 1 else zero
-        south[k], north[k] = to_south * scale if s == 1 else zero, to_north * scale if n == 1 else zero
+        south[k], north[k] = (
+            to_south * scale if s == 1 else zero,
+            to_north * scale if n == 1 else zero,
+        )
         damping[k] = (x2 + y2) * scale
     for i in range(grid.pitch):  # below the midplane lies the mirror image of the row above it
         south[i], north[i] = zero, north[i] + south[i]
@@ -93,7 +111,11 @@ def make_stencil(problem: Problem, region: Region, r: Floats, multigrid: bool) -
         depth += 1
         grid = level_grid(finest, depth)
     size = grid.end
-    inside, radius, arms = np.zeros(size, np.float32), np.empty(size, np.float32), np.empty((4, size), np.float32)
+    inside, radius, arms = (
+        np.zeros(size, np.float32),
+        np.empty(size, np.float32),
+        np.empty((4, size), np.float32),
+    )
     for k in range(size):
         radius[k] = arms[0, k] = arms[1, k] = arms[2, k] = arms[3, k] = 1
     for k in range(finest.end):

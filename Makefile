@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint bench
+
+run: .venv/.installed
+	$(BIN)/psiforge run --preset quick
+
+test: .venv/.installed
+	$(BIN)/pytest
+
+lint: .venv/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/.installed: pyproject.toml requirements.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "psiforge needs Python 3.11 or newer. Try: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[dev]'
+	touch $@
+
+# veqpy needs Python 3.12 or newer, so the peers get an environment of their own.
+PEERS_PYTHON ?= python3.12
+
+bench: .venv/.installed .venv-peers/.installed
+	OPENBLAS_NUM_THREADS=1 .venv-peers/bin/python -m benchmarks.solver $(OPTIONS)
+	$(BIN)/python -m benchmarks.accuracy $(OPTIONS)
+	$(BIN)/python -m benchmarks.factory
+	$(BIN)/python -m benchmarks.interfaces
+
+.venv-peers/.installed: benchmarks/requirements.txt requirements.txt
+	$(PEERS_PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet --constraint requirements.txt --requirement benchmarks/requirements.txt
+	touch $@

@@ -1,0 +1,78 @@
+"""Time the solver beside veqpy, TokaMaker and plain SOR: on one core, on the same cases."""
+
+import argparse
+import time
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+import psiforge as pf
+from benchmarks.peers import Timed, TokaMaker, Veqpy
+from benchmarks.truth import Probe, add_options, fresh_cases, true_field
+from factory.equilibrium.limits import PARAMETERS
+
+# veqpy's C++ back end is this much quicker than its numba one at these settings. It was measured
+# apart, since it needs a C++ toolchain and libraries that pip does not install.
+CXX_SPEED_UP = 8.9
+_ROUNDS = 5
+
+
+def _ours(method: str, case: pf.Case) -> Timed:
+    def solve() -> Callable[[Probe], float]:
+        eq = pf.solve(case, method=method)
+        return lambda probe: probe.error_on_grid(eq.psi)
+
+    return solve
+
+
+def _seconds(call: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    call()
+    return time.perf_counter() - started
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", type=int, default=200)
+    add_options(parser)
+    options = parser.parse_args()
+    table = fresh_cases("iid", options.cases, options.seed)
+    cases, parameters = list(table), table.columns(PARAMETERS)
+    probes = [Probe(case, true_field(case, options.reference)) for case in cases]
+    solvers: dict[str, Callable[[pf.Case], Timed]] = {
+        "pf.solve": partial(_ours, "multigrid"),
+        "pf.solve, plain SOR": partial(_ours, "sor"),
+        "veqpy, numba": Veqpy().prepare,
+        "TokaMaker": TokaMaker().prepare,
+    }
+    errors = {
+        "pf.solve_many": [
+            probe.error_on_grid(psi)
+            for probe, psi in zip(probes, pf.solve_many(parameters).psi, strict=True)
+        ]
+    }
+    for name, prepare in solvers.items():
+        errors[name] = [prepare(case)()(probe) for case, probe in zip(cases, probes, strict=True)]
+    # Rounds alternate between the solvers, so that a busy moment can't favour one.
+    seconds: dict[str, list[float]] = {name: [] for name in errors}
+    for _ in range(_ROUNDS):
+        seconds["pf.solve_many"].append(
+            _seconds(lambda: pf.solve_many(parameters, threads=1)) / len(cases)
+        )
+        for name, prepare in solvers.items():
+            seconds[name].append(float(np.mean([_seconds(prepare(case)) for case in cases])))
+    peer = np.median(seconds["veqpy, numba"])
+    print(
+        f"\n{'solver':22}ms a case  x veqpy numba  x veqpy C++  median error  worst error  failed"
+    )
+    for name, values in errors.items():
+        mean = np.median(seconds[name])
+        print(
+            f"{name:22}{1e3 * mean:9.3f}{peer / mean:15.2f}{peer / mean / CXX_SPEED_UP:13.2f}"
+            f"{np.nanmedian(values):14.1e}{np.nanmax(values):13.1e}{np.isnan(values).sum():8}"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,170 @@
+"""Model folders as versions in MLflow's registry."""
+
+import re
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import mlflow.artifacts
+import mlflow.onnx
+import numpy as np
+import onnx
+from mlflow import MlflowClient
+from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
+from mlflow.models import ModelSignature
+from mlflow.types import Schema, TensorSpec
+
+from deploy.files import GRAPH, WEIGHTS, ModelFiles
+from deploy.model import Model
+from deploy.onnx_runtime import INPUT, OUTPUTS
+from factory.dataset.reader import Dataset
+from factory.errors import InputError
+from factory.privacy import environment
+from factory.storage import Location
+from surrogates import tracking
+
+CHAMPION = "champion"
+
+_URI = re.compile(r"models:/([\w.-]+)(?:@([\w-]+)|/(\d+))")
+_NOT_FOUND = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
+
+
+@dataclass(frozen=True)
+class Registration:
+    uri: str
+    run_id: str
+    champion: bool
+
+
+def download(uri: str) -> ModelFiles:
+    match = _URI.fullmatch(uri)
+    if not match:
+        raise InputError(f"{uri!r} must read models:/NAME@ALIAS or models:/NAME/VERSION.")
+    name, alias, number = match.groups()
+    missing = InputError(
+        f"The registry has no {uri}. Train a model first, or set PSIFORGE_HOME or "
+        "MLFLOW_TRACKING_URI to where it was registered."
+    )
+    if not tracking.store_exists():
+        raise missing
+    client = tracking.connect()
+    try:
+        version = (
+            client.get_model_version_by_alias(name, alias)
+            if alias
+            else client.get_model_version(name, number)
+        )
+    except MlflowException as error:
+        if error.error_code in _NOT_FOUND:
+            raise missing from None
+        raise
+    return _files_of(client, version)
+
+
+def register(model: Model, history: list[dict[str, float]], dataset: Dataset) -> Registration:
+    """Log the run and add a version, unless these weights have one. The best is the champion."""
+    client, name = tracking.connect(), model.card["architecture"]
+    version = _version_of(client, model.files) or _add_version(client, model, history)
+    holder = client.get_registered_model(name).aliases.get(CHAMPION)
+    wins = str(holder) == str(version.version)
+    if not wins and (
+        holder is None or _beats(model, download(f"models:/{name}/{holder}"), dataset)
+    ):
+        client.set_registered_model_alias(name, CHAMPION, version.version)
+        wins = True
+    return Registration(f"models:/{name}/{version.version}", str(version.run_id), wins)
+
+
+def attach_deployment(files: ModelFiles, target: str) -> str | None:
+    """Store a deployed model with the version that has its weights. Returns that version's URI."""
+    client = tracking.connect() if tracking.store_exists() else None
+    version = client and _version_of(client, files)
+    if not client or not version:
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        files.write(Location.of(folder))
+        client.log_artifacts(str(version.run_id), folder, f"deploy/{target}")
+    tags = {
+        "artifact": f"runs:/{version.run_id}/deploy/{target}/{GRAPH}",
+        "rel_l2_against_torch": files.card[target]["rel_l2_against_torch"],
+    }
+    for key, value in tags.items():
+        client.set_model_version_tag(version.name, version.version, f"{target}.{key}", value)
+    return f"models:/{version.name}/{version.version}"
+
+
+def _beats(model: Model, holder: ModelFiles, dataset: Dataset) -> bool:
+    try:
+        theirs = Model(holder).score(dataset, "validation")
+    except InputError:  # made for another grid or other inputs, so that the two can't be compared
+        return False
+    return bool(model.card["scores"]["validation"]["rel_l2"]["mean"] < theirs["rel_l2"]["mean"])
+
+
+def _version_of(client: MlflowClient, files: ModelFiles) -> ModelVersion | None:
+    found = client.search_model_versions(f"tags.weights_sha256 = '{files.hashes[WEIGHTS]}'")
+    return found[0] if found else None
+
+
+def _files_of(client: MlflowClient, version: ModelVersion) -> ModelFiles:
+    quiet = environment({"MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false"})
+    with quiet, tempfile.TemporaryDirectory() as folder:
+        source = client.get_model_version_download_uri(version.name, version.version)
+        path = mlflow.artifacts.download_artifacts(
+            source, dst_path=folder, tracking_uri=client.tracking_uri
+        )
+        return ModelFiles.read(Location.of(path))
+
+
+def _add_version(
+    client: MlflowClient, model: Model, history: list[dict[str, float]]
+) -> ModelVersion:
+    card, name = model.card, model.card["architecture"]
+    parameters: dict[str, Any] = {
+        key: card[key] for key in ("architecture", "parameter_count", "workers", "device")
+    }
+    parameters |= {
+        "recipe" if key == "name" else key: value for key, value in card["recipe"].items()
+    }
+    parameters |= {f"dataset_{key}": card["dataset"][key] for key in ("hash", "count", "seed")}
+    run_id = tracking.log_run(client, name, parameters, history)
+    tracking.log_scores(client, run_id, card["scores"])
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch) / "model"
+        _save_for_mlflow(model, folder)
+        client.log_artifacts(run_id, str(folder), "model")
+    client.set_terminated(run_id)
+    if not client.search_registered_models(f"name = '{name}'"):
+        client.create_registered_model(name)
+    error = card["scores"]["validation"]["rel_l2"]["mean"]
+    return client.create_model_version(
+        name,
+        f"{client.get_run(run_id).info.artifact_uri}/model",
+        run_id,
+        {"weights_sha256": model.files.hashes[WEIGHTS], "dataset_hash": card["dataset"]["hash"]},
+        description=f"ψ [Wb/rad] from {', '.join(card['inputs'])}. Mean relative L2 on validation: {error:.4%}.",
+    )
+
+
+def _save_for_mlflow(model: Model, folder: Path) -> None:
+    """Our folder, with the files beside it that let MLflow's own tools run the graph."""
+    single, flag = np.dtype(np.float32), np.dtype(np.bool_)
+    signature = ModelSignature(
+        Schema([TensorSpec(single, (-1, len(model.card["inputs"])), INPUT)]),
+        Schema(
+            [TensorSpec(single, (-1, *model.grid), OUTPUTS[0]), TensorSpec(flag, (-1,), OUTPUTS[1])]
+        ),
+    )
+    mlflow.onnx.save_model(
+        onnx.load_from_string(model.files.graph),
+        str(folder),
+        signature=signature,
+        pip_requirements=[
+            f"{name}=={model.card['onnx']['libraries'][name]}" for name in ("onnx", "onnxruntime")
+        ],
+        onnx_execution_providers=["CPUExecutionProvider"],
+        save_as_external_data=False,
+    )
+    model.files.write(Location.of(folder))

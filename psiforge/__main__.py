@@ -1,0 +1,5 @@
+"""python -m psiforge."""
+
+from psiforge.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,93 @@
+"""The command line's grammar. An option that is left out takes its Python function's default."""
+
+import argparse
+import re
+from typing import NoReturn
+
+_CASES = "a TOML, JSON, CSV or Parquet file of cases"
+_MODEL = "a model's folder, or models:/NAME@ALIAS"
+_RESULTS = "a .parquet, .npz or .png file"
+_FOLDER = "a new folder, or one that this same command began (default: in the workspace)"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}. See {self.prog} --help.\n")
+
+
+def _grid(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"\s*(\d+)\s*[xX×,]\s*(\d+)\s*", text)
+    if not match:
+        raise argparse.ArgumentTypeError(f"{text!r} must be the points in R and Z, as in 101x161")
+    return int(match[1]), int(match[2])
+
+
+def _tolerance_or_none(text: str) -> float | None:
+    try:
+        return None if text.lower() == "none" else float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} must be a number, or none") from None
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="psiforge", description="Tokamak equilibria and their neural surrogates.")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(
+            name, help=summary, description=summary, argument_default=argparse.SUPPRESS
+        )
+        sub.add_argument("--json", action="store_true", help="print the result as one JSON object")
+        return sub
+
+    def solver_options(sub: argparse.ArgumentParser, tolerance: str) -> None:
+        sub.add_argument("--grid", type=_grid, help="points in R and Z (default: 101x161)")
+        sub.add_argument(
+            "--tolerance", type=float, help=f"on the relative L2 error (default: {tolerance})"
+        )
+
+    sub = command("run", "do the whole job: generate, train, register, deploy, evaluate, report")
+    sub.add_argument("--preset", help="quick (the default)")
+    sub.add_argument("--out", help=_FOLDER)
+
+    sub = command("solve", "solve a file of cases")
+    sub.add_argument("cases", help=_CASES)
+    sub.add_argument("--out", required=True, help=_RESULTS)
+    solver_options(sub, "1e-3")
+    sub.add_argument("--method", help="multigrid (the default), or the paper's plain sor")
+
+    sub = command("generate", "solve a sample of a parameter space into Parquet shards, on Ray")
+    sub.add_argument("space", help="iid, ood or a TOML file")
+    sub.add_argument("--count", type=int, required=True, help="how many cases")
+    sub.add_argument("--seed", type=int, help="of the sample (default: 0)")
+    sub.add_argument("--out", help=_FOLDER)
+    solver_options(sub, "3e-5")
+
+    sub = command("train", "train a surrogate with Ray Train, and register it in MLflow")
+    sub.add_argument("architecture", help="spectral")
+    sub.add_argument("--data", required=True, help="a dataset's folder")
+    sub.add_argument("--out", help=_FOLDER)
+    sub.add_argument("--recipe", help="tuned (the default)")
+    sub.add_argument("--workers", type=int, help="default: one for each GPU, or two on CPUs")
+    sub.add_argument("--epochs", type=int, help="default: 100")
+    sub.add_argument("--batch-size", type=int, help="over all workers (default: 256)")
+    sub.add_argument("--seed", type=int, help="of the weights and the data order (default: 0)")
+
+    sub = command("evaluate", "score a model's network on a dataset")
+    sub.add_argument("model", help=_MODEL)
+    sub.add_argument("--data", required=True, help="a dataset's folder")
+    sub.add_argument("--split", help="train, validation or test (the default)")
+
+    sub = command("deploy", "build a model's runtime, and check it against torch")
+    sub.add_argument("model", help=_MODEL)
+    sub.add_argument("--target", help="onnx (the default)")
+    sub.add_argument("--out", help=_FOLDER)
+
+    sub = command("predict", "answer a file of cases with a model, or the solver where it can't")
+    sub.add_argument("model", help=_MODEL)
+    sub.add_argument("cases", help=_CASES)
+    sub.add_argument("--out", required=True, help=_RESULTS)
+    sub.add_argument(
+        "--tolerance", type=_tolerance_or_none, help="default: 5e-3; none for the network alone"
+    )
+    return parser

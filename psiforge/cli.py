@@ -1,0 +1,45 @@
+"""The psiforge command."""
+
+import json
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from typing import Any
+
+import psiforge
+from factory.errors import ExportError, InputError, SolveError
+from psiforge.arguments import build_parser
+from psiforge.summaries import SUMMARIES
+
+_FUNCTIONS = {"solve": "solve_file", "predict": "predict_file"}
+_RESUMABLE = ("run", "generate", "train")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Returns 0, or 2 for bad input, 1 for any other failure and 130 after Ctrl-C."""
+    options = vars(build_parser().parse_args(arguments))
+    command, as_json = options.pop("command"), options.pop("json", False)
+    try:
+        result = _call(command, options)
+    except InputError as error:
+        return _fail(2, str(error))
+    except (SolveError, ExportError, OSError) as error:
+        return _fail(1, str(error))
+    except KeyboardInterrupt:
+        advice = " Run the same command to continue." if command in _RESUMABLE else ""
+        return _fail(128 + signal.SIGINT, f"Stopped.{advice}")
+    print(json.dumps(result) if as_json else SUMMARIES[command](result))
+    return 1 if "ok" not in result.get("statuses", ["ok"]) else 0
+
+
+def _call(command: str, options: dict[str, Any]) -> dict[str, Any]:
+    with redirect_stdout(sys.stderr):  # whatever libraries print must not mix with the result
+        result = getattr(psiforge, _FUNCTIONS.get(command, command))(**options)
+    summary: dict[str, Any] = result.summary() if command == "generate" else result
+    return summary
+
+
+def _fail(status: int, message: str) -> int:
+    print(f"psiforge: {message}", file=sys.stderr)
+    return status

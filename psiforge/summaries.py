@@ -1,0 +1,122 @@
+"""Each command's result, in words."""
+
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+Result = dict[str, Any]
+
+_STATISTICS = ("mean", "median", "p99", "max")
+
+
+def _counts(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items()) or "none"
+
+
+def _short(path: str) -> str:
+    """Relative, if it lies below the current folder."""
+    return os.path.relpath(path) if Path(path).is_relative_to(Path.cwd()) else path
+
+
+def _table(rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
+    )
+
+
+def _percentages(errors: dict[str, float]) -> list[str]:
+    return [f"{errors[name]:.4%}" for name in _STATISTICS]
+
+
+def _answers(result: Result) -> str:
+    if "psi_axis" in result:
+        return (
+            "The {source} gives psi_axis = {psi_axis:.6g} Wb/rad at R = {R_axis:.5f} m, "
+            "with an estimated error of {error_estimate:.1e}.\nWrote {path}"
+        ).format(**result)
+    return f"Cases: {_counts(result['statuses'])}. Answered by: {_counts(result['sources'])}.\nWrote {result['path']}"
+
+
+def _generate(result: Result) -> str:
+    return (
+        f"Cases: {_counts(result['statuses'])}. Splits: {_counts(result['splits'])}.\n"
+        f"Dataset: {_short(result['path'])} ({result['bytes'] / 1e6:,.1f} MB)"
+    )
+
+
+def _evaluate(result: Result) -> str:
+    rows = [
+        ["", *_STATISTICS],
+        ["relative L1", *_percentages(result["rel_l1"])],
+        ["relative L2", *_percentages(result["rel_l2"])],
+        ["MAE [Wb/rad]", *(f"{result['mae'][name]:.2e}" for name in _STATISTICS)],
+    ]
+    return f"{result['count']:,} {result['split']} cases, and {result['unlabelled']:,} without a label\n{_table(rows)}"
+
+
+def _registered(result: Result) -> str:
+    standing = "the champion" if result["champion"] else "which does not displace the champion"
+    return f"Model:   {_short(result['path'])}, registered as {result['uri']}, {standing}"
+
+
+def _train(result: Result) -> str:
+    rows = [[split, *_percentages(score["rel_l2"])] for split, score in result["scores"].items()]
+    return f"{_table([['relative L2', *_STATISTICS], *rows])}\n{_registered(result)}"
+
+
+def _deploy(result: Result) -> str:
+    stored = f", stored with {result['uri']}" if result["uri"] else ""
+    return f"ONNX:    {_short(result['graph'])}, within {result['rel_l2_against_torch']:.0e} of torch{stored}"
+
+
+def _program() -> str:
+    """How to call psiforge from the user's shell."""
+    ours = str(Path(sys.executable).with_name("psiforge"))
+    return "psiforge" if shutil.which("psiforge") == ours else shlex.quote(_short(ours))
+
+
+def _run(result: Result) -> str:
+    rows = [["relative L2", "cases", "no label", *_STATISTICS, "paper's best mean"]]
+    for space, paper in result["paper"].items():
+        score = result[space]
+        best = f"{100 * paper['rel_l2']:#.3g}% ({paper['architecture']})"
+        rows.append(
+            [
+                f"{space} test",
+                f"{score['count']:,}",
+                str(score["unlabelled"]),
+                *_percentages(score["rel_l2"]),
+                best,
+            ]
+        )
+    psiforge, model = _program(), result["model"]["uri"]
+    ood = shlex.quote(_short(result["datasets"]["ood"]["path"]))
+    return f"""
+{_table(rows)}
+
+{_registered(result["model"])}
+{_deploy(result["deployment"])}
+Picture: {_short(result["picture"])}
+Time:    {result["seconds"]:.0f} s
+
+To go on:
+  {psiforge} predict {model} {shlex.quote(_short(result["example"]))} --out flux.png
+  {psiforge} evaluate {model} --data {ood}
+  {psiforge} generate iid --count 100000 --out iid
+  {psiforge} train spectral --data iid"""
+
+
+SUMMARIES: dict[str, Callable[[Result], str]] = {
+    "run": _run,
+    "solve": _answers,
+    "generate": _generate,
+    "train": _train,
+    "evaluate": _evaluate,
+    "deploy": _deploy,
+    "predict": _answers,
+}

@@ -1,0 +1,24 @@
+"""psiforge predict."""
+
+from typing import Any
+
+from deploy.loading import load
+from deploy.model import Model
+from factory.case_files import read_cases
+from factory.result_files import output_file, write_results
+from factory.solver.settings import PREDICT_TOLERANCE
+from factory.storage import PathLike
+
+
+def predict_file(
+    model: PathLike | Model,
+    cases: PathLike,
+    out: PathLike,
+    tolerance: float | None = PREDICT_TOLERANCE,
+) -> dict[str, Any]:
+    """As solve_file, with a model's network answering where it can; see Model.predict."""
+    table, target = read_cases(cases), output_file(out, cases)
+    loaded = load(model)
+    return write_results(
+        table, lambda chunk: loaded.predict_many(chunk, tolerance), loaded.grid, target
+    )

@@ -1,0 +1,30 @@
+"""What a model takes as input, and where it has been trained."""
+
+from dataclasses import dataclass
+
+from factory.dataset.space import Space
+from factory.equilibrium.limits import DEFAULTS, EXPONENTS, PARAMETERS
+
+_OPTIONAL = ("beta0", "hollow")  # B0 does not affect ψ
+
+
+@dataclass(frozen=True)
+class Domain:
+    inputs: list[str]  # the nine parameters, then each optional one that varied in training
+    fixed: dict[str, float]  # the other optional ones
+    trained_range: dict[str, list[float]]  # dimensionless: size and current scale out
+    grid: list[int]
+
+    @classmethod
+    def of(cls, space: Space, grid: tuple[int, int]) -> "Domain":
+        ends = {name: [DEFAULTS[name]] * 2 for name in _OPTIONAL}
+        ends |= {name: [low, high] for name, (low, high, _) in space.ranges.items()}
+        varied = [name for name in _OPTIONAL if ends[name][0] < ends[name][1]]
+        epsilon = [ends["a"][0] / ends["R0"][1], ends["a"][1] / ends["R0"][0]]
+        return cls(
+            [*PARAMETERS, *varied],
+            {name: ends[name][0] for name in _OPTIONAL if name not in varied},
+            {"epsilon": epsilon}
+            | {name: ends[name] for name in ("kappa", "delta", *EXPONENTS, *varied)},
+            list(grid),
+        )

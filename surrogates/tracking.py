@@ -1,0 +1,80 @@
+"""Training runs in MLflow: the server at MLFLOW_TRACKING_URI, or SQLite in the workspace."""
+
+import logging
+import os
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param
+
+from factory.workspace import workspace
+from surrogates.metrics import METRICS
+
+_EXPERIMENT = "psiforge"
+_DATABASE = "mlflow.db"
+
+for _name in ("mlflow", "alembic"):  # they narrate every new database
+    logging.getLogger(_name).setLevel(logging.WARNING)
+
+
+def _server() -> str | None:
+    return os.environ.get("MLFLOW_TRACKING_URI")
+
+
+def tracking_uri() -> str:
+    return _server() or f"sqlite:///{workspace() / _DATABASE}"
+
+
+def store_exists() -> bool:
+    return bool(_server()) or (workspace() / _DATABASE).is_file()
+
+
+def connect() -> MlflowClient:
+    if not _server():
+        workspace().mkdir(parents=True, exist_ok=True)
+    return MlflowClient(tracking_uri(), registry_uri=tracking_uri())
+
+
+def log_run(
+    client: MlflowClient, name: str, parameters: Mapping[str, Any], history: list[dict[str, float]]
+) -> str:
+    """Start a run with its settings and loss curves, and return its id."""
+    experiment = client.get_experiment_by_name(_EXPERIMENT)
+    if experiment:
+        experiment_id = experiment.experiment_id
+    else:
+        artifacts = None if _server() else (workspace() / "artifacts").as_uri()
+        experiment_id = client.create_experiment(_EXPERIMENT, artifacts)
+    clock = time.time() - sum(entry["seconds"] for entry in history)
+    run_id: str = client.create_run(experiment_id, int(clock * 1000), run_name=name).info.run_id
+    curves = []
+    for epoch, entry in enumerate(history, 1):
+        clock += entry["seconds"]
+        curves += [
+            Metric(key, entry[key], int(clock * 1000), epoch)
+            for key in ("train_loss", "validation_loss")
+        ]
+    client.log_batch(run_id, curves, [Param(key, str(value)) for key, value in parameters.items()])
+    return run_id
+
+
+def log_scores(client: MlflowClient, run_id: str, scores: Mapping[str, Mapping[str, Any]]) -> None:
+    """Log each named result of metrics.score, as in test_rel_l2_mean."""
+
+    def metrics() -> Iterator[Metric]:
+        for label, score in scores.items():
+            for metric in METRICS:
+                for statistic, value in score[metric].items():
+                    yield Metric(f"{label}_{metric}_{statistic}", value, int(time.time() * 1000), 0)
+
+    client.log_batch(run_id, list(metrics()))
+
+
+def log_picture(client: MlflowClient, run_id: str, png: bytes, name: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        (Path(folder) / name).write_bytes(png)
+        client.log_artifacts(run_id, folder)
