@@ -4,11 +4,10 @@ Each `prepare` does what need not be timed, and returns the call to time. That c
 function that measures its error.
 """
 
-import io
 from collections.abc import Callable
-from contextlib import redirect_stdout
 
 import numpy as np
+from scipy.spatial import Delaunay
 
 import psiforge as pf
 from benchmarks.truth import Probe, relative_error
@@ -29,10 +28,19 @@ class Veqpy:
         import veqpy
 
         self.veqpy = veqpy
+        counts = {"h_count": 5, "v_count": 0, "kappa_count": 7, "psin_count": 8, "F_count": 0}
         topology = veqpy.KernelTopology(
-            h_count=5, v_count=0, kappa_count=7, psin_count=8, F_count=0, c_counts=(), s_counts=(5, 5, 4, 3, 2),
-            Nr=14, Nt=16, route="PF", coordinate="psin", nodes="uniform", constraint="ip", sample_count=51,
-        )  # fmt: skip
+            **counts,
+            c_counts=(),
+            s_counts=(5, 5, 4, 3, 2),
+            Nr=14,
+            Nt=16,
+            route="PF",
+            coordinate="psin",
+            nodes="uniform",
+            constraint="ip",
+            sample_count=51,
+        )
         config = veqpy.KernelConfig(continuation="cold", max_residual=1e-4)
         self.kernel = veqpy.build(topology=topology, config=config)
 
@@ -61,48 +69,38 @@ class Veqpy:
         return solve
 
 
+def _mesh(p: dict[str, float]) -> tuple[Doubles, np.ndarray]:
+    """Triangles of rings on the unit disc, sheared onto the plasma."""
+    counts = (1, 6, 12, 18, 24, 30, 36, 96)
+    # The outer polygon has the disc's area, which makes its error far smaller.
+    radii = (0, 0.17, 0.34, 0.5, 0.65, 0.79, 0.91, 1 + (2 * np.pi / counts[-1]) ** 2 / 12)
+    disc = np.concatenate(
+        [r * np.exp(2j * np.pi * np.arange(n) / n) for r, n in zip(radii, counts, strict=True)]
+    )
+    s, y = disc.real, disc.imag
+    x = s * np.cos(p["delta"] * y) - y * np.sin(p["delta"] * y)
+    return np.c_[p["R0"] + p["a"] * x, p["kappa"] * p["a"] * y], Delaunay(np.c_[s, y]).simplices
+
+
 class TokaMaker:
     """Cubic finite elements. Meshing is not timed; assembly and the iteration are."""
 
     def __init__(self) -> None:
-        import OpenFUSIONToolkit.TokaMaker.meshing
+        import OpenFUSIONToolkit.TokaMaker
 
-        self.toolkit = OpenFUSIONToolkit
         self.solver = OpenFUSIONToolkit.TokaMaker.TokaMaker(OpenFUSIONToolkit.OFT_env(nthreads=1))
 
     def prepare(self, case: pf.Case) -> Timed:
         p, solver = case.parameters, self.solver
         assert p
-        sides = 72
-        tau = np.arange(sides) * 2 * np.pi / sides
-
-        def curve(angle: Doubles) -> Doubles:
-            return np.array(
-                [
-                    p["R0"] + p["a"] * np.cos(angle + p["delta"] * np.sin(angle)),
-                    p["kappa"] * p["a"] * np.sin(angle),
-                ]
-            ).T
-
-        # Corners just outside the curve make the polygon's area right, for a far smaller error.
-        corners = (
-            curve(tau)
-            - (curve(tau - 2 * np.pi / sides) - 2 * curve(tau) + curve(tau + 2 * np.pi / sides))
-            / 12
-        )
-        domain = self.toolkit.TokaMaker.meshing.gs_Domain()
-        with redirect_stdout(io.StringIO()):
-            domain.define_region("plasma", 0.3 * p["a"], "plasma")
-            domain.add_polygon(corners, "plasma")
-            points, cells, _ = domain.build_mesh()
+        points, cells = _mesh(p)
         psi_norm = np.linspace(0, 1, 257)
         pressure, field = _shapes(p, psi_norm)
-        # It can't be given β0, so it gets the axis pressure that β0 leads to.
-        ours = pf.solve(case, tolerance=1e-5)
-        assert ours.profile_scale
-        axis_pressure = (
-            ours.profile_scale * 0.8 / p["R0"] * ours.psi_axis * np.trapezoid(pressure, psi_norm)
-        )
+        # It can't be given β0, so it gets the ratio of the two currents that β0 leads to.
+        ours = pf.solve(case, grid=(401, 401), tolerance=1e-5)
+        parts = _shapes(p, np.clip(1 - ours.psi.astype(float) / ours.psi_axis, 0, 1))
+        r = ours.R[:, None] / p["R0"]
+        current_ratio = (0.2 * parts[1] / r).sum() / (0.8 * parts[0] * r).sum()
         solver.reset()
 
         def error(probe: Probe) -> float:
@@ -114,7 +112,7 @@ class TokaMaker:
             solver.setup_mesh(points, cells)
             solver.settings.free_boundary, solver.settings.pm = False, False
             solver.setup(order=3, F0=3.0 * p["R0"])
-            solver.set_targets(Ip=p["Ip"], pax=axis_pressure)
+            solver.set_targets(Ip=p["Ip"], Ip_ratio=current_ratio)
             solver.set_profiles(
                 ffp_prof={"type": "linterp", "x": psi_norm, "y": field},
                 pp_prof={"type": "linterp", "x": psi_norm, "y": pressure},

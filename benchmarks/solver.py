@@ -1,6 +1,8 @@
 """Time the solver beside veqpy, TokaMaker and plain SOR: on one core, on the same cases."""
 
 import argparse
+import os
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -37,6 +39,9 @@ def main() -> None:
     parser.add_argument("--cases", type=int, default=200)
     add_options(parser)
     options = parser.parse_args()
+    # TokaMaker narrates from Fortran, so the table gets standard output to itself.
+    results = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     table = fresh_cases("iid", options.cases, options.seed)
     cases, parameters = list(table), table.columns(PARAMETERS)
     probes = [Probe(case, true_field(case, options.reference)) for case in cases]
@@ -64,13 +69,16 @@ def main() -> None:
             seconds[name].append(float(np.mean([_seconds(prepare(case)) for case in cases])))
     peer = np.median(seconds["veqpy, numba"])
     print(
-        f"\n{'solver':22}ms a case  x veqpy numba  x veqpy C++  median error  worst error  failed"
+        f"{'solver':22}ms a case  x veqpy numba  x veqpy C++  median error  worst error  failed",
+        file=results,
     )
     for name, values in errors.items():
         mean = np.median(seconds[name])
         print(
             f"{name:22}{1e3 * mean:9.3f}{peer / mean:15.2f}{peer / mean / CXX_SPEED_UP:13.2f}"
-            f"{np.nanmedian(values):14.1e}{np.nanmax(values):13.1e}{np.isnan(values).sum():8}"
+            f"{np.nanmedian(values):14.1e}{np.nanmax(values):13.1e}{np.isnan(values).sum():8}",
+            file=results,
+            flush=True,
         )
 
 

@@ -33,8 +33,7 @@ def fresh_cases(space: str, count: int, seed: int) -> CaseTable:
 def true_field(case: pf.Case, reference: Path | None, degree: int = 56) -> Field:
     if reference is None:
         return pf.solve(case, tolerance=1e-6).psi_at
-    field: Field = runpy.run_path(str(reference))["Solution"](case.parameters, degree).psi
-    return field
+    return runpy.run_path(str(reference))["Solution"](case.parameters, degree).psi
 
 
 class Probe:

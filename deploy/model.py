@@ -54,7 +54,9 @@ class Model:
         if len(rest):
             given = batch.cases
             unanswered = (
-                given[rest] if isinstance(given, CaseTable) else [given[index] for index in rest]
+                given[rest]
+                if isinstance(given, CaseTable)
+                else [given[index] for index in rest.tolist()]
             )
             solved = solve_many(unanswered, self.grid, _solver_tolerance(tolerance))
             for name in ("psi", "status", "error_estimate", "source"):

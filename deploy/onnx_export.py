@@ -60,8 +60,7 @@ def _export(surrogate: Surrogate, parameters: torch.Tensor) -> bytes:
         )
     assert program
     ClearMetadataAndDocStringPass()(program.model)  # stack traces, with the user's paths in them
-    graph: bytes = program.model_proto.SerializeToString()
-    return graph
+    return program.model_proto.SerializeToString()
 
 
 def check_graph(graph: bytes, surrogate: Surrogate, parameters: torch.Tensor) -> dict[str, Any]:

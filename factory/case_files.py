@@ -117,20 +117,19 @@ def _from_delimited(text: str) -> CaseTable:
         )
     reader = rows(separator)
     header = next(islice(reader, skipped, None))
+    if separator == " ":  # where a stray cell would shift the columns unnoticed
+        header = [heading for heading in header if heading not in ("#", "")]
     found = match_headings(header)
     lines, values = [], []
     for row in reader:
-        if (
-            not any(cell.strip() for cell in row)
-            or row[0].startswith("#")
-            and len(row) < len(header)
-            or row == header
-        ):
+        filled = max((at + 1 for at, cell in enumerate(row) if cell.strip()), default=0)
+        is_comment = filled and (row[0] == "#" or row[0].startswith("# "))
+        if not filled or is_comment or row == header:
             continue
-        if any(cell.strip() for cell in row[len(header) :]):
+        if filled > len(header) or (separator == " " and filled < len(header)):
             raise InputError(
-                f"row {reader.line_num} has {len(row)} cells, and the header has {len(header)}. "
-                "With decimal commas, separate the cells by semicolons."
+                f"row {reader.line_num} has {filled} cells, and the header has {len(header)}. "
+                "Give each column one; with decimal commas, separate them by semicolons."
             )
         row += [""] * (len(header) - len(row))
         lines.append(reader.line_num)

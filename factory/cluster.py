@@ -9,7 +9,7 @@ import secrets
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,9 +18,10 @@ from factory.errors import InputError
 from factory.privacy import embedded_ray_settings, environment
 from factory.workspace import workspace
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
-_QUIET = {"logging_level": logging.ERROR, "log_to_driver": False}
+_QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
 _OBJECT_STORE_BYTES = 1 << 30  # tasks write their own files, so little passes through it
 _TOKEN = secrets.token_hex(32)  # one for the process, since Ray remembers the first it sees
 
@@ -51,7 +52,7 @@ def _start_embedded(stack: ExitStack) -> None:
         stack.enter_context(tempfile.TemporaryDirectory(prefix="pf-", ignore_cleanup_errors=True))
     )
     settings, users_home = embedded_ray_settings(scratch), {"HOME": str(Path.home())}
-    stack.callback(_keep_logs, scratch / "session_latest" / "logs", workspace() / "logs" / "ray")
+    stack.callback(_keep_logs, scratch / "session_latest", workspace() / "logs")
     stack.enter_context(environment(settings | {"RAY_AUTH_TOKEN": _TOKEN}))
     # Ray read this switch when it was imported, which a user's program may have done long ago.
     stack.callback(setattr, ray_constants, "ENABLE_RAY_CLUSTER", ray_constants.ENABLE_RAY_CLUSTER)
@@ -69,10 +70,9 @@ def _start_embedded(stack: ExitStack) -> None:
     os.environ.update(users_home)
 
 
-def _keep_logs(logs: Path, target: Path) -> None:
-    if logs.is_dir():
-        shutil.rmtree(target, ignore_errors=True)
-        shutil.copytree(logs, target, dirs_exist_ok=True)
+def _keep_logs(session: Path, folder: Path) -> None:
+    with suppress(OSError):  # losing logs must not fail, or hide the failure of, the work itself
+        shutil.copytree(session / "logs", folder / session.resolve().name)
 
 
 def map_unordered(

@@ -41,7 +41,11 @@ event.register("numba:compile", _CompileNotice())
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    defaults = {"fastmath": _ARITHMETIC, "error_model": "numpy", "no_cfunc_wrapper": True}
+    defaults: dict[str, Any] = {
+        "fastmath": _ARITHMETIC,
+        "error_model": "numpy",
+        "no_cfunc_wrapper": True,
+    }
     return cast(Function, numba.njit(**(defaults | options))(function))
 
 

@@ -122,8 +122,11 @@ class Location:
 def check_folder(folder: Location, plan: dict[str, Any]) -> None:
     """Refuse an output folder unless it is new, empty, or holds the work of this same plan."""
     remedy = "Nothing was changed. Choose another folder."
-    if folder.is_file():
-        raise InputError(f"{folder} is a file, not a folder. {remedy}")
+    existing = folder
+    while folder.is_local and not os.path.exists(existing.path):
+        existing = existing.parent
+    if existing.is_file():
+        raise InputError(f"{existing} is a file, not a folder. {remedy}")
     names = [name for name in folder.names() if not name.startswith(_PARTIAL)]
     if _PLAN in names:
         stored, plan = (folder / _PLAN).read_json(), json.loads(json.dumps(plan))

@@ -36,8 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _call(command: str, options: dict[str, Any]) -> dict[str, Any]:
     with redirect_stdout(sys.stderr):  # whatever libraries print must not mix with the result
         result = getattr(psiforge, _FUNCTIONS.get(command, command))(**options)
-    summary: dict[str, Any] = result.summary() if command == "generate" else result
-    return summary
+    return result.summary() if command == "generate" else result
 
 
 def _fail(status: int, message: str) -> int:

@@ -32,5 +32,4 @@ def load_state(folder: str) -> dict[str, Any]:
             # JSON has turned the optimiser's parameter numbers into text.
             return {int(key) if key.isdecimal() else key: value for key, value in entry.items()}
 
-        state: dict[str, Any] = json.loads(file.metadata()["skeleton"], object_hook=restore)
-    return state
+        return json.loads(file.metadata()["skeleton"], object_hook=restore)

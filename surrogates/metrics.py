@@ -17,7 +17,7 @@ METRICS = ("rel_l1", "rel_l2", "mae")
 
 def relative_l2(predicted: Array, label: Array) -> Array:
     """‖Δψ‖ / ‖ψ‖ of each field. Both are zero outside the plasma."""
-    return (((predicted - label) ** 2).sum((1, 2)) / (label**2).sum((1, 2))) ** 0.5  # type: ignore[no-any-return]
+    return (((predicted - label) ** 2).sum((1, 2)) / (label**2).sum((1, 2))) ** 0.5
 
 
 def case_errors(predicted: Floats, label: Floats) -> Doubles:

@@ -16,7 +16,7 @@ from surrogates.recipe import Recipe
 from surrogates.samples import Samples, sampled_nodes
 from surrogates.surrogate import Surrogate
 
-_WARM_UP = 0.02  # share of the steps
+_WARM_UP_STEPS = 300
 _VALIDATION_CASES = 2048  # enough for a loss curve; the card's score uses them all
 
 
@@ -101,9 +101,10 @@ class Training:
             yield self.history[-1]
 
     def _step(self, step: int, batch: Tensor) -> Tensor:
-        progress = (step + 0.5) / (self.steps_per_epoch * self.recipe.epochs)
+        steps = self.steps_per_epoch * self.recipe.epochs
+        share_of_rate = min((step + 1) / _WARM_UP_STEPS, 1) * (1 - step / steps)
         for group in self._optimiser.param_groups:
-            group["lr"] = self.recipe.learning_rate * min(progress / _WARM_UP, 1) * (1 - progress)
+            group["lr"] = self.recipe.learning_rate * share_of_rate
         self._optimiser.zero_grad()
         # SOAP magnifies rounding, so a lone CPU worker sums two halves exactly as two workers do.
         shares = max(self._workers, 2) if self.device.type == "cpu" else self._workers

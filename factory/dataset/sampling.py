@@ -22,7 +22,7 @@ def _scramble(words: Words) -> Words:
     words = words + np.uint64(0x9E3779B97F4A7C15)
     words = (words ^ words >> 30) * np.uint64(0xBF58476D1CE4E5B9)
     words = (words ^ words >> 27) * np.uint64(0x94D049BB133111EB)
-    return words ^ words >> 31
+    return (words ^ words >> 31).view(np.uint64)
 
 
 def _permute(ids: Words, count: int, keys: Words) -> Words:
@@ -31,7 +31,7 @@ def _permute(ids: Words, count: int, keys: Words) -> Words:
     mask = np.uint64(2**half - 1)
     ids, pending = ids.copy(), np.ones(len(ids), np.bool_)
     while pending.any():
-        left, right = ids[pending] >> half, ids[pending] & mask
+        left, right = np.divmod(ids[pending], mask + np.uint64(1))
         for key in keys:
             left, right = right, left ^ _scramble(right ^ key) & mask
         ids[pending] = left << half | right

@@ -87,5 +87,4 @@ class MillerBoundary(Boundary):
 
     @property
     def outline(self) -> Doubles:
-        outline: Doubles = miller_outlines(np.array([self.delta], np.float64))[0]
-        return outline
+        return miller_outlines(np.array([self.delta], np.float64))[0]

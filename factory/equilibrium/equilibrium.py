@@ -32,7 +32,9 @@ class Equilibrium:
     @cached_property
     def flux_map(self) -> FluxMap:
         """The one interpolant of ψ, from which the axis and `psi_at` come."""
-        return self.solver_map or FluxMap.through(self.case.boundary, self.psi, np.sign(self.case.Ip))
+        return self.solver_map or FluxMap.through(
+            self.case.boundary, self.psi, np.sign(self.case.Ip)
+        )
 
     @property
     def R(self) -> Doubles:

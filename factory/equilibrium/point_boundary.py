@@ -58,7 +58,7 @@ def _closed_path(R: Doubles, Z: Doubles) -> Doubles:
             "The boundary crosses itself or encloses no area. Give its points in order, once round."
         )
     points = points if area > 0 else points[::-1]
-    return np.c_[points.real, points.imag][np.r_[: len(points), 0]]  # type: ignore[no-any-return]
+    return np.c_[points.real, points.imag][np.r_[: len(points), 0]]
 
 
 def _crosses_itself(points: np.ndarray) -> bool:
@@ -68,7 +68,7 @@ def _crosses_itself(points: np.ndarray) -> bool:
     def straddles(
         origin: np.ndarray, edge: np.ndarray, one: np.ndarray, other: np.ndarray
     ) -> np.ndarray:
-        return ((one - origin) / edge).imag * ((other - origin) / edge).imag < -1e-12  # type: ignore[no-any-return]
+        return ((one - origin) / edge).imag * ((other - origin) / edge).imag < -1e-12
 
     for start in range(0, len(points), 256):  # in blocks, to bound the memory
         mine = np.s_[start : start + 256, None]

@@ -55,8 +55,7 @@ class PowerProfiles(Profiles):
         row = np.array(
             [[self.n_p, self.m_p, self.n_f, self.m_f, self.beta0, self.hollow]], np.float64
         )
-        table: Doubles = power_tables(row[:, :4], row[:, 4], row[:, 5])[0]
-        return table
+        return power_tables(row[:, :4], row[:, 4], row[:, 5])[0]
 
 
 def finite_vector(name: str, values: ArrayLike) -> Doubles:

@@ -56,7 +56,7 @@ class Region(NamedTuple):
 @kernel
 def envelope(cut: np.void, s: np.float32) -> np.float32:
     """Zero on the curve; on a short run also at the far end, which makes up for missing nodes."""
-    return s - s * s * cut["bend"]  # type: ignore[no-any-return]
+    return s - s * s * cut["bend"]
 
 
 @kernel
@@ -88,8 +88,8 @@ def _describe(cut: np.void, node: int, step: int, nodes: int, arm: float, far_ar
 
 @allocating_kernel
 def make_region(grid: Grid, outline: Doubles) -> Region:
-    by_row = find_crossings(outline, grid.symmetric, np.int64(ROWS), grid.ny)
-    by_column = find_crossings(outline, grid.symmetric, np.int64(COLUMNS), grid.nx)
+    by_row = find_crossings(outline, grid.symmetric, ROWS, grid.ny)
+    by_column = find_crossings(outline, grid.symmetric, COLUMNS, grid.nx)
     inside = np.zeros(grid.end, np.float32)
     cuts = np.empty(len(by_row.position) + len(by_column.position), CUT)
     count = 0

@@ -12,7 +12,7 @@ from factory.mesh.peak import Peak, find_peak
 @entry_point
 def fit_nodes(outline: Doubles, symmetric: bool, values: Floats) -> tuple[Grid, Floats, Peak]:
     """values[i, j] covers the whole box, and needs a row on the midplane if it is symmetric."""
-    grid = make_grid(values.shape[0] - 1, values.shape[1] - 1, symmetric, np.int64(0))
+    grid = make_grid(values.shape[0] - 1, values.shape[1] - 1, symmetric, 0)
     region, u = make_region(grid, outline), np.zeros(grid.end, np.float32)
     for j in range(grid.rows):
         for i in range(grid.nx):

@@ -117,7 +117,7 @@ def resample(grid: Grid, u: Floats, scale: float, skipped_rows: int, out: Floats
 def clip_to_outline(outline: Doubles, symmetric: bool, sign: float, out: Floats) -> None:
     """Make out[i, j] zero outside the curve, and of the given sign inside it."""
     columns, rows = out.shape
-    crossings = find_crossings(outline, symmetric, np.int64(COLUMNS), columns - 1)
+    crossings = find_crossings(outline, symmetric, COLUMNS, columns - 1)
     direction, tiny = np.float32(sign), np.float32(1e-20)
     for i in range(columns):
         column, done = out[i], 0

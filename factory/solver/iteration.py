@@ -58,7 +58,7 @@ def iterate(
         run_cycle(grid, cycle)
         _advance(flux, travelled, update)
     pin_to_curve(region, u)
-    recalled, smallest = np.int64(0), math.inf
+    recalled, smallest = 0, math.inf
     error = math.nan
     for steps in range(1, _MAX_STEPS + 1):
         mirror(grid, u)

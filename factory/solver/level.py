@@ -36,7 +36,7 @@ def _radii(problem: Problem, grid: Grid) -> Floats:
 
 @allocating_kernel
 def make_level(problem: Problem, nx: int, ny: int) -> Level:
-    grid = make_grid(nx, ny, problem.symmetric, np.int64(0))
+    grid = make_grid(nx, ny, problem.symmetric, 0)
     region = make_region(grid, problem.outline)
     return Level(
         region, _radii(problem, grid), node_weights(region), np.zeros(grid.end, np.float32)

@@ -64,19 +64,20 @@ def _distance(u: Floats, guess: Floats) -> float:
 def _refine(problem: Problem, table: Floats, plan: Plan, report: np.void) -> tuple[Grid, Floats]:
     source, ladder = make_source(problem, table), plan.ladder
     finer = make_level(problem, ladder[0, 0], ladder[0, 1])
-    cold, gain, stalls = np.bool_(True), 0.0, 0
+    gain = 0.0  # how far the guess's error should exceed the next result's; 0 with no guess
+    stalls = 0
     report["steps"] = 0
     for rung in range(len(ladder) - 1):
         level, finer = finer, make_level(problem, ladder[rung + 1, 0], ladder[rung + 1, 1])
-        grid = level.region.grid
+        grid, cold = level.region.grid, gain == 0
         guess = level.u[active(grid)].copy()
         goal = Goal(_COLD_GOAL, 1.0) if cold else Goal(math.inf, _ITERATION_SHARE / gain)
         outcome = iterate(problem, source, level, cold, plan.multigrid, goal)
-        report["cells"] = grid.nx
+        report["cells"], report["error_estimate"] = grid.nx, math.inf
         report["steps"] += outcome.steps
         extended = extend(level.region, level.u)
         if math.isnan(outcome.error):
-            report["status"], cold = DIVERGED, True
+            report["status"], gain = DIVERGED, 0.0
             continue
         # The current varies faster than the flux, so the next grid integrates it, to set λ.
         carry_over(grid, extended, finer)
@@ -105,7 +106,7 @@ def _refine(problem: Problem, table: Floats, plan: Plan, report: np.void) -> tup
         stalls = 0 if outcome.converged else stalls + 1
         if stalls == _MAX_STALLS:
             break
-        cold, gain = False, (finer.region.grid.nx / grid.nx) ** plan.order - 1
+        gain = (finer.region.grid.nx / grid.nx) ** plan.order - 1
     return grid, extended
 
 
@@ -126,6 +127,6 @@ def solve_all(
         problem = Problem(outlines[n], symmetric, epsilon[n], kappa[n])
         grid, extended = _refine(problem, tables[n], plan, reports[n])
         if reports[n]["status"] == OK:
-            resample(grid, extended, flux_unit[n], np.int64(0), psi[n])
+            resample(grid, extended, flux_unit[n], 0, psi[n])
             clip_to_outline(outlines[n], symmetric, math.copysign(1.0, flux_unit[n]), psi[n])
     return grid, extended

@@ -106,7 +106,7 @@ def split(values: Floats, red: Floats, black: Floats) -> None:
 @allocating_kernel
 def make_stencil(problem: Problem, region: Region, r: Floats, multigrid: bool) -> Stencil:
     finest = grid = region.grid
-    depth = np.int64(0)
+    depth = 0
     while multigrid and grid.nx > _COARSEST and grid.nx % 2 == 0 and grid.rows % 2 == 0:
         depth += 1
         grid = level_grid(finest, depth)

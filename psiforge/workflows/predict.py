@@ -6,7 +6,7 @@ from deploy.loading import load
 from deploy.model import Model
 from factory.case_files import read_cases
 from factory.result_files import output_file, write_results
-from factory.solver.settings import PREDICT_TOLERANCE
+from factory.solver.settings import PREDICT_TOLERANCE, check_tolerance
 from factory.storage import PathLike
 
 
@@ -17,6 +17,8 @@ def predict_file(
     tolerance: float | None = PREDICT_TOLERANCE,
 ) -> dict[str, Any]:
     """As solve_file, with a model's network answering where it can; see Model.predict."""
+    if tolerance is not None:
+        check_tolerance(tolerance)
     table, target = read_cases(cases), output_file(out, cases)
     loaded = load(model)
     return write_results(

@@ -20,5 +20,4 @@ def check_architecture(name: str) -> None:
 
 def build_architecture(name: str, bounds: "Tensor") -> "Architecture":
     check_architecture(name)
-    network: Architecture = pkgutil.resolve_name(ARCHITECTURES[name])(bounds)
-    return network
+    return pkgutil.resolve_name(ARCHITECTURES[name])(bounds)

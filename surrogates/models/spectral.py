@@ -47,12 +47,12 @@ class Spectral(Architecture):
         """The last hidden layer. Past the trained bounds, where an MLP is erratic, it is
         continued along a parabola through three points within them."""
         if self.training:
-            return self.hidden(_GAIN * features)  # type: ignore[no-any-return]
+            return self.hidden(_GAIN * features)
         edge = torch.minimum(torch.maximum(features, self.bounds[0]), self.bounds[1])
         step = (edge - features) / 4
         points = torch.stack([edge, edge + step, edge + 2 * step])
         at_edge, near, far = self.hidden(_GAIN * points).unbind()
-        return at_edge + 24 * (at_edge - near) - 10 * (at_edge - far)  # type: ignore[no-any-return]
+        return at_edge + 24 * (at_edge - near) - 10 * (at_edge - far)
 
     def forward(self, features: Tensor, x: Tensor, y: Tensor, middle: Tensor) -> Tensor:
         coefficients = (

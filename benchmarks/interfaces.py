@@ -1,0 +1,82 @@
+"""Time each feature through Python and the command line, on one case and on many."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import timeit
+from collections.abc import Callable
+from contextlib import chdir
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import psiforge as pf
+from benchmarks.truth import fresh_cases
+from factory.equilibrium.limits import PARAMETERS
+
+_MANY = 10_000
+
+
+def command(line: str) -> None:
+    started = time.perf_counter()
+    subprocess.run(
+        [sys.executable, "-m", "psiforge", *line.split()], check=True, capture_output=True
+    )
+    print(f"{time.perf_counter() - started:9.2f} s   psiforge {line}")
+
+
+def call(label: str, function: Callable[[], object], cases: int = 1) -> None:
+    seconds = np.median(timeit.repeat(function, number=1, repeat=max(1000 // cases, 3)))
+    print(f"{1e3 * seconds / cases:9.3f} ms  {label}")
+
+
+def x_point_case() -> pf.Case:
+    angle = np.linspace(0, 2 * np.pi, 120)
+    R = 1.7 + 0.6 * np.sin(angle + 0.3 * np.cos(angle))
+    Z = 2.2 * np.sin(angle / 2) - 1.2
+    psi_norm = np.linspace(0, 1, 129)
+    pedestal = np.exp(-(((psi_norm - 0.95) / 0.04) ** 2))
+    profiles = pf.TabulatedProfiles(2e5 * (1 - psi_norm + pedestal), 0.5 * (1 - psi_norm) ** 2)
+    return pf.Case(pf.PointBoundary(R, Z), profiles, Ip=1.2e6)
+
+
+def main() -> None:
+    cases = fresh_cases("iid", _MANY, 5)
+    parameters, case = cases.columns(PARAMETERS), cases[0]
+    for points in (33, 101, 513):
+        call(f"solve, {points} x {points}", partial(pf.solve, case, (points, points)))
+    call("solve, X-point and pedestal", partial(pf.solve, x_point_case()))
+    for space in ("iid", "ood"):
+        many = fresh_cases(space, _MANY, 5)
+        for threads in (1, 2):
+            call(
+                f"solve_many, {space}, {threads} threads",
+                partial(pf.solve_many, many, threads=threads),
+                _MANY,
+            )
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        os.environ["PSIFORGE_HOME"] = folder
+        for name, rows in (("one", parameters[:1]), ("many", parameters)):
+            np.savetxt(
+                Path(f"{name}.csv"), rows, delimiter=",", header=",".join(PARAMETERS), comments=""
+            )
+        command("--help")
+        command("generate iid --count 10000 --out data")
+        for workers in (1, 2):
+            command(f"train spectral --data data --workers {workers} --out model{workers}")
+        command("evaluate model2 --data data")
+        command("deploy model2 --out onnx")
+        model = pf.load("onnx")
+        call("model.predict", partial(model.predict, case))
+        call("model.flux, one case", partial(model.flux, parameters[:1]))
+        call("model.flux, many", partial(model.flux, parameters), _MANY)
+        for name in ("one", "many"):
+            command(f"solve {name}.csv --out out.parquet")
+            command(f"predict onnx {name}.csv --out out.parquet")
+
+
+if __name__ == "__main__":
+    main()

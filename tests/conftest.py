@@ -1,0 +1,65 @@
+import os
+import runpy
+from pathlib import Path
+
+import pytest
+
+import psiforge as pf
+from factory.cluster import ray_cluster
+from tests.helpers import ROOT, SMALL_GRID
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and os.environ.get("CI") and not item.get_closest_marker("gpu"):
+        report.outcome, report.longrepr = (
+            "failed",
+            f"Only GPU tests may skip in CI: {report.longrepr}",
+        )
+    return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def workspace(tmp_path_factory):
+    """Keeps every test away from the user's workspace, cluster and server."""
+    folder = tmp_path_factory.mktemp("workspace")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PSIFORGE_HOME", str(folder))
+        patch.setenv("MPLBACKEND", "agg")
+        for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI"):
+            patch.delenv(name, raising=False)
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """The Solution class of an independent spectral solver, which is not part of this project."""
+    path = Path(
+        os.environ.get("PSIFORGE_REFERENCE", ROOT.parent / "shared" / "reference_solver.py")
+    )
+    if not path.is_file():
+        pytest.skip("no independent solver: set PSIFORGE_REFERENCE to its file")
+    return runpy.run_path(str(path))["Solution"]
+
+
+@pytest.fixture(scope="session")
+def cluster(workspace):
+    with ray_cluster():
+        yield
+
+
+@pytest.fixture(scope="session")
+def dataset(cluster, workspace):
+    return pf.generate("iid", 5000, seed=3, out=workspace / "data", grid=SMALL_GRID)
+
+
+@pytest.fixture(scope="session")
+def trained(dataset, workspace):
+    """What `train` returns for a model that is good to a few tenths of a per cent."""
+    return pf.train("spectral", dataset, workspace / "model", epochs=50, batch_size=128)
+
+
+@pytest.fixture(scope="session")
+def model(trained):
+    return pf.load(trained["path"])

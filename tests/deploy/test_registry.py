@@ -1,0 +1,68 @@
+import mlflow.pyfunc
+import numpy as np
+import pytest
+
+import psiforge as pf
+from factory.equilibrium.limits import EXAMPLE
+from surrogates import tracking
+from tests.helpers import python
+
+
+def test_run_holds_parameters_curves_hash_and_scores(trained, dataset):
+    client = tracking.connect()
+    run = client.get_run(trained["run_id"])
+    assert run.info.status == "FINISHED"
+    assert (run.data.params["dataset_hash"], run.data.params["epochs"]) == (dataset.hash, "50")
+    assert run.data.metrics["test_rel_l2_mean"] == trained["scores"]["test"]["rel_l2"]["mean"]
+    curve = client.get_metric_history(trained["run_id"], "validation_loss")
+    assert [point.step for point in curve] == list(range(1, 51))
+    # The sparse nodes that training sees stand for the whole grid.
+    assert curve[-1].value == pytest.approx(run.data.metrics["validation_rel_l2_mean"], rel=0.1)
+
+
+def test_champion_loads_in_a_new_process(model, tmp_path):
+    code = f"import psiforge as pf; print(float(pf.load('models:/spectral@champion').flux({EXAMPLE}).psi.max()))"
+    assert float(python("-c", code, cwd=tmp_path)) == model.flux(EXAMPLE).psi.max()
+    assert not list(tmp_path.iterdir())
+
+
+def test_worse_model_is_registered_but_not_champion(trained, model, dataset):
+    worse = pf.train("spectral", dataset, epochs=1, workers=1)
+    assert (worse["champion"], worse["uri"] == trained["uri"]) == (False, False)
+    assert pf.load("models:/spectral@champion").files.weights == model.files.weights
+    assert pf.load(worse["uri"]).card["recipe"]["epochs"] == 1
+
+    name, version = worse["uri"].split("/")[1:]
+    tracking.connect().set_registered_model_alias(name, "champion", version)
+    again = pf.train("spectral", dataset, trained["path"], epochs=50, batch_size=128)
+    assert again == trained  # no new version, and the better model takes the alias
+
+
+def test_deployment_is_stored_with_its_version(trained, tmp_path):
+    assert pf.deploy(trained["uri"], "onnx", tmp_path / "out")["uri"] == trained["uri"]
+    client = tracking.connect()
+    tags = client.get_model_version(*trained["uri"].split("/")[1:]).tags
+    assert float(tags["onnx.rel_l2_against_torch"]) < 1e-5
+    stored = client.download_artifacts(trained["run_id"], "deploy/onnx", str(tmp_path))
+    assert pf.load(stored).files.graph == (tmp_path / "out" / "model.onnx").read_bytes()
+
+
+def test_mlflow_runs_the_version_without_our_code(trained, model, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", tracking.tracking_uri())
+    rows = np.array([list(EXAMPLE.values())], np.float32)
+    psi = mlflow.pyfunc.load_model(trained["uri"]).predict({"parameters": rows})["psi"]
+    np.testing.assert_allclose(psi, model.flux(rows).psi, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "uri",
+    [
+        "models:/spectral@nobody",
+        "models:/spectral/999",
+        "models:/other@champion",
+        "models:/spectral",
+    ],
+)
+def test_unknown_version_is_named(trained, uri):
+    with pytest.raises(pf.InputError, match=uri):
+        pf.load(uri)

@@ -1,0 +1,111 @@
+import json
+import shutil
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+import psiforge as pf
+from factory.dataset.plan import DatasetPlan
+from factory.dataset.shard import write_shard
+from factory.dataset.space import Space
+from factory.equilibrium.limits import PARAMETERS
+from factory.solver.settings import LABEL_TOLERANCE, Settings
+from factory.storage import Location, claim_folder
+from tests.helpers import SMALL_GRID
+
+
+@pytest.fixture
+def copy(dataset, tmp_path):
+    return shutil.copytree(dataset.folder.path, tmp_path / "copy")
+
+
+def generate_again(folder, **changes):
+    return pf.generate(
+        "iid", **{"count": 5000, "seed": 3, "out": folder, "grid": SMALL_GRID} | changes
+    )
+
+
+def test_plain_pyarrow_reads_rows_that_the_solver_reproduces(dataset):
+    rows = pq.read_table(dataset.folder.path).to_pandas()
+    assert rows.id.tolist() == list(range(5000))
+    assert rows.split.value_counts().to_dict() == {"train": 3000, "validation": 1000, "test": 1000}
+    assert set(rows.status) == {"ok"}
+    row = rows.iloc[4500]
+    eq = pf.solve(pf.Case.parametric(**row[list(PARAMETERS)]), SMALL_GRID, LABEL_TOLERANCE)
+    np.testing.assert_allclose(row.psi.reshape(SMALL_GRID), eq.psi, rtol=1e-6)
+    assert (row.psi_axis, row.R_axis, row.error_estimate) == pytest.approx(
+        (eq.psi_axis, eq.R_axis, eq.error_estimate)
+    )
+    assert dataset.hash in (dataset.folder / "_README.md").read_bytes().decode()
+
+
+def test_reader_gives_one_split(dataset):
+    rows = pq.read_table(dataset.folder.path, filters=[("split", "=", "validation")])
+    cases, fields = zip(*dataset.read("validation"), strict=True)
+    np.testing.assert_array_equal(np.concatenate([part.column("R0") for part in cases]), rows["R0"])
+    np.testing.assert_array_equal(fields[-1][-1].ravel(), rows["psi"][-1].values)
+
+
+def test_failed_case_has_a_status_and_no_field(cluster, tmp_path):
+    (tmp_path / "hard.toml").write_text(
+        'base = "ood"\nn_p = [1, 2]\nn_f = 1\nm_p = 40\nm_f = 1\nbeta0 = 1'
+    )
+    made = pf.generate(tmp_path / "hard.toml", 4, out=tmp_path / "hard", grid=SMALL_GRID)
+    rows = pq.read_table(tmp_path / "hard").to_pandas()
+    assert (rows.status != "ok").tolist() == rows.psi.isna().tolist() == (rows.n_p == 1).tolist()
+    assert [(len(cases), len(psi)) for cases, psi in made.read("test")] == [(2, 2)]
+
+
+def test_interrupted_dataset_gets_only_its_missing_shards(dataset, tmp_path):
+    plan = DatasetPlan(Space.load("iid"), 5000, 3, Settings(SMALL_GRID, LABEL_TOLERANCE))
+    claim_folder(Location.of(tmp_path), plan.to_dict())
+    done = tmp_path / write_shard(plan, Location.of(tmp_path), 1)["file"]
+    (tmp_path / ".partial-left-by-a-kill").write_text("PAR1")
+    before = done.stat()
+    with pytest.raises(pf.InputError, match="not a whole dataset"):
+        pf.Dataset.open(tmp_path)
+    assert generate_again(tmp_path).hash == dataset.hash
+    assert done.stat().st_ino == before.st_ino
+    assert Location.of(tmp_path).names() == dataset.folder.names()
+
+
+def test_altered_shard_is_refused_and_then_repaired(dataset, copy):
+    shard = copy / "shard-000000.parquet"
+    shard.write_bytes(shard.read_bytes()[:-1])
+    with pytest.raises(pf.InputError, match=r"shard-000000\.parquet is missing or altered"):
+        next(pf.Dataset.open(copy).read("train"))
+    assert generate_again(copy).hash == dataset.hash
+    assert len(next(pf.Dataset.open(copy).read("train"))[1]) == 1024
+
+
+def test_other_settings_are_refused_and_change_nothing(copy):
+    before = {path: path.stat().st_mtime_ns for path in copy.iterdir()}
+    with pytest.raises(pf.InputError, match="seed = 3, not 4"):
+        generate_again(copy, seed=4)
+    assert before == {path: path.stat().st_mtime_ns for path in copy.iterdir()}
+
+
+def test_newer_format_is_named(copy):
+    manifest = copy / "_manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 2}))
+    with pytest.raises(pf.InputError, match="format version 2"):
+        pf.Dataset.open(copy)
+
+
+def test_uri_names_the_same_dataset(dataset):
+    assert pf.Dataset.open(f"file://{dataset.folder.path}").hash == dataset.hash
+
+
+def test_workers_load_the_compiled_solver_from_disk(dataset):
+    import ray
+
+    @ray.remote(max_calls=1)
+    def compilations():
+        from factory.solver.refinement import solve_all
+        from factory.solver.solve import compile_kernels
+
+        compile_kernels()
+        return len(solve_all.stats.cache_hits), len(solve_all.stats.cache_misses)
+
+    assert ray.get(compilations.remote()) == (1, 0)

@@ -1,0 +1,78 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import psiforge as pf
+from factory.dataset.sampling import draw_cases, split_of
+from factory.dataset.space import Space
+from factory.equilibrium.limits import PARAMETERS
+from tests.helpers import ROOT
+
+IID = Space.load("iid")
+
+
+@pytest.mark.parametrize("count", [1, 2, 7, 256, 1000])
+def test_each_stratum_of_each_range_holds_one_case(count):
+    cases = draw_cases(IID, count, 5, np.arange(count))
+    for name in PARAMETERS[:5]:
+        low, high, _ = IID.ranges[name]
+        strata = np.floor((cases.column(name) - low) / (high - low) * count)
+        assert sorted(strata) == list(range(count))
+
+
+def test_exponents_are_whole_and_evenly_used():
+    cases = draw_cases(Space.load("ood"), 1600, 0, np.arange(1600))
+    assert Counter(cases.column("m_f")) == dict.fromkeys(range(1, 17), 100)
+
+
+def test_parameters_are_independent_of_each_other_and_of_the_id():
+    ids = np.arange(20_000)
+    columns = np.c_[draw_cases(IID, len(ids), 1, ids).columns(PARAMETERS), ids]
+    assert np.abs(np.corrcoef(columns.T) - np.eye(10)).max() < 0.03
+
+
+def test_rows_depend_on_the_seed_and_not_on_how_they_are_asked_for():
+    whole = draw_cases(IID, 100, 1, np.arange(100)).columns(PARAMETERS)
+    np.testing.assert_array_equal(
+        draw_cases(IID, 100, 1, np.array([70, 3])).columns(PARAMETERS), whole[[70, 3]]
+    )
+    assert not np.isin(draw_cases(IID, 100, 2, np.arange(100)).column("R0"), whole).any()
+
+
+def test_splits_have_the_papers_shares():
+    assert Counter(split_of(IID, 1000, np.arange(1000))) == {
+        "train": 600,
+        "validation": 200,
+        "test": 200,
+    }
+    assert set(split_of(Space.load("ood"), 10, np.arange(10))) == {"test"}
+
+
+def test_a_users_space_fixes_ranges_and_inherits():
+    space = Space.load(ROOT / "examples" / "space.toml")
+    cases = draw_cases(space, 50, 0, np.arange(50))
+    assert set(cases.column("Ip")) == {1e6}
+    assert set(cases.column("n_p")) == {1, 2, 3, 4}
+    assert len(set(cases.column("m_p"))) == len(set(cases.column("beta0"))) == 50
+    assert space.ranges["kappa"] == IID.ranges["kappa"]
+    assert Space.from_dict(space.to_dict()) == space
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"a": [0.3, 1.2]}, "a = 1.2 m must be smaller than R0 = 1 m"),
+        ({"kappa": [2, 1]}, "is empty"),
+        ({"kappa": [1, 2, 3]}, "one number, or a range"),
+        ({"delta": [0, float("nan")]}, "delta = nan"),
+        ({"Ip": [-1e6, 1e6]}, "through zero"),
+        ({"elongation": 2}, "Unknown key 'elongation'"),
+        ({"splits": {"train": 0.5}}, "add up to 1"),
+        ({"splits": {"val": 1}}, "Unknown key 'val'"),
+        ({"base": "iter"}, "iid, ood"),
+    ],
+)
+def test_bad_spaces_are_named(changes, message):
+    with pytest.raises(pf.InputError, match=message):
+        Space.from_dict({"base": "iid"} | changes)

@@ -1,0 +1,152 @@
+import json
+import shlex
+import shutil
+from contextlib import chdir
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from matplotlib.image import imread
+
+import psiforge as pf
+from factory import cluster
+from factory.equilibrium.limits import EXAMPLE
+from psiforge.cli import main
+from tests.helpers import ROOT, SMALL_GRID, example
+
+
+@pytest.fixture
+def here(tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path, dirs_exist_ok=True)
+    with chdir(tmp_path):
+        yield tmp_path
+
+
+@pytest.fixture
+def psiforge(here, capsys):
+    """Run a command line, and return its status, output and complaints."""
+
+    def run(line):
+        capsys.readouterr()
+        try:
+            status = main(shlex.split(line))
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return run
+
+
+def test_solve_writes_each_format(psiforge):
+    expected = pf.solve_many(pf.read_cases("cases.csv"))
+    for suffix in ("parquet", "npz", "png"):
+        assert "4 ok" in psiforge(f"solve cases.csv --out new/out.{suffix}")[1]
+    rows, arrays = pq.read_table("new/out.parquet"), np.load("new/out.npz", allow_pickle=False)
+    np.testing.assert_allclose(
+        np.stack(rows["psi"].to_numpy()), expected.psi.reshape(4, -1), rtol=1e-6
+    )
+    for name in ("psi", "R", "Z", "psi_axis", "status"):
+        np.testing.assert_array_equal(arrays[name], getattr(expected, name))
+    assert imread("new/out.png").std() > 0.1
+    assert list(pf.read_cases("new/out.parquet")) == list(expected.cases)
+
+
+def test_long_table_keeps_its_order(psiforge, here):
+    kappa = np.random.default_rng(0).uniform(1, 2, 300).tolist()
+    (here / "scan.json").write_text(json.dumps(EXAMPLE | {"kappa": kappa}))
+    psiforge("solve scan.json --out out.parquet")
+    rows = pq.read_table("out.parquet")
+    assert (rows["id"].to_pylist(), rows["kappa"].to_pylist()) == (list(range(300)), kappa)
+
+
+def test_json_is_one_object_and_options_reach_the_solver(psiforge):
+    status, out, _ = psiforge("solve case.toml --out out.npz --grid 41x65 --method sor --json")
+    assert (status, json.loads(out)["psi_axis"]) == (
+        0,
+        pf.solve(example(), (41, 65), method="sor").psi_axis,
+    )
+
+
+def test_lone_failure_gives_its_cause_and_keeps_the_old_file(psiforge, here):
+    (here / "out.parquet").write_text("earlier")
+    before = sorted(here.iterdir())
+    status, _, complaint = psiforge("solve case.toml --out out.parquet --tolerance 1e-9")
+    assert (status, "float32" in complaint) == (1, True)
+    assert ((here / "out.parquet").read_text(), sorted(here.iterdir())) == ("earlier", before)
+
+
+def test_predict_marks_who_answered(psiforge, trained):
+    assert (
+        psiforge(f"predict {trained['uri']} cases.csv --out out.parquet --tolerance 0.05")[0] == 0
+    )
+    rows = pq.read_table("out.parquet")
+    assert rows["source"].to_pylist() == ["surrogate"] * 3 + ["solver"]
+    assert rows["psi_axis"].to_pylist() == pytest.approx(
+        pf.solve_many(rows, SMALL_GRID).psi_axis, rel=0.02
+    )
+
+
+def test_evaluate_prints_a_table_or_json(psiforge, trained, dataset):
+    line = f"evaluate {trained['path']} --data {dataset.folder} --split validation"
+    scores = json.loads(psiforge(f"{line} --json")[1])
+    assert scores == trained["scores"]["validation"]
+    assert f"{scores['rel_l2']['p99']:.4%}" in psiforge(line)[1]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("solve wide.json --out out.npz", "smaller than R0"),
+        ("solve nan.json --out out.npz", "kappa = nan"),
+        ("solve zero.json --out out.npz", "Ip = 0"),
+        ("solve key.json --out out.npz", "Unknown key 'q'"),
+        ("solve absent.csv --out out.npz", "no file absent.csv"),
+        ("solve case.toml --out out.xlsx", "must be a file that ends in"),
+        ("solve case.toml --out out.npz --grid 101", "101x161"),
+        ("solve case.toml --out out.npz --tolerance nan", "between 0 and 1"),
+        ("solve mine.parquet --out ./mine.parquet", "would replace"),
+        ("solve case.toml --out DATA/extra.parquet", "is a dataset"),
+        ("generate idd --count 10 --out new", "nor a preset"),
+        ("generate iid --count 0 --out new", "count = 0"),
+        ("generate iid --count 10 --seed -1 --out new", "seed = -1"),
+        ("generate iid --count 10 --out .", "holds other data"),
+        ("generate iid --count 10 --out case.toml", "is a file"),
+        ("generate iid --count 10 --out case.toml/new", "is a file"),
+        ("generate iid --count 10 --out DATA", "count = 5000, not 10"),
+        ("train unet --data DATA --out new", "must be one of: spectral"),
+        ("train spectral --data absent --out new", "no dataset folder"),
+        ("train spectral --data DATA --out .", "holds other data"),
+        ("train spectral --data DATA --out DATA", "kind = dataset"),
+        ("train spectral --data DATA --out MODEL", "epochs = 50, not 100"),
+        ("train spectral --data DATA --out new --workers 0", "workers = 0"),
+        ("train spectral --data DATA --out new --epochs 0", "epochs = 0"),
+        ("evaluate absent --data DATA", "no model at absent"),
+        ("evaluate MODEL --data DATA --split val", "train, validation, test"),
+        ("deploy MODEL --target coreml --out new", "must be one of: onnx"),
+        ("deploy MODEL --out .", "holds other data"),
+        ("predict MODEL nan.json --out out.npz", "kappa = nan"),
+        ("predict MODEL case.toml --out new/out.parquet --tolerance 2", "between 0 and 1"),
+        ("run --preset slow", "must be one of: quick"),
+        ("run --out .", "holds other data"),
+    ],
+)
+def test_bad_input_gets_one_line_and_changes_nothing(
+    psiforge, here, trained, dataset, monkeypatch, line, message
+):
+    for name, change in {
+        "wide": {"a": 1.25},
+        "nan": {"kappa": np.nan},
+        "zero": {"Ip": 0},
+        "key": {"q": 1},
+    }.items():
+        (here / f"{name}.json").write_text(json.dumps(EXAMPLE | change))
+    pf.solve_file("case.toml", "mine.parquet")
+    monkeypatch.setattr("ray.is_initialized", lambda: False)
+    monkeypatch.setattr(cluster, "_start_embedded", lambda stack: pytest.fail("a cluster started"))
+    before = {path: path.stat().st_mtime_ns for path in here.rglob("*")}
+    status, out, complaint = psiforge(
+        line.replace("DATA", str(dataset.folder)).replace("MODEL", trained["path"])
+    )
+    assert (status, out, complaint.count("\n")) == (2, "", 1)
+    assert message in complaint
+    assert before == {path: path.stat().st_mtime_ns for path in here.rglob("*")}

@@ -1,0 +1,101 @@
+"""Commands in processes of their own, each with its embedded Ray."""
+
+import ipaddress
+import json
+import os
+import signal
+import sys
+import time
+from contextlib import suppress
+from subprocess import PIPE
+
+import psutil
+import pytest
+from matplotlib.image import imread
+
+from psiforge.summaries import SUMMARIES
+from tests.helpers import command_json
+
+
+class Watched:
+    """A command, with every process and listening address that it has been seen to have."""
+
+    def __init__(self, line, folder):
+        self.log = folder / "stderr.txt"
+        with self.log.open("w") as log:
+            self.process = psutil.Popen(
+                [sys.executable, "-m", "psiforge", *line.split()],
+                cwd=folder,
+                env=os.environ | {"PSIFORGE_HOME": str(folder / "home")},
+                stdout=PIPE,
+                stderr=log,
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            )
+        self.family, self.listeners = set(), set()
+
+    def watch(self, until=lambda: False, pause=1.0):
+        while self.process.poll() is None and not until():
+            with suppress(psutil.NoSuchProcess):
+                self.family |= {self.process, *self.process.children(recursive=True)}
+                pids = {member.pid for member in self.family}
+                sockets = psutil.net_connections("tcp") if sys.platform == "linux" else []
+                self.listeners |= {
+                    s.laddr.ip for s in sockets if s.status == "LISTEN" and s.pid in pids
+                }
+            time.sleep(pause)
+
+    def survivors(self):
+        alive = psutil.wait_procs(self.family - {self.process}, timeout=15)[1]
+        return [member for member in alive if member.status() != psutil.STATUS_ZOMBIE]
+
+
+def test_quick_run_meets_its_targets_privately_and_leaves_nothing_running(tmp_path):
+    command = Watched("run --json", tmp_path)
+    command.watch()
+    assert command.process.returncode == 0, command.log.read_text()
+    result = json.load(command.process.stdout)
+    assert result["iid"]["rel_l2"]["mean"] <= 3e-4
+    assert result["ood"]["rel_l2"]["mean"] <= 1.5e-2
+    assert min(result["iid"]["count"], result["ood"]["count"]) >= 2000
+    assert result["model"]["workers"] == 2 or result["model"]["device"] == "cuda"
+    assert imread(result["picture"]).std() > 0.1
+    assert not command.survivors()
+    assert command.listeners or sys.platform != "linux"
+    assert all(
+        ipaddress.ip_address(ip.removeprefix("::ffff:")).is_loopback for ip in command.listeners
+    )
+    assert {path.name for path in tmp_path.iterdir()} == {"home", "stderr.txt"}
+
+    summary = SUMMARIES["run"](result)
+    assert "0.242%" in summary
+    suggested = next(line.split()[1:] for line in summary.splitlines() if " evaluate " in line)
+    home = os.environ | {"PSIFORGE_HOME": str(tmp_path / "home")}
+    assert command_json(*suggested, env=home) == result["ood"]
+    assert command_json("run", env=home)["model"] == result["model"]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_stopped_generate_continues_with_the_same_command(tmp_path, stop):
+    line = "generate iid --count 60000 --grid 17x17 --out data"
+    command = Watched(line, tmp_path)
+    command.watch(until=lambda: len(list(tmp_path.glob("data/*.parquet"))) >= 2, pause=0.1)
+    command.process.send_signal(stop)
+    command.watch()
+    assert not command.survivors()
+    if stop == signal.SIGINT:
+        assert command.process.returncode == 130
+        assert command.log.read_text().endswith("Run the same command to continue.\n")
+    finished = {path: path.stat().st_mtime_ns for path in tmp_path.glob("data/*.parquet")}
+    result = command_json(*line.split(), cwd=tmp_path)
+    assert (result["statuses"], len(finished) < result["shards"]) == ({"ok": 60000}, True)
+    assert finished == {path: path.stat().st_mtime_ns for path in finished}
+
+
+def test_ctrl_c_in_training_is_not_reported_as_success(dataset, tmp_path):
+    command = Watched(f"train spectral --data {dataset.folder} --epochs 5000 --out model", tmp_path)
+    command.watch(until=lambda: "validation error" in command.log.read_text())
+    command.process.send_signal(signal.SIGINT)
+    command.watch()
+    assert command.process.returncode == 130, command.log.read_text()
+    assert "Traceback" not in command.log.read_text()
+    assert not command.survivors()

@@ -1,0 +1,101 @@
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+import torch
+
+import psiforge as pf
+from factory.dataset.space import Space
+from factory.equilibrium.limits import EXAMPLE
+from surrogates.domain import Domain
+from surrogates.encoding import Encoder, FamilyPlasmas
+from surrogates.metrics import case_errors
+from surrogates.models import ARCHITECTURES
+from surrogates.surrogate import Surrogate
+from tests.helpers import SMALL_GRID, distance, example
+
+DOMAIN = Domain.of(Space.load("iid"), SMALL_GRID)
+
+
+def row(**changes):
+    return torch.tensor([list((EXAMPLE | changes).values())], dtype=torch.float32)
+
+
+@pytest.fixture(params=ARCHITECTURES)
+def surrogate(request):
+    """With random weights, since these properties are built in and not learnt."""
+    torch.manual_seed(0)
+    surrogate = Surrogate(request.param, DOMAIN).eval()
+    for weights in surrogate.parameters():
+        torch.nn.init.normal_(weights, std=0.05)
+    return surrogate
+
+
+@torch.no_grad()
+def test_flux_vanishes_exactly_where_the_solvers_does(surrogate):
+    psi = surrogate(row(delta=-0.8))[0][0].numpy()
+    np.testing.assert_array_equal(psi != 0, pf.solve(example(delta=-0.8), SMALL_GRID).inside)
+
+
+@torch.no_grad()
+def test_flux_scales_exactly_with_current_and_size(surrogate):
+    (psi, in_range), (scaled, still_in_range) = (
+        surrogate(row()),
+        surrogate(row(R0=5, a=1.6, Ip=-3e6)),
+    )
+    torch.testing.assert_close(scaled, -8 * psi)
+    assert in_range.item() is still_in_range.item() is True
+
+
+def test_every_weight_gets_a_gradient(surrogate):
+    surrogate.train()(row())[0].square().sum().backward()
+    assert all(weights.grad.abs().sum() > 0 for weights in surrogate.parameters())
+
+
+@torch.no_grad()
+def test_flux_has_no_jump_at_the_edge_of_the_trained_range(surrogate):
+    (inside, flag), (outside, other_flag) = surrogate(row(kappa=1.0)), surrogate(row(kappa=0.999))
+    assert (flag.item(), other_flag.item()) == (True, False)
+    assert distance(outside.numpy(), inside.numpy()) < 1e-3
+    torch.testing.assert_close(surrogate.train()(row(kappa=1.0))[0], inside)
+
+
+@torch.no_grad()
+def test_untrained_spectral_model_is_the_thin_ellipse_with_uniform_current():
+    ellipse = pf.Case(
+        pf.MillerBoundary(50, 0.01, 1.7, 0), pf.TabulatedProfiles([1, 1], [0, 0]), 1.5e6
+    )
+    psi = Surrogate("spectral", DOMAIN)(row(R0=50, a=0.01, delta=0))[0][0].numpy()
+    assert distance(psi, pf.solve(ellipse, SMALL_GRID).psi) < 1e-3
+
+
+def test_encoding_takes_shapes_and_profiles_from_any_source():
+    class Ellipse(NamedTuple):
+        epsilon = torch.tensor([[0.32]])
+        kappa = torch.tensor([[1.7]])
+
+        def chords(self, y):
+            return 0 * y[None], torch.sqrt(1 - y * y)[None]
+
+        def profiles(self, x):
+            return 8e4 * (1 - x[None] ** 2) ** 2, 2e4 * x[None] ** 2 * (1 - x**2) ** 2
+
+    values = EXAMPLE | {"delta": 0, "beta0": 0.8, "hollow": 1}
+    family = FamilyPlasmas({name: torch.tensor([[float(value)]]) for name, value in values.items()})
+    torch.testing.assert_close(Encoder()(Ellipse()), Encoder()(family))
+
+
+def test_optional_parameters_are_inputs_only_if_they_varied():
+    domain = Domain.of(
+        Space.from_dict({"base": "iid", "beta0": [0.2, 0.9], "hollow": 1}), SMALL_GRID
+    )
+    assert (domain.inputs[9:], domain.fixed) == (["beta0"], {"hollow": 1})
+    assert domain.trained_range["epsilon"] == pytest.approx([0.2, 0.5])
+    assert Surrogate("spectral", domain)(torch.cat([row(beta0=0.5), row(beta0=0.1)]))[
+        1
+    ].tolist() == [True, False]
+
+
+def test_errors_count_only_points_inside_the_plasma():
+    label, predicted = np.array([[[0, 3.0], [-4, 0]]]), np.array([[[0, 3.5], [-4, 0]]])
+    assert case_errors(predicted, label)[:, 0] == pytest.approx([0.5 / 7, 0.5 / 5, 0.5 / 2])
