@@ -31,7 +31,8 @@ def report_errors(space: str, options: argparse.Namespace) -> None:
         print(
             f"{space}, tolerance {tolerance:g}, {judged.sum()} of {len(cases)} cases judged: "
             f"median {np.median(errors):.1e}, mean {errors.mean():.1e}, worst {errors.max():.1e}; "
-            f"within 3 estimates {np.mean(ratio <= 3):.1%}, median estimate / error {np.median(1 / ratio):.2f}"
+            f"within 3 estimates {np.mean(ratio <= 3):.1%}, "
+            f"median estimate / error {np.median(1 / ratio):.2f}"
         )
 
 

@@ -1,4 +1,4 @@
-"""Time each feature through Python and the command line, on one case and on many."""
+"""Time each feature through Python, the command line and a Ray job, on one case and on many."""
 
 import os
 import subprocess
@@ -14,18 +14,21 @@ from pathlib import Path
 import numpy as np
 
 import psiforge as pf
+from benchmarks.servers import RAY, ray_head
 from benchmarks.truth import fresh_cases
 from factory.equilibrium.limits import PARAMETERS
 
 _MANY = 10_000
 
 
-def command(line: str) -> None:
-    started = time.perf_counter()
-    subprocess.run(
-        [sys.executable, "-m", "psiforge", *line.split()], check=True, capture_output=True
+def command(line: str, cluster: dict[str, str] | None = None) -> None:
+    """With a cluster's environment, submit the command to it as a job."""
+    program = (
+        [RAY, "job", "submit", "--", "psiforge"] if cluster else [sys.executable, "-m", "psiforge"]
     )
-    print(f"{time.perf_counter() - started:9.2f} s   psiforge {line}")
+    started = time.perf_counter()
+    subprocess.run([*program, *line.split()], check=True, capture_output=True, env=cluster)
+    print(f"{time.perf_counter() - started:9.2f} s   {'job: ' if cluster else ''}psiforge {line}")
 
 
 def call(label: str, function: Callable[[], object], cases: int = 1) -> None:
@@ -76,6 +79,10 @@ def main() -> None:
         for name in ("one", "many"):
             command(f"solve {name}.csv --out out.parquet")
             command(f"predict onnx {name}.csv --out out.parquet")
+        with ray_head() as cluster:
+            for count in (100, _MANY):
+                command(f"generate iid --count {count} --out {folder}/job{count}", cluster)
+            command(f"train spectral --data {folder}/data --out {folder}/job-model", cluster)
 
 
 if __name__ == "__main__":

@@ -1,1 +1,3 @@
 """Weights in, runtimes out."""
+
+import factory  # noqa: F401  # turns telemetry off before any library is imported

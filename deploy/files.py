@@ -30,7 +30,7 @@ class ModelFiles:
         for name, digest in files.hashes.items():
             if digest != card["sha256"][name]:
                 raise InputError(
-                    f"{folder / name} is not the file that its card describes. Copy the model again."
+                    f"{folder / name} is not the file that its card describes. Copy it again."
                 )
         return files
 

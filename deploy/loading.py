@@ -6,7 +6,7 @@ from factory.storage import Location, PathLike
 
 
 def load(source: PathLike | Location | Model) -> Model:
-    """A model from its folder, or from the registry as models:/NAME@ALIAS or models:/NAME/VERSION."""
+    """A model from its folder, or a registered one: models:/NAME@ALIAS or models:/NAME/VERSION."""
     if isinstance(source, Model):
         return source
     if str(source).startswith("models:"):

@@ -103,7 +103,8 @@ class Model:
         if every_case and not described.all():
             fixed = "".join(f", {name} = {value:g}" for name, value in self._domain.fixed.items())
             raise InputError(
-                f"This network takes only parametric cases{fixed}. Let the solver answer, or train on a wider space."
+                f"This network takes only parametric cases{fixed}. "
+                "Let the solver answer, or train on a wider space."
             )
         psi, in_range = self._runtime(table.columns(self._domain.inputs))
         return psi, in_range & described
@@ -134,7 +135,7 @@ class _PredictedBatch(Batch):
             return batch[row]
         if self.status[index] != "ok":
             raise InputError(
-                f"Case {index} is outside the model's trained range. Call predict, which then solves it."
+                f"Case {index} is outside the model's trained range. Call predict to solve it."
             )
         estimate = float(self.error_estimate[index])
         return Equilibrium(self.cases[index], self.psi[index], estimate, "surrogate")

@@ -70,7 +70,7 @@ def check_graph(graph: bytes, surrogate: Surrogate, parameters: torch.Tensor) ->
     worst = float(relative_l2(psi, expected).max())
     if not worst <= _TOLERANCE or (flags != expected_flags).any():
         raise ExportError(
-            f"The ONNX graph disagrees with torch (relative L2 {worst:.1e}, allowed {_TOLERANCE:g}), "
+            f"The graph disagrees with torch (relative L2 {worst:.1e}, allowed {_TOLERANCE:g}), "
             "so it was not stored. Install the versions in requirements.txt."
         )
     libraries = {name: version(name) for name in ("torch", "onnx", "onnxruntime")}

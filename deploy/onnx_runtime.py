@@ -12,6 +12,7 @@ _CHUNK = 16  # cases a run: their intermediate fields then stay in the cache
 
 class OnnxRuntime:
     def __init__(self, graph: bytes) -> None:
+        onnxruntime.disable_telemetry_events()  # in case the user imported it before psiforge
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # the operations are too small to share out
         self._session = onnxruntime.InferenceSession(

@@ -144,7 +144,8 @@ def _add_version(
         f"{client.get_run(run_id).info.artifact_uri}/model",
         run_id,
         {"weights_sha256": model.files.hashes[WEIGHTS], "dataset_hash": card["dataset"]["hash"]},
-        description=f"ψ [Wb/rad] from {', '.join(card['inputs'])}. Mean relative L2 on validation: {error:.4%}.",
+        description=f"ψ [Wb/rad] from {', '.join(card['inputs'])}. "
+        f"Mean relative L2 on validation: {error:.4%}.",
     )
 
 

@@ -123,7 +123,10 @@ def _from_delimited(text: str) -> CaseTable:
     lines, values = [], []
     for row in reader:
         filled = max((at + 1 for at, cell in enumerate(row) if cell.strip()), default=0)
-        is_comment = filled and (row[0] == "#" or row[0].startswith("# "))
+        # A full row that starts with "#" in a column of labels is a case, not a comment.
+        is_comment = (
+            filled and row[0].startswith("# ") and (0 in found.values() or filled < len(found))
+        )
         if not filled or is_comment or row == header:
             continue
         if filled > len(header) or (separator == " " and filled < len(header)):

@@ -26,7 +26,7 @@ def output_file(out: PathLike, cases: PathLike) -> Location:
     target = Location.of(out)
     if os.path.realpath(target.path) == os.path.realpath(Location.of(cases).path):
         raise InputError(
-            f"The output {target} is the file of cases, which it would replace. Choose another name."
+            f"The output {target} is the file of cases, which it would replace. Rename one."
         )
     return target
 
@@ -72,7 +72,7 @@ def _check_output(out: Location, count: int, grid: tuple[int, int]) -> None:
     )
     if count > most:
         raise InputError(
-            f"A {out.suffix} file takes at most {most:,} cases, not {count:,}. Write a .parquet file."
+            f"A {out.suffix} file takes at most {most:,} cases, not {count:,}. Write .parquet."
         )
 
 

@@ -38,7 +38,7 @@ class Location:
             filesystem, path = fs.FileSystem.from_uri(text)
         except pa.ArrowException:
             raise InputError(
-                f"Cannot open this {scheme}:// address. Give a path, or a URI that pyarrow supports."
+                f"Cannot open this {scheme}:// address. Give a path, or a URI that pyarrow knows."
             ) from None
         return cls(filesystem, path, f"{scheme}://{path}")
 

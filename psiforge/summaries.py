@@ -39,7 +39,8 @@ def _answers(result: Result) -> str:
             "The {source} gives psi_axis = {psi_axis:.6g} Wb/rad at R = {R_axis:.5f} m, "
             "with an estimated error of {error_estimate:.1e}.\nWrote {path}"
         ).format(**result)
-    return f"Cases: {_counts(result['statuses'])}. Answered by: {_counts(result['sources'])}.\nWrote {result['path']}"
+    statuses, sources = _counts(result["statuses"]), _counts(result["sources"])
+    return f"Cases: {statuses}. Answered by: {sources}.\nWrote {result['path']}"
 
 
 def _generate(result: Result) -> str:
@@ -56,7 +57,8 @@ def _evaluate(result: Result) -> str:
         ["relative L2", *_percentages(result["rel_l2"])],
         ["MAE [Wb/rad]", *(f"{result['mae'][name]:.2e}" for name in _STATISTICS)],
     ]
-    return f"{result['count']:,} {result['split']} cases, and {result['unlabelled']:,} without a label\n{_table(rows)}"
+    heading = "{count:,} {split} cases, and {unlabelled:,} without a label".format(**result)
+    return f"{heading}\n{_table(rows)}"
 
 
 def _registered(result: Result) -> str:
@@ -71,7 +73,8 @@ def _train(result: Result) -> str:
 
 def _deploy(result: Result) -> str:
     stored = f", stored with {result['uri']}" if result["uri"] else ""
-    return f"ONNX:    {_short(result['graph'])}, within {result['rel_l2_against_torch']:.0e} of torch{stored}"
+    error = result["rel_l2_against_torch"]
+    return f"ONNX:    {_short(result['graph'])}, within {error:.0e} of torch{stored}"
 
 
 def _program() -> str:

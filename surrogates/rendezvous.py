@@ -1,59 +1,50 @@
-"""A Ray Train back end whose rendezvous listens on its node's address alone.
+"""A Ray Train back end whose workers meet through a file when they share a node.
 
-Torch's own listens on every interface, even when Ray is confined to loopback.
+Torch's own rendezvous listens on every interface and queries DNS, even with Ray on loopback.
 """
 
-import socket
+import os
+import uuid
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
 import ray
-from ray.train.backend import Backend
 from ray.train.torch import TorchConfig
+from ray.train.torch.config import _TorchBackend
 from torch import distributed
 
-_servers: list[distributed.TCPStore] = []  # keeps rank 0's alive
+
+def _node() -> tuple[str, str]:
+    context = ray.get_runtime_context()
+    return context.get_node_id(), context.get_temp_dir()
 
 
-def _serve() -> tuple[str, int]:
-    host = ray.util.get_node_ip_address()
-    listener = socket.create_server((host, 0), family=socket.getaddrinfo(host, 0)[0][0])
-    port = listener.getsockname()[1]
-    _servers.append(
-        distributed.TCPStore(
-            host, port, is_master=True, wait_for_workers=False, master_listen_fd=listener.detach()
-        )
-    )
-    return host, port
-
-
-def _join(address: tuple[str, int], backend: str, rank: int, workers: int, seconds: int) -> None:
-    timeout = timedelta(seconds=seconds)
-    store = distributed.TCPStore(*address, timeout=timeout)
+def _join(file: str, config: TorchConfig, rank: int, workers: int) -> None:
     distributed.init_process_group(
-        backend, store=store, rank=rank, world_size=workers, timeout=timeout
+        config.backend,
+        store=distributed.FileStore(file, workers),
+        rank=rank,
+        world_size=workers,
+        timeout=timedelta(seconds=config.timeout_s),
     )
 
 
-class _Backend(Backend):
-    share_cuda_visible_devices = True  # NCCL needs to see the node's other GPUs
-
+class _Backend(_TorchBackend):
     def on_start(self, worker_group: Any, backend_config: Any) -> None:
-        address, workers = worker_group.execute_single(0, _serve), len(worker_group)
-        backend, seconds = backend_config.backend, backend_config.timeout_s
+        nodes, workers = set(worker_group.execute(_node)), len(worker_group)
+        if len(nodes) > 1:
+            super().on_start(worker_group, backend_config)
+            return
+        file = os.path.join(nodes.pop()[1], f"rendezvous-{uuid.uuid4().hex}")
+        start = worker_group.execute_single_async
         ray.get(
-            [
-                worker_group.execute_single_async(
-                    rank, _join, address, backend, rank, workers, seconds
-                )
-                for rank in range(workers)
-            ]
+            [start(rank, _join, file, backend_config, rank, workers) for rank in range(workers)]
         )
 
 
 @dataclass
 class PrivateTorchConfig(TorchConfig):
     @property
-    def backend_cls(self) -> type[Backend]:
+    def backend_cls(self) -> type[_Backend]:
         return _Backend

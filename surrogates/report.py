@@ -22,7 +22,6 @@ def comparison_picture(rows: Mapping[str, tuple[Equilibrium, Equilibrium]]) -> b
         levels = np.abs(difference).max() * np.linspace(-1, 1, 22)
         draw_map(right, solved, difference, levels, "RdBu_r", "% of ψ on the axis")
         right.set_title("surrogate - solver")
-        panel.suptitle(
-            f"{label}: relative L2 error {relative_l2(predicted.psi[None], solved.psi[None])[0]:.3%}"
-        )
+        error = relative_l2(predicted.psi[None], solved.psi[None])[0]
+        panel.suptitle(f"{label}: relative L2 error {error:.3%}")
     return png_bytes(figure)

@@ -49,7 +49,7 @@ class Surrogate(nn.Module):
         return g * envelope(x, middle, half_length) * flux_unit(plasmas)[:, None]
 
     def forward(self, parameters: Tensor) -> tuple[Tensor, Tensor]:
-        """For rows of the domain's inputs: ψ on its grid, and whether each is in its trained range."""
+        """For rows of the domain's inputs: ψ on its grid, and whether each is in range."""
         plasmas = self.plasmas(parameters)
         known = plasmas.column | {"epsilon": plasmas.epsilon}
         values = torch.cat([known[name] for name in self.domain.trained_range], dim=1)

@@ -102,7 +102,7 @@ class Training:
 
     def _step(self, step: int, batch: Tensor) -> Tensor:
         steps = self.steps_per_epoch * self.recipe.epochs
-        share_of_rate = min((step + 1) / _WARM_UP_STEPS, 1) * (1 - step / steps)
+        share_of_rate = min((step + 1) / min(_WARM_UP_STEPS, steps / 4), 1) * (1 - step / steps)
         for group in self._optimiser.param_groups:
             group["lr"] = self.recipe.learning_rate * share_of_rate
         self._optimiser.zero_grad()

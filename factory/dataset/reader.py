@@ -93,7 +93,7 @@ class Dataset:
             content = file.read_bytes() if file.is_file() else b""
             if hashlib.sha256(content).hexdigest() != shard["sha256"]:
                 raise InputError(
-                    f"{file} is missing or altered. Repeat its psiforge generate command to repair it."
+                    f"{file} is missing or altered. To repair it, run psiforge generate as before."
                 )
             parquet = pq.ParquetFile(pa.BufferReader(content))
             for group in range(parquet.num_row_groups):

@@ -95,9 +95,7 @@ def _range(name: str, low: float, high: float) -> Range:
     if low > high:
         raise InputError(f"{name} = [{low:g}, {high:g}] is empty. Put the lower end first.")
     if name in ("Ip", "B0") and low < 0 < high:
-        raise InputError(
-            f"{name} = [{low:g}, {high:g}] passes through zero. Keep to one sign: ψ only flips with it."
-        )
+        raise InputError(f"{name} = [{low:g}, {high:g}] passes through zero. Keep to one sign.")
     whole = name == "hollow" or (
         name in EXPONENTS and isinstance(low, int) and isinstance(high, int)
     )

@@ -47,7 +47,7 @@ class Boundary(ABC):
 
 
 def bezier_chain(joints: Doubles, leaving: Doubles, arriving: Doubles) -> Doubles:
-    """Control points along the last axis, from the joints and each arc's derivatives at its ends."""
+    """Control points along the last axis, from the joints and the arcs' slopes there."""
     control = np.empty((*joints.shape[:-1], 3 * joints.shape[-1] - 2))
     control[..., ::3] = joints
     control[..., 1::3] = joints[..., :-1] + leaving / 3

@@ -109,7 +109,7 @@ def make_region(grid: Grid, outline: Doubles) -> Region:
                     for i in range(len(run)):
                         run[i] = 1
                 else:
-                    # Rows alone decide what is inside, so that rounding can't make the two disagree.
+                    # Rows alone decide what is inside, so rounding can't make the two disagree.
                     first, last = math.ceil(low - _ON_CURVE), math.floor(high + _ON_CURVE)
                     while last >= max(first, lowest) and inside[base + last * step] == 0:
                         last -= 1

@@ -55,7 +55,7 @@ def _parameter_at(control: Doubles, arc: int, level: float) -> float:
 
 @kernel
 def _lines_crossed(control: Doubles, arc: int, cells: int) -> tuple[int, int]:
-    """A half-open range, so that a line through a joint crosses the curve an even number of times."""
+    """Half-open, so that a line through a joint crosses the curve an even number of times."""
     one = math.ceil((control[3 * arc] + 1) * cells * 0.5)
     other = math.ceil((control[3 * arc + 3] + 1) * cells * 0.5)
     return max(min(one, other), 1), min(max(one, other), cells)

@@ -18,12 +18,13 @@ from factory.solver.residual import make_operator, source_to_rhs
 from factory.solver.source import Source, axis_density, fill_source
 from factory.solver.stencil import make_stencil
 
-_MAX_STEPS, _PATIENCE = 80, 6
+_MAX_STEPS = 80
+_PATIENCE = 6  # steps that plain Picard iteration gets to come near the solution
 ROUNDING = 2e-7  # relative L2 error that float32 leaves
 
 
 class Goal(NamedTuple):
-    """Stop at an iteration error below both `ceiling` and `share` of the distance from the guess."""
+    """Stop once the iteration's error is below `ceiling`, and below `share` of the way come."""
 
     ceiling: float
     share: float
@@ -31,7 +32,6 @@ class Goal(NamedTuple):
 
 class Outcome(NamedTuple):
     converged: bool
-    steps: int
     error: float  # of the iteration alone; relative L2
 
 
@@ -68,7 +68,7 @@ def iterate(
         norm = dot(flux, flux)
         change = math.sqrt(dot(update, update) / norm)
         if not math.isfinite(change):
-            return Outcome(False, steps, math.nan)
+            return Outcome(False, math.nan)
         # Far from the solution, the history misleads. But an iteration that stays far out is
         # oscillating, and needs it.
         if change > 2 * smallest or (change > 0.1 and steps < _PATIENCE):
@@ -81,10 +81,7 @@ def iterate(
         slowness = 0.3 * abs(amplitude * axis_density(source))
         error = max(0.5 * math.sqrt(dot(update, update) / norm), slowness * change)
         moved = math.sqrt(dot(travelled, travelled) / norm)
-        if (
-            error < min(goal.ceiling, goal.share * moved)
-            or max(error, change) < ROUNDING
-            or change < ROUNDING / 4
-        ):
-            return Outcome(True, steps, error)
-    return Outcome(False, _MAX_STEPS, error)
+        at_rounding = max(error, change) < ROUNDING or change < ROUNDING / 4
+        if at_rounding or error < min(goal.ceiling, goal.share * moved):
+            return Outcome(True, error)
+    return Outcome(False, error)

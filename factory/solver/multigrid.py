@@ -1,4 +1,4 @@
-"""An approximate solve of the five-point equations: a V-cycle that smooths with SOR on its way up."""
+"""A rough solve of the five-point equations: a V-cycle that smooths with SOR on its way up."""
 
 from typing import NamedTuple
 
@@ -40,7 +40,7 @@ def make_cycle(stencil: Stencil) -> Cycle:
 
 @kernel
 def _restrict(fine: Grid, coarse: Grid, rhs: Floats, damping: Floats) -> None:
-    """Full weighting. Cut cells have huge diagonals, and weighting by them makes the cycle diverge."""
+    """Full weighting, by the regular diagonal: cut cells' huge ones make the cycle diverge."""
     for j in range(coarse.rows):
         start, target = fine.origin + 2 * j * fine.pitch - 1, coarse.origin + j * coarse.pitch
         middle, above = rhs[start:], rhs[start + fine.pitch :]

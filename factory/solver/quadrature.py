@@ -13,7 +13,7 @@ from factory.solver.problem import Problem
 
 
 def _end_corrections() -> Doubles:
-    """Euler-Maclaurin's correction for g = s Q(s): row m weights Q at node m, in powers of the arm."""
+    """Euler-Maclaurin terms for s Q(s). Row m weights Q at node m, in powers of the arm."""
     bernoulli = [1, -1 / 2, 1 / 6, 0, -1 / 30, 0]
     arm = Polynomial([0, 1])
     moments = np.zeros((SUPPORT, SUPPORT + 2))

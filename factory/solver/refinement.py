@@ -28,7 +28,6 @@ REPORT = np.dtype(
     [
         ("status", np.int64),
         ("cells", np.int64),  # across the last grid
-        ("steps", np.int64),  # of the iteration, on all grids
         ("error_estimate", np.float64),
         ("amplitude", np.float64),  # λ
         ("u_axis", np.float64),
@@ -64,9 +63,8 @@ def _distance(u: Floats, guess: Floats) -> float:
 def _refine(problem: Problem, table: Floats, plan: Plan, report: np.void) -> tuple[Grid, Floats]:
     source, ladder = make_source(problem, table), plan.ladder
     finer = make_level(problem, ladder[0, 0], ladder[0, 1])
-    gain = 0.0  # how far the guess's error should exceed the next result's; 0 with no guess
+    gain = 0.0  # the expected distance from the guess, over the error left; 0 with no guess
     stalls = 0
-    report["steps"] = 0
     for rung in range(len(ladder) - 1):
         level, finer = finer, make_level(problem, ladder[rung + 1, 0], ladder[rung + 1, 1])
         grid, cold = level.region.grid, gain == 0
@@ -74,7 +72,6 @@ def _refine(problem: Problem, table: Floats, plan: Plan, report: np.void) -> tup
         goal = Goal(_COLD_GOAL, 1.0) if cold else Goal(math.inf, _ITERATION_SHARE / gain)
         outcome = iterate(problem, source, level, cold, plan.multigrid, goal)
         report["cells"], report["error_estimate"] = grid.nx, math.inf
-        report["steps"] += outcome.steps
         extended = extend(level.region, level.u)
         if math.isnan(outcome.error):
             report["status"], gain = DIVERGED, 0.0
@@ -91,11 +88,8 @@ def _refine(problem: Problem, table: Floats, plan: Plan, report: np.void) -> tup
             discretisation**2 + (_ALIASING * (correction - 1)) ** 2 + outcome.error**2 + ROUNDING**2
         )
         report["error_estimate"], report["amplitude"] = estimate, 1 / current
-        report["u_axis"], report["x_axis"], report["y_axis"] = (
-            axis.value * correction,
-            axis.x,
-            axis.y,
-        )
+        report["u_axis"] = axis.value * correction
+        report["x_axis"], report["y_axis"] = axis.x, axis.y
         if estimate <= plan.tolerance:
             report["status"] = REVERSED if _falls_below(level.u, -1e-3 * axis.value) else OK
             break

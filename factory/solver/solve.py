@@ -1,7 +1,6 @@
-"""The solver's interface: cases in physical units in, equilibria out."""
+"""The solver's interface: cases in, equilibria out."""
 
 import os
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,44 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from factory.arrays import Doubles, Floats, Records
-from factory.equilibrium.batch import Batch, boxes_of
-from factory.equilibrium.boundary import miller_outlines
+from factory.arrays import Doubles, Records
+from factory.equilibrium.batch import Batch
 from factory.equilibrium.case import Case
 from factory.equilibrium.equilibrium import Equilibrium
-from factory.equilibrium.flux_map import FluxMap
-from factory.equilibrium.limits import EXAMPLE, EXPONENTS, MU0, check_whole
-from factory.equilibrium.profiles import power_tables
+from factory.equilibrium.limits import EXAMPLE, check_whole
 from factory.equilibrium.table import CaseTable, as_cases
 from factory.errors import InputError, SolveError
-from factory.mesh.peak import Peak
 from factory.solver import refinement
-from factory.solver.settings import DEFAULT_GRID, DEFAULT_TOLERANCE, Plan, Settings
+from factory.solver.failures import STATUSES, explain
+from factory.solver.scaling import axes_of, solve_case, solve_table
+from factory.solver.settings import DEFAULT_GRID, DEFAULT_TOLERANCE, Settings
 
 _CHUNK = 32  # cases a kernel call: their tables stay in the cache, and threads stay balanced
-_FAILURES = {
-    refinement.UNRESOLVED: (
-        "unresolved",
-        "the finest grid does not resolve the current or the boundary. "
-        "Loosen the tolerance, or broaden the profiles",
-    ),
-    refinement.STALLED: (
-        "stalled",
-        "the iteration does not settle, as when the current collapses into a narrow channel "
-        "or changes sign. Broaden the profiles",
-    ),
-    refinement.DIVERGED: (
-        "diverged",
-        "the iteration diverges. Check that the profiles carry a net current",
-    ),
-    refinement.REVERSED: (
-        "reversed",
-        "ψ changes sign inside the boundary, so the flux surfaces are not nested. "
-        "Reduce the reversed current at the edge",
-    ),
-    refinement.ROUNDED: ("rounding", "float32 leaves an error of about 2e-7. Ask for 1e-6 or more"),
-}
-_STATUS = np.array(["ok", *(_FAILURES[code][0] for code in sorted(_FAILURES))])
 
 
 def solve(
@@ -66,10 +40,10 @@ def solve(
         )
     settings = Settings(grid, tolerance, method)
     psi, reports = np.empty((1, *settings.grid), np.float32), np.zeros(1, refinement.REPORT)
-    flux_map, profile_scale = _solve_case(case, settings, psi, reports)
+    flux_map, profile_scale = solve_case(case, settings, psi, reports)
     report = reports[0]
     if report["status"] != refinement.OK:
-        raise SolveError(_explain(report, tolerance))
+        raise SolveError(explain(report, tolerance))
     return Equilibrium(
         case, psi[0], float(report["error_estimate"]), "solver", profile_scale, flux_map
     )
@@ -89,18 +63,16 @@ def solve_many(
     cases, settings = as_cases(cases), Settings(grid, tolerance, method)
     threads = _usable_cores() if threads is None else threads
     check_whole("threads", threads, 1, 4096)
-    psi, reports = (
-        np.empty((len(cases), *settings.grid), np.float32),
-        np.zeros(len(cases), refinement.REPORT),
-    )
+    psi = np.empty((len(cases), *settings.grid), np.float32)
+    reports = np.zeros(len(cases), refinement.REPORT)
     size = _CHUNK if isinstance(cases, CaseTable) else 1
 
     def solve_chunk(start: int) -> None:
         chunk = slice(start, start + size)
         if isinstance(cases, CaseTable):
-            _solve_table(cases[chunk], settings, psi[chunk], reports[chunk])
+            solve_table(cases[chunk], settings, psi[chunk], reports[chunk])
         else:
-            _solve_case(cases[start], settings, psi[chunk], reports[chunk])
+            solve_case(cases[start], settings, psi[chunk], reports[chunk])
 
     starts = range(0, len(cases), size)
     with ThreadPoolExecutor(threads) as pool:
@@ -108,15 +80,8 @@ def solve_many(
     failed = reports["status"] != refinement.OK
     psi[failed] = np.nan
     estimates = np.where(failed, np.nan, reports["error_estimate"])
-    return SolvedBatch(
-        cases,
-        psi,
-        _STATUS[reports["status"]],
-        estimates,
-        np.full(len(cases), "solver"),
-        settings,
-        reports,
-    )
+    status, source = STATUSES[reports["status"]], np.full(len(cases), "solver")
+    return SolvedBatch(cases, psi, status, estimates, source, settings, reports)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -127,17 +92,14 @@ class SolvedBatch(Batch):
     def __getitem__(self, index: int) -> Equilibrium:
         if not self.ok[index]:
             raise SolveError(
-                f"Case {index}: {_explain(self.reports[index], self.settings.tolerance)}"
+                f"Case {index}: {explain(self.reports[index], self.settings.tolerance)}"
             )
         # Solving again is cheaper than keeping every case's interpolant.
         return solve(self.cases[index], **vars(self.settings))
 
     @cached_property
     def axes(self) -> Doubles:
-        R, Z, half_width, half_height = boxes_of(self.cases)
-        u, x, y = (self.reports[name] for name in ("u_axis", "x_axis", "y_axis"))
-        axes = [MU0 * _currents(self.cases) * R * u, R + half_width * x, Z + half_height * y]
-        return np.where(self.ok, axes, np.nan)
+        return np.where(self.ok, axes_of(self.cases, self.reports), np.nan)
 
 
 def compile_kernels() -> None:
@@ -147,74 +109,3 @@ def compile_kernels() -> None:
 
 def _usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _currents(cases: Sequence[Case]) -> Doubles:
-    return (
-        cases.column("Ip")
-        if isinstance(cases, CaseTable)
-        else np.array([case.Ip for case in cases])
-    )
-
-
-def _run(
-    outlines: Doubles,
-    symmetric: bool,
-    boxes: Doubles,
-    Ip: Doubles,
-    tables: Doubles,
-    plan: Plan,
-    psi: Floats,
-    reports: Records,
-) -> tuple[Any, Floats]:
-    R, _, half_width, half_height = boxes
-    return refinement.solve_all(
-        outlines,
-        symmetric,
-        half_width / R,
-        half_height / half_width,
-        MU0 * Ip * R,
-        tables.astype(np.float32, order="C"),
-        plan,
-        psi,
-        reports,
-    )
-
-
-def _solve_table(cases: CaseTable, settings: Settings, psi: Floats, reports: Records) -> None:
-    outlines = miller_outlines(cases.column("delta"))
-    tables = power_tables(cases.columns(EXPONENTS), cases.column("beta0"), cases.column("hollow"))
-    _run(
-        outlines, True, boxes_of(cases), _currents(cases), tables, settings.plan(True), psi, reports
-    )
-
-
-def _solve_case(
-    case: Case, settings: Settings, psi: Floats, reports: Records
-) -> tuple[FluxMap, float]:
-    """Returns the interpolant and λ, which mean something only if the report is OK."""
-    boundary, box = case.boundary, case.boundary.box
-    table = case.profiles.table(box.R)
-    # A power of two brings any units within float32's range without changing a digit.
-    size = 2.0 ** int(np.frexp(np.abs(table).max())[1])
-    grid, values = _run(
-        boundary.outline[None],
-        boundary.symmetric,
-        boxes_of([case]),
-        _currents([case]),
-        table[None] / size,
-        settings.plan(case.parameters is not None),
-        psi,
-        reports,
-    )
-    report = reports[0]
-    peak = Peak(float(report["u_axis"]), float(report["x_axis"]), float(report["y_axis"]))
-    profile_scale = float(report["amplitude"]) * case.Ip / (box.half_width * box.half_height * size)
-    return FluxMap(boundary, grid, values, MU0 * case.Ip * box.R, peak), profile_scale
-
-
-def _explain(report: np.void, tolerance: float) -> str:
-    return (
-        f"No solution within the tolerance {tolerance:g}: {_FAILURES[int(report['status'])][1]}. "
-        f"The last grid had {report['cells']} cells across, and an error estimate of {report['error_estimate']:.1e}."
-    )

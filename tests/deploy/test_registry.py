@@ -21,7 +21,8 @@ def test_run_holds_parameters_curves_hash_and_scores(trained, dataset):
 
 
 def test_champion_loads_in_a_new_process(model, tmp_path):
-    code = f"import psiforge as pf; print(float(pf.load('models:/spectral@champion').flux({EXAMPLE}).psi.max()))"
+    code = "import psiforge as pf; model = pf.load('models:/spectral@champion');"
+    code += f"print(float(model.flux({EXAMPLE}).psi.max()))"
     assert float(python("-c", code, cwd=tmp_path)) == model.flux(EXAMPLE).psi.max()
     assert not list(tmp_path.iterdir())
 

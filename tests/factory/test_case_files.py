@@ -29,6 +29,7 @@ def read(tmp_path, name, text):
         ("a.csv", f"Scan 7, January\n\n{HEADER}\n\n,,,,,,,,\n# first try\n{ROW}\n\n"),
         ("a.csv", f"name,{HEADER},B0\nshot é,{ROW},\n".encode("cp1252")),
         ("a.csv", CLEAN.replace("Ip", "Ip [A]").replace("1500000", "1.5E+06")),
+        ("a.csv", f"shot,{HEADER}\n# 1,{ROW}\n"),
         ("a.toml", (ROOT / "examples" / "case.toml").read_text()),
         ("a.toml", "[[cases]]\n" + (ROOT / "examples" / "case.toml").read_text()),
         ("a.json", json.dumps(EXAMPLE)),

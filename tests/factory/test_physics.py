@@ -9,8 +9,8 @@ from factory.dataset.sampling import draw_cases
 from factory.dataset.space import Space
 from factory.equilibrium.limits import MU0
 from factory.solver import refinement
+from factory.solver.scaling import solve_case
 from factory.solver.settings import Plan
-from factory.solver.solve import _solve_case
 from tests.helpers import distance, example
 
 ANGLE = np.linspace(0, 2 * np.pi, 400, endpoint=False)
@@ -77,7 +77,7 @@ def test_error_falls_at_the_order_of_the_scheme(multigrid, lowest, highest):
                 return Plan(ladder, multigrid, 20.0, 0.5)
 
         psi, reports = np.empty((1, 101, 161), np.float32), np.zeros(1, refinement.REPORT)
-        _solve_case(case, Fixed(), psi, reports)
+        solve_case(case, Fixed(), psi, reports)
         assert reports[0]["cells"] == cells
         return distance(psi[0], truth)
 
@@ -197,3 +197,21 @@ def test_any_valid_case_is_solved_or_given_a_status():
     assert np.isnan(batch.psi[~batch.ok]).all()
     assert (batch.psi[batch.ok] >= 0).all()
     assert (batch.psi[batch.ok].max(axis=(1, 2)) <= 1.001 * batch.psi_axis[batch.ok]).all()
+
+
+def test_any_polygon_is_solved_refused_or_given_a_status():
+    rng, solved = np.random.default_rng(14), 0
+    for _ in range(40):
+        corners = rng.integers(3, 12)
+        points = rng.uniform(0.3, 1, corners) * np.exp(2j * np.pi * np.sort(rng.random(corners)))
+        points = points.round(1)  # so that edges and corners land on grid lines
+        try:
+            boundary = pf.PointBoundary(2 + points.real, points.imag)
+        except pf.InputError:
+            continue
+        batch = pf.solve_many(pf.Case(boundary, example().profiles, 1e6), tolerance=5e-3)
+        if batch.ok[0]:
+            solved += 1
+            assert batch.psi.min() == 0
+            assert batch.psi.max() == pytest.approx(batch.psi_axis[0], rel=0.02)
+    assert solved > 30

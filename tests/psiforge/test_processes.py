@@ -81,8 +81,11 @@ def test_stopped_generate_continues_with_the_same_command(tmp_path, stop):
     command.watch(until=lambda: len(list(tmp_path.glob("data/*.parquet"))) >= 2, pause=0.1)
     command.process.send_signal(stop)
     command.watch()
-    assert not command.survivors()
-    if stop == signal.SIGINT:
+    if stop == signal.SIGKILL:
+        for orphan in command.survivors():  # Ray's agents take a minute to notice
+            orphan.kill()
+    else:
+        assert not command.survivors()
         assert command.process.returncode == 130
         assert command.log.read_text().endswith("Run the same command to continue.\n")
     finished = {path: path.stat().st_mtime_ns for path in tmp_path.glob("data/*.parquet")}

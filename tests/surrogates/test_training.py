@@ -15,7 +15,7 @@ from surrogates.recipe import Recipe
 from surrogates.samples import join, read_shard
 from surrogates.training import Training
 
-RECIPE = Recipe(epochs=4, batch_size=125)  # odd, so that the workers' shares differ
+RECIPE = Recipe(epochs=8, batch_size=125)  # odd, so that the workers' shares differ
 
 
 def plain_loop(dataset, recipe=RECIPE, device="cpu"):
