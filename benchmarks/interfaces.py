@@ -73,6 +73,7 @@ def main() -> None:
         command("evaluate model2 --data data")
         command("deploy model2 --out onnx")
         model = pf.load("onnx")
+        assert model.predict(case).psi_axis  # compiles the interpolant, which is not to be timed
         call("model.predict", partial(model.predict, case))
         call("model.flux, one case", partial(model.flux, parameters[:1]))
         call("model.flux, many", partial(model.flux, parameters), _MANY)

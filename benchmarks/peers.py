@@ -111,6 +111,7 @@ class TokaMaker:
         def solve() -> Callable[[Probe], float]:
             solver.setup_mesh(points, cells)
             solver.settings.free_boundary, solver.settings.pm = False, False
+            solver.settings.maxits = 200
             solver.setup(order=3, F0=3.0 * p["R0"])
             solver.set_targets(Ip=p["Ip"], Ip_ratio=current_ratio)
             solver.set_profiles(

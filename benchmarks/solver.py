@@ -18,6 +18,8 @@ from factory.equilibrium.limits import PARAMETERS
 # apart, since it needs a C++ toolchain and libraries that pip does not install.
 CXX_SPEED_UP = 8.9
 _ROUNDS = 5
+# Made back to back. In a virtual machine, the first also pays the host for the result's memory.
+_BATCH_CALLS = ("pf.solve_many, first", "pf.solve_many, second")
 
 
 def _ours(method: str, case: pf.Case) -> Timed:
@@ -51,20 +53,16 @@ def main() -> None:
         "veqpy, numba": Veqpy().prepare,
         "TokaMaker": TokaMaker().prepare,
     }
-    errors = {
-        "pf.solve_many": [
-            probe.error_on_grid(psi)
-            for probe, psi in zip(probes, pf.solve_many(parameters).psi, strict=True)
-        ]
-    }
+    solve_all = partial(pf.solve_many, parameters, threads=1)
+    batch_errors = [*map(Probe.error_on_grid, probes, solve_all().psi)]
+    errors = dict.fromkeys(_BATCH_CALLS, batch_errors)
     for name, prepare in solvers.items():
         errors[name] = [prepare(case)()(probe) for case, probe in zip(cases, probes, strict=True)]
     # Rounds alternate between the solvers, so that a busy moment can't favour one.
     seconds: dict[str, list[float]] = {name: [] for name in errors}
     for _ in range(_ROUNDS):
-        seconds["pf.solve_many"].append(
-            _seconds(lambda: pf.solve_many(parameters, threads=1)) / len(cases)
-        )
+        for name in _BATCH_CALLS:
+            seconds[name].append(_seconds(solve_all) / len(cases))
         for name, prepare in solvers.items():
             seconds[name].append(float(np.mean([_seconds(prepare(case)) for case in cases])))
     peer = np.median(seconds["veqpy, numba"])

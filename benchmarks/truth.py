@@ -3,7 +3,9 @@
 import argparse
 import runpy
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -30,10 +32,15 @@ def fresh_cases(space: str, count: int, seed: int) -> CaseTable:
     return draw_cases(Space.load(space), count, seed, np.arange(count))
 
 
+@cache
+def _solution_class(reference: Path) -> Any:
+    return runpy.run_path(str(reference))["Solution"]
+
+
 def true_field(case: pf.Case, reference: Path | None, degree: int = 56) -> Field:
     if reference is None:
         return pf.solve(case, tolerance=1e-6).psi_at
-    return runpy.run_path(str(reference))["Solution"](case.parameters, degree).psi
+    return _solution_class(reference)(case.parameters, degree).psi
 
 
 class Probe:

@@ -47,10 +47,10 @@ def _start_embedded(stack: ExitStack) -> None:
     import ray
     from ray._private import ray_constants
 
-    # Not in the workspace, since a socket's path must be short.
-    scratch = Path(
-        stack.enter_context(tempfile.TemporaryDirectory(prefix="pf-", ignore_cleanup_errors=True))
-    )
+    # Not in the workspace or TMPDIR, since a socket's path must be short.
+    parent = os.environ.get("RAY_TMPDIR", "/tmp")
+    temporary = tempfile.TemporaryDirectory(prefix="pf-", dir=parent, ignore_cleanup_errors=True)
+    scratch = Path(stack.enter_context(temporary))
     settings, users_home = embedded_ray_settings(scratch), {"HOME": str(Path.home())}
     stack.callback(_keep_logs, scratch / "session_latest", workspace() / "logs")
     stack.enter_context(environment(settings | {"RAY_AUTH_TOKEN": _TOKEN}))

@@ -2,7 +2,8 @@
 
 import argparse
 import re
-from typing import NoReturn
+from collections.abc import Sequence
+from typing import Any, NoReturn
 
 _CASES = "a TOML, JSON, CSV or Parquet file of cases"
 _MODEL = "a model's folder, or models:/NAME@ALIAS"
@@ -29,7 +30,16 @@ def _tolerance_or_none(text: str) -> float | None:
         raise argparse.ArgumentTypeError(f"{text!r} must be a number, or none") from None
 
 
-def build_parser() -> argparse.ArgumentParser:
+def parse_arguments(words: Sequence[str]) -> dict[str, Any]:
+    words = list(words)
+    if "--grid" in words:  # `--grid 101 161` is as good as `--grid 101x161`
+        sizes = slice(words.index("--grid") + 1, words.index("--grid") + 3)
+        if words[sizes] and all(word.isdecimal() for word in words[sizes]):
+            words[sizes] = ["x".join(words[sizes])]
+    return vars(_build_parser().parse_args(words))
+
+
+def _build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="psiforge", description="Tokamak equilibria and their neural surrogates.")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
 

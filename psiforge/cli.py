@@ -9,7 +9,7 @@ from typing import Any
 
 import psiforge
 from factory.errors import ExportError, InputError, SolveError
-from psiforge.arguments import build_parser
+from psiforge.arguments import parse_arguments
 from psiforge.summaries import SUMMARIES
 
 _FUNCTIONS = {"solve": "solve_file", "predict": "predict_file"}
@@ -18,7 +18,7 @@ _RESUMABLE = ("run", "generate", "train")
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns 0, or 2 for bad input, 1 for any other failure and 130 after Ctrl-C."""
-    options = vars(build_parser().parse_args(arguments))
+    options = parse_arguments(sys.argv[1:] if arguments is None else arguments)
     command, as_json = options.pop("command"), options.pop("json", False)
     try:
         result = _call(command, options)

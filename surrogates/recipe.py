@@ -24,3 +24,5 @@ class Recipe:
         check_whole("epochs", self.epochs, 1, 1_000_000)
         check_whole("batch_size", self.batch_size, 2, 1_000_000)
         check_whole("seed", self.seed, 0, 2**32 - 1)
+        for name in ("epochs", "batch_size", "seed"):  # numpy's integers are not JSON
+            object.__setattr__(self, name, int(getattr(self, name)))

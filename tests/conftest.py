@@ -23,7 +23,7 @@ def pytest_runtest_makereport(item):
 @pytest.fixture(scope="session", autouse=True)
 def workspace(tmp_path_factory):
     """Keeps every test away from the user's workspace, cluster and server."""
-    folder = tmp_path_factory.mktemp("workspace")
+    folder = tmp_path_factory.mktemp("work space")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PSIFORGE_HOME", str(folder))
         patch.setenv("MPLBACKEND", "agg")

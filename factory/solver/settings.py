@@ -55,7 +55,7 @@ class Settings:
         tolerance = float(self.tolerance)
         if self.method == "multigrid":
             return (
-                Plan(_LADDER, True, 4.0, tolerance)
+                Plan(_LADDER, True, 3.7, tolerance)
                 if analytic
                 else Plan(_LADDER[1:], True, 2.0, tolerance)
             )

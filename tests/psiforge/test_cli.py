@@ -60,7 +60,7 @@ def test_long_table_keeps_its_order(psiforge, here):
 
 
 def test_json_is_one_object_and_options_reach_the_solver(psiforge):
-    status, out, _ = psiforge("solve case.toml --out out.npz --grid 41x65 --method sor --json")
+    status, out, _ = psiforge("solve case.toml --out out.npz --grid 41 65 --method sor --json")
     assert (status, json.loads(out)["psi_axis"]) == (
         0,
         pf.solve(example(), (41, 65), method="sor").psi_axis,
@@ -87,7 +87,7 @@ def test_predict_marks_who_answered(psiforge, trained):
 
 
 def test_evaluate_prints_a_table_or_json(psiforge, trained, dataset):
-    line = f"evaluate {trained['path']} --data {dataset.folder} --split validation"
+    line = f"evaluate '{trained['path']}' --data '{dataset.folder}' --split validation"
     scores = json.loads(psiforge(f"{line} --json")[1])
     assert scores == trained["scores"]["validation"]
     assert f"{scores['rel_l2']['p99']:.4%}" in psiforge(line)[1]
@@ -145,7 +145,9 @@ def test_bad_input_gets_one_line_and_changes_nothing(
     monkeypatch.setattr(cluster, "_start_embedded", lambda stack: pytest.fail("a cluster started"))
     before = {path: path.stat().st_mtime_ns for path in here.rglob("*")}
     status, out, complaint = psiforge(
-        line.replace("DATA", str(dataset.folder)).replace("MODEL", trained["path"])
+        line.replace("DATA", shlex.quote(str(dataset.folder))).replace(
+            "MODEL", shlex.quote(trained["path"])
+        )
     )
     assert (status, out, complaint.count("\n")) == (2, "", 1)
     assert message in complaint

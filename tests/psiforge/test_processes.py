@@ -3,6 +3,7 @@
 import ipaddress
 import json
 import os
+import shlex
 import signal
 import sys
 import time
@@ -24,7 +25,7 @@ class Watched:
         self.log = folder / "stderr.txt"
         with self.log.open("w") as log:
             self.process = psutil.Popen(
-                [sys.executable, "-m", "psiforge", *line.split()],
+                [sys.executable, "-m", "psiforge", *shlex.split(line)],
                 cwd=folder,
                 env=os.environ | {"PSIFORGE_HOME": str(folder / "home")},
                 stdout=PIPE,
@@ -95,7 +96,9 @@ def test_stopped_generate_continues_with_the_same_command(tmp_path, stop):
 
 
 def test_ctrl_c_in_training_is_not_reported_as_success(dataset, tmp_path):
-    command = Watched(f"train spectral --data {dataset.folder} --epochs 5000 --out model", tmp_path)
+    command = Watched(
+        f"train spectral --data '{dataset.folder}' --epochs 5000 --out model", tmp_path
+    )
     command.watch(until=lambda: "validation error" in command.log.read_text())
     command.process.send_signal(signal.SIGINT)
     command.watch()
