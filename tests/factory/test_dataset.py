@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -49,7 +50,7 @@ def test_reader_gives_one_split(dataset):
 
 def test_failed_case_has_a_status_and_no_field(cluster, tmp_path):
     (tmp_path / "hard.toml").write_text(
-        'base = "ood"\nn_p = [1, 2]\nn_f = 1\nm_p = 40\nm_f = 1\nbeta0 = 1'
+        'base = "iid"\nn_p = [1, 2]\nn_f = 1\nm_p = 30\nm_f = 30\nbeta0 = 1\nsplits.test = 1'
     )
     made = pf.generate(tmp_path / "hard.toml", 4, out=tmp_path / "hard", grid=SMALL_GRID)
     rows = pq.read_table(tmp_path / "hard").to_pandas()
@@ -94,7 +95,7 @@ def test_newer_format_is_named(copy):
 
 
 def test_uri_names_the_same_dataset(dataset):
-    assert pf.Dataset.open(f"file://{dataset.folder.path}").hash == dataset.hash
+    assert pf.Dataset.open(Path(dataset.folder.path).as_uri()).hash == dataset.hash
 
 
 def test_workers_load_the_compiled_solver_from_disk(dataset):
