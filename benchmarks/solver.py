@@ -18,7 +18,7 @@ from factory.equilibrium.limits import PARAMETERS
 # apart, since it needs a C++ toolchain and libraries that pip does not install.
 CXX_SPEED_UP = 8.9
 _ROUNDS = 5
-# Made back to back. In a virtual machine, the first also pays the host for the result's memory.
+# Made back to back. The first may also pay for the result's memory, which the second reuses.
 _BATCH_CALLS = ("pf.solve_many, first", "pf.solve_many, second")
 
 

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from factory.arrays import Doubles, Records
+from factory.arrays import Doubles, Floats, Records
+from factory.compiled import entry_point
 from factory.equilibrium.batch import Batch
 from factory.equilibrium.case import Case
 from factory.equilibrium.equilibrium import Equilibrium
@@ -63,7 +64,7 @@ def solve_many(
     cases, settings = as_cases(cases), Settings(grid, tolerance, method)
     threads = _usable_cores() if threads is None else threads
     check_whole("threads", threads, 1, 4096)
-    psi = np.empty((len(cases), *settings.grid), np.float32)
+    psi = _empty_fields(len(cases), *settings.grid)
     reports = np.zeros(len(cases), refinement.REPORT)
     size = _CHUNK if isinstance(cases, CaseTable) else 1
 
@@ -105,6 +106,12 @@ class SolvedBatch(Batch):
 def compile_kernels() -> None:
     """Fill the disk cache, or load it."""
     solve_many(EXAMPLE)
+
+
+@entry_point
+def _empty_fields(count: int, nR: int, nZ: int) -> Floats:
+    """numpy would ask for huge pages, which on a virtual machine can cost more than the solves."""
+    return np.empty((count, nR, nZ), np.float32)
 
 
 def _usable_cores() -> int:
