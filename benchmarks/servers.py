@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -47,7 +47,8 @@ def running(
             family = [server, *server.children(recursive=True)]
             server.terminate()
             for survivor in psutil.wait_procs(family, timeout=10)[1]:
-                survivor.kill()
+                with suppress(psutil.NoSuchProcess):
+                    survivor.kill()
 
 
 @contextmanager

@@ -46,8 +46,12 @@ class Watched:
             time.sleep(pause)
 
     def survivors(self):
-        alive = psutil.wait_procs(self.family - {self.process}, timeout=15)[1]
-        return [member for member in alive if member.status() != psutil.STATUS_ZOMBIE]
+        running = []
+        for member in psutil.wait_procs(self.family - {self.process}, timeout=15)[1]:
+            with suppress(psutil.NoSuchProcess):
+                if member.status() != psutil.STATUS_ZOMBIE:
+                    running.append(member)
+        return running
 
 
 def test_quick_run_meets_its_targets_privately_and_leaves_nothing_running(tmp_path):
@@ -84,7 +88,8 @@ def test_stopped_generate_continues_with_the_same_command(tmp_path, stop):
     command.watch()
     if stop == signal.SIGKILL:
         for orphan in command.survivors():  # Ray's agents take a minute to notice
-            orphan.kill()
+            with suppress(psutil.NoSuchProcess):
+                orphan.kill()
     else:
         assert not command.survivors()
         assert command.process.returncode == 130

@@ -1,5 +1,6 @@
 import threading
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -66,11 +67,12 @@ def test_killed_worker_is_replaced_and_goes_on_from_its_checkpoint(dataset, tmp_
         while not list(tmp_path.glob("run/checkpoint_*/*")) and time.monotonic() < deadline:
             time.sleep(0.1)
         time.sleep(1)
-        ours = psutil.Process().children(recursive=True)
-        killed.append(
-            next(child for child in ours if "RayTrainWorker" in " ".join(child.cmdline()))
-        )
-        killed[0].kill()
+        for child in psutil.Process().children(recursive=True):
+            with suppress(psutil.NoSuchProcess):  # others may end while we look
+                if "RayTrainWorker" in " ".join(child.cmdline()):
+                    child.kill()
+                    killed.append(child)
+                    return
 
     threading.Thread(target=kill_a_worker, daemon=True).start()
     state = on_cpus(dataset, recipe, 2, tmp_path)
