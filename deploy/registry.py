@@ -79,9 +79,11 @@ def register(model: Model, history: list[dict[str, float]], dataset: Dataset) ->
 
 def attach_deployment(files: ModelFiles, target: str) -> str | None:
     """Store a deployed model with the version that has its weights. Returns that version's URI."""
-    client = tracking.connect() if tracking.store_exists() else None
-    version = client and _version_of(client, files)
-    if not client or not version:
+    if not tracking.store_exists():
+        return None
+    client = tracking.connect()
+    version = _version_of(client, files)
+    if version is None:
         return None
     with tempfile.TemporaryDirectory() as folder:
         files.write(Location.of(folder))

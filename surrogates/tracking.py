@@ -4,7 +4,7 @@ import logging
 import os
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -64,14 +64,14 @@ def log_run(
 
 def log_scores(client: MlflowClient, run_id: str, scores: Mapping[str, Mapping[str, Any]]) -> None:
     """Log each named result of metrics.score, as in test_rel_l2_mean."""
-
-    def metrics() -> Iterator[Metric]:
-        for label, score in scores.items():
-            for metric in METRICS:
-                for statistic, value in score[metric].items():
-                    yield Metric(f"{label}_{metric}_{statistic}", value, int(time.time() * 1000), 0)
-
-    client.log_batch(run_id, list(metrics()))
+    now = int(time.time() * 1000)
+    metrics = [
+        Metric(f"{label}_{metric}_{statistic}", value, now, 0)
+        for label, score in scores.items()
+        for metric in METRICS
+        for statistic, value in score[metric].items()
+    ]
+    client.log_batch(run_id, metrics)
 
 
 def log_picture(client: MlflowClient, run_id: str, png: bytes, name: str) -> None:

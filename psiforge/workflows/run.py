@@ -23,7 +23,7 @@ from factory.workspace import workspace
 from psiforge.workflows.deploy import deploy
 from psiforge.workflows.train import train
 
-# The best mean relative L2 errors in Table 4 of arXiv 2608.23217.
+# The best mean relative L2 errors in arXiv 2608.23217: its Table 4, and its section 4.2.
 PAPER = {
     "iid": {"rel_l2": 0.00242, "architecture": "transformer"},
     "ood": {"rel_l2": 0.040, "architecture": "fno"},
