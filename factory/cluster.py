@@ -14,6 +14,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
+import psutil
+
 from factory.errors import InputError
 from factory.privacy import embedded_ray_settings, environment
 from factory.workspace import workspace
@@ -57,7 +59,7 @@ def _start_embedded(stack: ExitStack) -> None:
     # Ray read this switch when it was imported, which a user's program may have done long ago.
     stack.callback(setattr, ray_constants, "ENABLE_RAY_CLUSTER", ray_constants.ENABLE_RAY_CLUSTER)
     ray_constants.ENABLE_RAY_CLUSTER = False
-    stack.callback(ray.shutdown, wait_for_processes=True)
+    stack.callback(_stop_embedded)
     ray.init(
         address="local",
         include_dashboard=False,
@@ -68,6 +70,23 @@ def _start_embedded(stack: ExitStack) -> None:
         **_QUIET,
     )
     os.environ.update(users_home)
+
+
+def _stop_embedded() -> None:
+    """Ray kills a raylet that is slow to stop, whose agents would then live on for a minute."""
+    import ray
+
+    node: Any = ray._private.worker._global_node
+    descendants = []
+    for _, process in node.live_processes() if node else []:
+        with suppress(psutil.NoSuchProcess):
+            descendants += psutil.Process(process.pid).children(recursive=True)
+    try:
+        ray.shutdown(wait_for_processes=True)
+    finally:
+        for descendant in descendants:
+            with suppress(psutil.NoSuchProcess):
+                descendant.kill()
 
 
 def _keep_logs(session: Path, folder: Path) -> None:
