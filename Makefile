@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench
+.PHONY: run test lint bench bench-surrogates
 
 run: .venv/.installed
 	$(BIN)/psiforge run --preset quick
@@ -29,6 +29,12 @@ bench: .venv/.installed .venv-peers/.installed
 	$(BIN)/python -m benchmarks.accuracy $(OPTIONS)
 	$(BIN)/python -m benchmarks.factory
 	$(BIN)/python -m benchmarks.interfaces
+
+bench-surrogates: .venv/.installed
+	$(BIN)/psiforge run --preset paper
+	$(BIN)/python -m benchmarks.ablation
+	$(BIN)/python -m benchmarks.paper_recipe
+	$(BIN)/python -m benchmarks.training
 
 .venv-peers/.installed: benchmarks/requirements.txt requirements.txt
 	$(PEERS_PYTHON) -m venv .venv-peers

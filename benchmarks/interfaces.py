@@ -19,6 +19,7 @@ from benchmarks.truth import fresh_cases
 from factory.equilibrium.limits import PARAMETERS
 
 _MANY = 10_000
+_TRAIN = "train spectral --epochs 50"
 
 
 def command(line: str, cluster: dict[str, str] | None = None) -> None:
@@ -69,8 +70,9 @@ def main() -> None:
         command("--help")
         command("generate iid --count 10000 --out data")
         for workers in (1, 2):
-            command(f"train spectral --data data --workers {workers} --out model{workers}")
+            command(f"{_TRAIN} --data data --workers {workers} --out model{workers}")
         command("evaluate model2 --data data")
+        command("compare model2 --data data")
         command("deploy model2 --out onnx")
         model = pf.load("onnx")
         assert model.predict(case).psi_axis  # compiles the interpolant, which is not to be timed
@@ -83,7 +85,8 @@ def main() -> None:
         with ray_head() as cluster:
             for count in (100, _MANY):
                 command(f"generate iid --count {count} --out {folder}/job{count}", cluster)
-            command(f"train spectral --data {folder}/data --out {folder}/job-model", cluster)
+            command(f"{_TRAIN} --data {folder}/data --out {folder}/job-model", cluster)
+            command(f"compare {folder}/model2 --data {folder}/data", cluster)
 
 
 if __name__ == "__main__":

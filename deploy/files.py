@@ -7,6 +7,7 @@ from typing import Any
 from factory.errors import InputError
 from factory.storage import Location, read_versioned
 from surrogates.domain import Domain
+from surrogates.models import registered_name
 
 FORMAT_VERSION = 1
 CARD, WEIGHTS, GRAPH = "card.json", "weights.safetensors", "model.onnx"
@@ -46,6 +47,10 @@ class ModelFiles:
             WEIGHTS: hashlib.sha256(self.weights).hexdigest(),
             GRAPH: hashlib.sha256(self.graph).hexdigest(),
         }
+
+    @property
+    def name(self) -> str:
+        return registered_name(self.card["architecture"])
 
     @property
     def domain(self) -> Domain:

@@ -18,7 +18,7 @@ from factory.equilibrium.table import CaseTable, as_cases
 from factory.errors import InputError
 from factory.solver.settings import DEFAULT_TOLERANCE, PREDICT_TOLERANCE, check_tolerance
 from factory.solver.solve import solve, solve_many
-from surrogates.metrics import score
+from surrogates.metrics import Predictor, split_errors
 
 _OUT_OF_RANGE = "out of range"
 
@@ -27,7 +27,7 @@ class Model:
     def __init__(self, files: ModelFiles) -> None:
         self.files, self.card, self._domain = files, files.card, files.domain
         self.grid = (self._domain.grid[0], self._domain.grid[1])
-        self._runtime = OnnxRuntime(files.graph)
+        self._runtime = OnnxRuntime(files.graph, self.card["recipe"]["encoding"])
 
     def __repr__(self) -> str:
         return f"<Model {self.card['architecture']}, for a {self.grid[0]} x {self.grid[1]} grid>"
@@ -69,14 +69,18 @@ class Model:
         cases = as_cases(cases)
         return self._batch(cases, *self._run(cases))
 
-    def score(self, dataset: Dataset, split: str) -> dict[str, Any]:
-        """The network's errors on a split, in or out of its trained range."""
+    def score(self, dataset: Dataset, split: str, cases: int | None = None) -> dict[str, Any]:
+        """The network's errors on a split, or on about as many of its first cases as are given."""
+        return split_errors([self.network_for(dataset)], dataset, split, cases).summary(0)
+
+    def network_for(self, dataset: Dataset) -> Predictor:
+        """The network as a function of that dataset's cases, in or out of its trained range."""
         if dataset.grid != self.grid:
             raise InputError(
                 f"{dataset.folder} has the grid {dataset.grid}, and the model {self.grid}. "
                 f"Generate a dataset with --grid {self.grid[0]}x{self.grid[1]}."
             )
-        return score(lambda cases: self._run(cases, every_case=True)[0], dataset, split)
+        return lambda cases: self._run(cases, every_case=True)[0]
 
     def _network_batch(self, cases: Sequence[Case], tolerance: float | None) -> "_PredictedBatch":
         psi, in_range = self._run(cases, every_case=tolerance is None)

@@ -7,11 +7,12 @@ from factory.arrays import Doubles, Flags, Floats
 
 INPUT, OUTPUTS = "parameters", ("psi", "in_range")
 
-_CHUNK = 16  # cases a run: their intermediate fields then stay in the cache
+_CHUNKS = {"tuned": 16, "paper": 1}  # cases a run, by encoding: their fields then stay in the cache
 
 
 class OnnxRuntime:
-    def __init__(self, graph: bytes) -> None:
+    def __init__(self, graph: bytes, encoding: str) -> None:
+        self._chunk = _CHUNKS[encoding]
         onnxruntime.disable_telemetry_events()  # in case the user imported it before psiforge
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # the operations are too small to share out
@@ -27,7 +28,7 @@ class OnnxRuntime:
             np.empty((len(rows), *self._grid), np.float32),
             np.empty(len(rows), np.bool_),
         )
-        for start in range(0, len(rows), _CHUNK):
-            chunk = slice(start, start + _CHUNK)
+        for start in range(0, len(rows), self._chunk):
+            chunk = slice(start, start + self._chunk)
             psi[chunk], in_range[chunk] = self._session.run(OUTPUTS, {INPUT: rows[chunk]})
         return psi, in_range

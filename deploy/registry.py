@@ -63,10 +63,10 @@ def download(uri: str) -> ModelFiles:
     return _files_of(client, version)
 
 
-def register(model: Model, history: list[dict[str, float]], dataset: Dataset) -> Registration:
+def register(model: Model, dataset: Dataset) -> Registration:
     """Log the run and add a version, unless these weights have one. The best is the champion."""
-    client, name = tracking.connect(), model.card["architecture"]
-    version = _version_of(client, model.files) or _add_version(client, model, history)
+    client, name = tracking.connect(), model.files.name
+    version = _version_of(client, model.files) or _add_version(client, model)
     holder = client.get_registered_model(name).aliases.get(CHAMPION)
     wins = str(holder) == str(version.version)
     if not wins and (
@@ -99,7 +99,9 @@ def attach_deployment(files: ModelFiles, target: str) -> str | None:
 
 def _beats(model: Model, holder: ModelFiles, dataset: Dataset) -> bool:
     try:
-        theirs = Model(holder).score(dataset, "validation")
+        same_data = holder.card["dataset"]["hash"] == dataset.hash
+        stored = holder.card["scores"]["validation"]
+        theirs = stored if same_data else Model(holder).score(dataset, "validation")
     except InputError:  # made for another grid or other inputs, so that the two can't be compared
         return False
     return bool(model.card["scores"]["validation"]["rel_l2"]["mean"] < theirs["rel_l2"]["mean"])
@@ -120,10 +122,8 @@ def _files_of(client: MlflowClient, version: ModelVersion) -> ModelFiles:
         return ModelFiles.read(Location.of(path))
 
 
-def _add_version(
-    client: MlflowClient, model: Model, history: list[dict[str, float]]
-) -> ModelVersion:
-    card, name = model.card, model.card["architecture"]
+def _add_version(client: MlflowClient, model: Model) -> ModelVersion:
+    card, name = model.card, model.files.name
     parameters: dict[str, Any] = {
         key: card[key] for key in ("architecture", "parameter_count", "workers", "device")
     }
@@ -131,7 +131,7 @@ def _add_version(
         "recipe" if key == "name" else key: value for key, value in card["recipe"].items()
     }
     parameters |= {f"dataset_{key}": card["dataset"][key] for key in ("hash", "count", "seed")}
-    run_id = tracking.log_run(client, name, parameters, history)
+    run_id = tracking.log_run(client, name, parameters, card["history"])
     tracking.log_scores(client, run_id, card["scores"])
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / "model"

@@ -11,3 +11,7 @@ class SolveError(RuntimeError):
 
 class ExportError(RuntimeError):
     """An exported graph does not reproduce the torch model."""
+
+
+class TrainingError(RuntimeError):
+    """Training could not finish. The message says why."""

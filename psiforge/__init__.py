@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from factory.equilibrium.profiles import TabulatedProfiles as TabulatedProfiles
     from factory.solver.solve import solve as solve
     from factory.solver.solve import solve_many as solve_many
+    from psiforge.workflows.compare import compare as compare
     from psiforge.workflows.deploy import deploy as deploy
     from psiforge.workflows.evaluate import evaluate as evaluate
     from psiforge.workflows.generate import generate as generate
@@ -30,8 +31,10 @@ if TYPE_CHECKING:
     from psiforge.workflows.run import run as run
     from psiforge.workflows.solve import solve_file as solve_file
     from psiforge.workflows.train import train as train
+    from surrogates.models.architecture import Architecture as Architecture
 
 _MODULES = {
+    "Architecture": "surrogates.models.architecture",
     "Batch": "factory.equilibrium.batch",
     "Case": "factory.equilibrium.case",
     "Dataset": "factory.dataset.reader",
@@ -41,6 +44,7 @@ _MODULES = {
     "PointBoundary": "factory.equilibrium.point_boundary",
     "PowerProfiles": "factory.equilibrium.profiles",
     "TabulatedProfiles": "factory.equilibrium.profiles",
+    "compare": "psiforge.workflows.compare",
     "deploy": "psiforge.workflows.deploy",
     "evaluate": "psiforge.workflows.evaluate",
     "generate": "psiforge.workflows.generate",

@@ -5,8 +5,11 @@ import re
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from surrogates.models import ARCHITECTURES
+
 _CASES = "a TOML, JSON, CSV or Parquet file of cases"
 _MODEL = "a model's folder, or models:/NAME@ALIAS"
+_RECIPE = "tuned (the default), or paper"
 _RESULTS = "a .parquet, .npz or .png file"
 _FOLDER = "a new folder, or one that this same command began (default: in the workspace)"
 
@@ -21,6 +24,13 @@ def _grid(text: str) -> tuple[int, int]:
     if not match:
         raise argparse.ArgumentTypeError(f"{text!r} must be the points in R and Z, as in 101x161")
     return int(match[1]), int(match[2])
+
+
+def _count(text: str) -> int:
+    try:
+        return round(float(text))
+    except (ValueError, OverflowError):
+        raise argparse.ArgumentTypeError(f"{text!r} must be a number, such as 1e5") from None
 
 
 def _tolerance_or_none(text: str) -> float | None:
@@ -57,7 +67,8 @@ def _build_parser() -> argparse.ArgumentParser:
         )
 
     sub = command("run", "do the whole job: generate, train, register, deploy, evaluate, report")
-    sub.add_argument("--preset", help="quick (the default)")
+    sub.add_argument("--preset", help="quick (the default), or paper: 110,000 cases, six models")
+    sub.add_argument("--recipe", help=_RECIPE)
     sub.add_argument("--out", help=_FOLDER)
 
     sub = command("solve", "solve a file of cases")
@@ -74,19 +85,30 @@ def _build_parser() -> argparse.ArgumentParser:
     solver_options(sub, "3e-5")
 
     sub = command("train", "train a surrogate with Ray Train, and register it in MLflow")
-    sub.add_argument("architecture", help="spectral")
+    sub.add_argument("architecture", help=f"{', '.join(ARCHITECTURES)}, or mypackage:Net")
     sub.add_argument("--data", required=True, help="a dataset's folder")
     sub.add_argument("--out", help=_FOLDER)
-    sub.add_argument("--recipe", help="tuned (the default)")
+    sub.add_argument("--recipe", help=_RECIPE)
+    sub.add_argument("--encoding", help="tuned or paper (default: the recipe's)")
+    sub.add_argument("--optimiser", help="soap or adam (default: the recipe's)")
+    sub.add_argument("--parameters", type=_count, help="how many (default: 1e5, and 1e4 for kan)")
     sub.add_argument("--workers", type=int, help="default: one for each GPU, or two on CPUs")
-    sub.add_argument("--epochs", type=int, help="default: 100")
-    sub.add_argument("--batch-size", type=int, help="over all workers (default: 256)")
+    sub.add_argument("--epochs", type=int, help="default: the optimiser's, for this architecture")
+    sub.add_argument("--batch-size", type=int, help="over all workers (default: likewise)")
+    sub.add_argument("--learning-rate", type=float, help="at its peak (default: likewise)")
     sub.add_argument("--seed", type=int, help="of the weights and the data order (default: 0)")
 
     sub = command("evaluate", "score a model's network on a dataset")
     sub.add_argument("model", help=_MODEL)
     sub.add_argument("--data", required=True, help="a dataset's folder")
     sub.add_argument("--split", help="train, validation or test (the default)")
+
+    sub = command("compare", "write the paper's tables and figures for models, as an HTML report")
+    sub.add_argument("models", nargs="+", metavar="model", help=_MODEL)
+    sub.add_argument(
+        "--data", required=True, nargs="+", action="extend", help="folders of datasets to test on"
+    )
+    sub.add_argument("--out", help="an .html file (default: in the workspace)")
 
     sub = command("deploy", "build a model's runtime, and check it against torch")
     sub.add_argument("model", help=_MODEL)

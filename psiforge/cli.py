@@ -8,7 +8,7 @@ from contextlib import redirect_stdout
 from typing import Any
 
 import psiforge
-from factory.errors import ExportError, InputError, SolveError
+from factory.errors import ExportError, InputError, SolveError, TrainingError
 from psiforge.arguments import parse_arguments
 from psiforge.summaries import SUMMARIES
 
@@ -24,7 +24,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         result = _call(command, options)
     except InputError as error:
         return _fail(2, str(error))
-    except (SolveError, ExportError, OSError) as error:
+    except (SolveError, TrainingError, ExportError, OSError) as error:
         return _fail(1, str(error))
     except KeyboardInterrupt:
         advice = " Run the same command to continue." if command in _RESUMABLE else ""

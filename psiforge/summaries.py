@@ -77,6 +77,25 @@ def _deploy(result: Result) -> str:
     return f"ONNX:    {_short(result['graph'])}, within {error:.0e} of torch{stored}"
 
 
+def _means(result: Result) -> str:
+    models = result["models"]
+    rows = [
+        [
+            model["label"],
+            str(model["seed"]),
+            f"{model['parameter_count']:,}",
+            *(f"{score['rel_l2']['mean']:.4%}" for score in model["scores"].values()),
+        ]
+        for model in models
+    ]
+    return _table([["mean relative L2", "seed", "parameters", *models[0]["scores"]], *rows])
+
+
+def _compare(result: Result) -> str:
+    flags = "".join(f"Warning: {flag}\n" for flag in result["flags"])
+    return f"{_means(result)}\n{flags}Report:  {_short(result['path'])}"
+
+
 def _program() -> str:
     """How to call psiforge from the user's shell."""
     ours = str(Path(sys.executable).with_name("psiforge"))
@@ -98,20 +117,21 @@ def _run(result: Result) -> str:
             ]
         )
     psiforge, model = _program(), result["model"]["uri"]
-    ood = shlex.quote(_short(result["datasets"]["ood"]["path"]))
-    return f"""
+    iid, ood = (shlex.quote(_short(result["datasets"][name]["path"])) for name in ("iid", "ood"))
+    rivals = f"\n{_means(result['report'])}\n" if len(result["report"]["models"]) > 1 else ""
+    return f"""{rivals}
 {_table(rows)}
 
 {_registered(result["model"])}
 {_deploy(result["deployment"])}
+Report:  {_short(result["report"]["path"])}
 Picture: {_short(result["picture"])}
 Time:    {result["seconds"]:.0f} s
 
 To go on:
   {psiforge} predict {model} {shlex.quote(_short(result["example"]))} --out flux.png
   {psiforge} evaluate {model} --data {ood}
-  {psiforge} generate iid --count 100000 --out iid
-  {psiforge} train spectral --data iid"""
+  {psiforge} train fno --data {iid}"""
 
 
 SUMMARIES: dict[str, Callable[[Result], str]] = {
@@ -120,6 +140,7 @@ SUMMARIES: dict[str, Callable[[Result], str]] = {
     "generate": _generate,
     "train": _train,
     "evaluate": _evaluate,
+    "compare": _compare,
     "deploy": _deploy,
     "predict": _answers,
 }

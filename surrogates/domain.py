@@ -8,23 +8,29 @@ from factory.equilibrium.limits import DEFAULTS, EXPONENTS, PARAMETERS
 _OPTIONAL = ("beta0", "hollow")  # B0 does not affect ψ
 
 
+def extent(space: Space) -> dict[str, list[float]]:
+    """The lowest and highest of each parameter, and of epsilon = a / R0."""
+    ends = {name: [DEFAULTS[name]] * 2 for name in _OPTIONAL}
+    ends |= {name: [low, high] for name, (low, high, _) in space.ranges.items()}
+    return ends | {"epsilon": [ends["a"][0] / ends["R0"][1], ends["a"][1] / ends["R0"][0]]}
+
+
 @dataclass(frozen=True)
 class Domain:
     inputs: list[str]  # the nine parameters, then each optional one that varied in training
     fixed: dict[str, float]  # the other optional ones
-    trained_range: dict[str, list[float]]  # dimensionless: size and current scale out
+    trained_range: dict[str, list[float]]  # of inputs, or of epsilon = a / R0
     grid: list[int]
 
     @classmethod
-    def of(cls, space: Space, grid: tuple[int, int]) -> "Domain":
-        ends = {name: [DEFAULTS[name]] * 2 for name in _OPTIONAL}
-        ends |= {name: [low, high] for name, (low, high, _) in space.ranges.items()}
+    def of(cls, space: Space, grid: tuple[int, int], encoding: str) -> "Domain":
+        ends = extent(space)
         varied = [name for name in _OPTIONAL if ends[name][0] < ends[name][1]]
-        epsilon = [ends["a"][0] / ends["R0"][1], ends["a"][1] / ends["R0"][0]]
+        # Only the tuned encoding scales size and current out.
+        limited = ("epsilon", "kappa", "delta", *EXPONENTS) if encoding == "tuned" else PARAMETERS
         return cls(
             [*PARAMETERS, *varied],
             {name: ends[name][0] for name in _OPTIONAL if name not in varied},
-            {"epsilon": epsilon}
-            | {name: ends[name] for name in ("kappa", "delta", *EXPONENTS, *varied)},
+            {name: ends[name] for name in (*limited, *varied)},
             list(grid),
         )

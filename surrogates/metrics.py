@@ -1,16 +1,22 @@
 """The one definition of a surrogate's errors: per case, over the grid points inside the plasma."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
 
 from factory.arrays import Doubles, Floats
 from factory.dataset.reader import Dataset
+from factory.dataset.shard import Receipt
 from factory.equilibrium.table import CaseTable
 from factory.errors import InputError
+from factory.solver.solve import usable_cores
 
 Array = TypeVar("Array", bound=Any)  # numpy's or torch's
+Predictor = Callable[[CaseTable], Floats]
 
 METRICS = ("rel_l1", "rel_l2", "mae")
 
@@ -29,26 +35,53 @@ def case_errors(predicted: Floats, label: Floats) -> Doubles:
     )
 
 
-def score(predict: Callable[[CaseTable], Floats], dataset: Dataset, split: str) -> dict[str, Any]:
-    """Each metric's mean, median, 99th percentile and worst over a split, on the whole grid."""
-    parts = [case_errors(predict(cases), psi) for cases, psi in dataset.read(split)]
+@dataclass(frozen=True)
+class SplitErrors:
+    split: str
+    cases: CaseTable  # those that were scored
+    errors: Doubles  # (predictors, len(METRICS), cases)
+    unlabelled: int
+
+    def summary(self, predictor: int) -> dict[str, Any]:
+        """Each metric's mean, median, 99th percentile and worst."""
+        scores = {
+            name: {
+                "mean": float(values.mean()),
+                "median": float(np.median(values)),
+                "p99": float(np.percentile(values, 99)),
+                "max": float(values.max()),
+            }
+            for name, values in zip(METRICS, self.errors[predictor], strict=True)
+        }
+        return scores | {
+            "split": self.split,
+            "count": len(self.cases),
+            "unlabelled": self.unlabelled,
+        }
+
+
+def split_errors(
+    predictors: Sequence[Predictor], dataset: Dataset, split: str, limit: int | None = None
+) -> SplitErrors:
+    """Errors on the whole grid. With a limit, only of the first shards that reach it."""
+    shards, count = [], 0
+    for shard in dataset.shards_of(split):
+        if limit is None or count < limit:
+            shards.append(shard)
+            count += shard["splits"][split]
+
+    def of_shard(shard: Receipt) -> list[tuple[Doubles, Doubles]]:
+        return [
+            (cases.values, np.array([case_errors(predict(cases), psi) for predict in predictors]))
+            for cases, psi in dataset.read(split, [shard])
+        ]
+
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        parts = list(chain.from_iterable(pool.map(of_shard, shards)))
     if not parts:
         raise InputError(
             f"No {split} case of {dataset.folder} has a field. Generate it with a looser tolerance."
         )
-    errors = np.concatenate(parts, axis=1)
-    scores = {
-        name: {
-            "mean": float(values.mean()),
-            "median": float(np.median(values)),
-            "p99": float(np.percentile(values, 99)),
-            "max": float(values.max()),
-        }
-        for name, values in zip(METRICS, errors, strict=True)
-    }
-    count = errors.shape[1]
-    return scores | {
-        "split": split,
-        "count": count,
-        "unlabelled": dataset.summary()["splits"][split] - count,
-    }
+    rows, errors = zip(*parts, strict=True)
+    cases = CaseTable(np.concatenate(rows))
+    return SplitErrors(split, cases, np.concatenate(errors, axis=2), count - len(cases))

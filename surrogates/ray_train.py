@@ -1,6 +1,7 @@
 """The training loop on Ray Train: NCCL with a worker a GPU, or gloo with a worker a core."""
 
 import signal
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -9,34 +10,33 @@ from dataclasses import dataclass
 from typing import Any
 
 import ray
+import ray.cloudpickle
 import ray.train
 import torch
 from ray.train.torch import TorchTrainer, get_device
 from ray.util.queue import Queue
 
-from factory.cluster import map_unordered
 from factory.dataset.reader import Dataset
-from factory.errors import InputError
+from factory.errors import InputError, TrainingError
 from factory.privacy import environment
 from factory.progress import progress_bar
 from factory.storage import Location
 from surrogates.checkpoint import load_state, save_state
-from surrogates.domain import Domain
+from surrogates.models import ARCHITECTURES, architecture_name
 from surrogates.recipe import Recipe
 from surrogates.rendezvous import PrivateTorchConfig
-from surrogates.samples import Samples, join, read_shard
+from surrogates.surrogate import Blueprint
 from surrogates.training import Training
 
-_STEPS_PER_CHECKPOINT = 2000
 _CPU_WORKERS = 2  # by default; with more, the optimiser's step, which each repeats, dominates
 
 
 @dataclass(frozen=True)
 class _Job:
-    architecture: str
-    domain: Domain
+    blueprint: Blueprint
     recipe: Recipe
-    samples: Any  # a reference to the training and validation Samples
+    dataset: Dataset
+    checkpoint_seconds: float
     progress: Queue
 
 
@@ -55,15 +55,18 @@ def choose_workers(workers: int | None) -> ray.train.ScalingConfig:
 
 
 def train_on_ray(
-    architecture: str,
-    dataset: Dataset,
+    blueprint: Blueprint,
     recipe: Recipe,
+    dataset: Dataset,
     scaling: ray.train.ScalingConfig,
     checkpoints: Location,
+    checkpoint_seconds: float = 30,
 ) -> dict[str, Any]:
     """Train, or go on from the last checkpoint in that folder. Returns Training.state()."""
-    domain = Domain.of(dataset.space, dataset.grid)
-    samples = ray.put([_read_split(dataset, split, domain) for split in ("train", "validation")])
+    if architecture_name(blueprint.architecture) not in ARCHITECTURES:
+        # The user's code travels with the job, so that workers need not have it installed.
+        package = blueprint.architecture.__module__.partition(".")[0]
+        ray.cloudpickle.register_pickle_by_value(sys.modules[package])
     run = ray.train.RunConfig(
         name="run",  # Ray resumes a run whose name it finds
         storage_path=checkpoints.path,
@@ -73,10 +76,11 @@ def train_on_ray(
     )
     # By default each checkpoint would wait 2 s for the controller's next poll.
     quick_polls = environment({"RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2"})
-    with quick_polls, _showing_progress(recipe.epochs) as progress, _interruptible():
+    with quick_polls, _showing_progress(recipe.epochs) as progress, _plain_failures():
+        job = _Job(blueprint, recipe, dataset, checkpoint_seconds, progress)
         result = TorchTrainer(
             _work,
-            train_loop_config={"job": _Job(architecture, domain, recipe, samples, progress)},
+            train_loop_config={"job": job},
             torch_config=PrivateTorchConfig(),
             scaling_config=scaling,
             run_config=run,
@@ -86,25 +90,22 @@ def train_on_ray(
         return load_state(folder)
 
 
-def _read_split(dataset: Dataset, split: str, domain: Domain) -> Samples:
-    finished = map_unordered(read_shard, (dataset, split, domain), dataset.shards_of(split))
-    return join(parts for _, parts in sorted(finished, key=lambda pair: pair[0]["file"]))
-
-
 def _work(config: dict[str, _Job]) -> None:
     job, leader = config["job"], ray.train.get_context().get_world_rank() == 0
     torch.set_num_threads(1)  # results then don't depend on the machine's core count
-    train, validation = ray.get(job.samples)
-    training = Training(job.architecture, job.domain, job.recipe, train, validation, get_device())
+    torch.set_flush_denormal(True)  # a CPU is many times slower on such tiny numbers
+    training = Training(job.blueprint, job.recipe, job.dataset, get_device())
     if checkpoint := ray.train.get_checkpoint():
         with checkpoint.as_directory() as folder:
             training.resume(load_state(folder))
-    every = max(_STEPS_PER_CHECKPOINT // training.steps_per_epoch, 1)
+    unsaved_seconds = 0.0
     for entry in training.epochs():
         epoch = len(training.history)
         if leader:
-            job.progress.put((epoch, entry["validation_loss"]))
-        if epoch % every == 0 or epoch == job.recipe.epochs:
+            job.progress.put((epoch, entry["validation_error"]))
+        unsaved_seconds += entry["seconds"]
+        if unsaved_seconds >= job.checkpoint_seconds or epoch == job.recipe.epochs:
+            unsaved_seconds = 0
             with tempfile.TemporaryDirectory() as folder:
                 if leader:
                     save_state(training.state(), folder)
@@ -134,13 +135,19 @@ def _showing_progress(epochs: int) -> Iterator[Queue]:
 
 
 @contextmanager
-def _interruptible() -> Iterator[None]:
-    """Ray Train keeps the Ctrl-C handler for good, and its own exits as if all had gone well."""
+def _plain_failures() -> Iterator[None]:
+    """Raise what a loop in this process would have raised."""
+    # Ray Train keeps the Ctrl-C handler for good, and its own exits as if all had gone well.
     handler = signal.getsignal(signal.SIGINT)
     try:
         yield
     except SystemExit:
         raise KeyboardInterrupt from None
+    except ray.train.WorkerGroupError as error:
+        for cause in error.worker_failures.values():
+            if isinstance(cause, InputError | TrainingError):
+                raise cause from None  # the user's to fix, so without a worker's traceback
+        raise
     finally:
         if signal.getsignal(signal.SIGINT) is not handler:
             signal.signal(signal.SIGINT, handler)

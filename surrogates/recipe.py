@@ -1,28 +1,86 @@
-"""How a model is trained."""
+"""How a model is trained. A recipe names an encoding and an optimiser, which bring the defaults."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, NamedTuple
 
 from factory.equilibrium.limits import check_whole
 from factory.errors import InputError
 
-RECIPES = ("tuned",)
+RECIPES = {"tuned": ("tuned", "soap"), "paper": ("paper", "adam")}
+ENCODINGS, OPTIMISERS = zip(*RECIPES.values(), strict=True)
+
+
+class _Schedule(NamedTuple):
+    epochs: int
+    batch_size: int
+    learning_rate: float
+
+
+_FEWEST_STEPS, _SMALLEST_BATCH = 32, 16  # in an epoch; a small dataset needs smaller batches
+_OTHERS = ""  # the key for every architecture that has no entry
+_SCHEDULES = {
+    "soap": {
+        _OTHERS: _Schedule(24, 128, 6e-3),
+        "spectral": _Schedule(360, 512, 2.5e-3),
+        "mlp": _Schedule(16, 128, 6e-3),
+        "fno": _Schedule(24, 128, 1e-2),
+        "kan": _Schedule(50, 128, 2e-2),
+        "transformer": _Schedule(20, 128, 5e-3),
+    },
+    "adam": {  # section 3.3 of the paper
+        _OTHERS: _Schedule(200, 64, 1e-3),
+        "cnn": _Schedule(200, 64, 1e-4),
+        "kan": _Schedule(200, 16, 1e-3),
+    },
+}
+
+
+def _check_choice(kind: str, value: Any, allowed: tuple[str, ...]) -> None:
+    if value not in allowed:
+        raise InputError(f"The {kind} {value!r} must be one of: {', '.join(allowed)}.")
+
+
+def check_recipe(name: str) -> None:
+    _check_choice("recipe", name, tuple(RECIPES))
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """`tuned`: SOAP on the mean relative L2 error, at a rate that warms up and falls to zero."""
-
-    name: str = "tuned"
-    epochs: int = 100
-    batch_size: int = 256  # over all workers
-    learning_rate: float = 6e-3
+    encoding: str
+    optimiser: str
+    epochs: int
+    batch_size: int  # over all workers
+    learning_rate: float  # at its peak
     seed: int = 0
 
+    @classmethod
+    def of(cls, architecture: str, cases: int, name: str = "tuned", **changes: Any) -> "Recipe":
+        """A named recipe for so many training cases, with each change that is not None."""
+        check_recipe(name)
+        changes = {key: value for key, value in changes.items() if value is not None}
+        encoding, optimiser = RECIPES[name]
+        optimiser = changes.get("optimiser", optimiser)
+        _check_choice("optimiser", optimiser, OPTIMISERS)
+        schedules = _SCHEDULES[optimiser]
+        schedule = schedules.get(architecture, schedules[_OTHERS])
+        if optimiser == "soap":
+            most = max(cases // _FEWEST_STEPS, _SMALLEST_BATCH)
+            schedule = schedule._replace(batch_size=min(schedule.batch_size, most))
+        return replace(cls(encoding, optimiser, *schedule), **changes)
+
     def __post_init__(self) -> None:
-        if self.name not in RECIPES:
-            raise InputError(f"The recipe {self.name!r} must be one of: {', '.join(RECIPES)}.")
+        _check_choice("encoding", self.encoding, ENCODINGS)
         check_whole("epochs", self.epochs, 1, 1_000_000)
         check_whole("batch_size", self.batch_size, 2, 1_000_000)
         check_whole("seed", self.seed, 0, 2**32 - 1)
-        for name in ("epochs", "batch_size", "seed"):  # numpy's integers are not JSON
+        if not (isinstance(self.learning_rate, Real) and 0 < self.learning_rate <= 1):
+            raise InputError(f"learning_rate = {self.learning_rate!r} must be above 0, up to 1.")
+        for name in ("epochs", "batch_size", "seed"):  # numpy's numbers are not JSON
             object.__setattr__(self, name, int(getattr(self, name)))
+        object.__setattr__(self, "learning_rate", float(self.learning_rate))
+
+    @property
+    def name(self) -> str:
+        names = {parts: name for name, parts in RECIPES.items()}
+        return names.get((self.encoding, self.optimiser), f"{self.encoding}+{self.optimiser}")

@@ -1,46 +1,114 @@
-"""Training data: each case's inputs, and its field on a sparse subset of the grid.
+"""Training data. A split is cut into lanes, and each worker reads only its own.
 
-The fields are smooth, so some 600 nodes give the error on all 16,261 to within a few per cent.
+A lane that fits in memory is read once and stays on the device. A longer one is read anew in each
+epoch, a window of shards at a time.
 """
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from factory.arrays import Floats
 from factory.dataset.reader import Dataset
 from factory.dataset.shard import Receipt
 from factory.errors import InputError
-from surrogates.domain import Domain
 
-_COLUMNS, _ROWS = 33, 20
+WINDOW_BYTES = 2 << 30
 
 
 class Samples(NamedTuple):
-    parameters: Floats  # (n, inputs)
-    psi: Floats  # (n, columns, rows) [Wb/rad]
+    parameters: Tensor  # (n, inputs)
+    psi: Tensor  # (n, columns, rows) on the sampled nodes [Wb/rad]
+
+    def take(self, rows: Tensor | slice) -> "Samples":
+        return Samples(self.parameters[rows], self.psi[rows])
+
+    def split(self, size: int) -> list["Samples"]:
+        return [self.take(slice(start, start + size)) for start in range(0, len(self.psi), size)]
 
 
-def sampled_nodes(grid: list[int]) -> tuple[slice, slice]:
-    """Evenly spaced columns, and rows of the upper half: the family's fields are symmetric."""
-    nR, nZ = grid
-    across, up = max(nR // _COLUMNS, 1), max(nZ // (2 * _ROWS), 1)
-    return slice((across + 1) // 2, nR - 1, across), slice(nZ // 2 + up // 2, nZ - 1, up)
+class _Piece(NamedTuple):
+    shard: Receipt
+    rows: range  # among the shard's cases of one split
 
 
-def read_shard(dataset: Dataset, split: str, domain: Domain, shard: Receipt) -> list[Samples]:
-    columns, rows = sampled_nodes(domain.grid)
-    return [
-        Samples(cases.columns(domain.inputs).astype(np.float32), psi[:, columns, rows].copy())
-        for cases, psi in dataset.read(split, [shard])
-    ]
+@dataclass(frozen=True)
+class SampleSource:
+    dataset: Dataset
+    inputs: list[str]
+    sampled: tuple[slice, slice]
+    device: torch.device
+    window_bytes: int = WINDOW_BYTES
+
+    @property
+    def field_shape(self) -> tuple[int, ...]:
+        axes = zip(self.dataset.grid, self.sampled, strict=True)
+        return tuple(len(range(points)[part]) for points, part in axes)
+
+    def read(self, split: str, pieces: list[_Piece]) -> Samples:
+        """The pieces' cases that have a field."""
+        room, filled = sum(len(piece.rows) for piece in pieces), 0
+        parameters = np.empty((room, len(self.inputs)), np.float32)
+        psi = np.empty((room, *self.field_shape), np.float32)
+        for shard, rows in pieces:
+            parts = list(self.dataset.read(split, [shard]))
+            # Unsolved cases are absent, so a shard's last rows may not exist.
+            start = 0
+            for cases, fields in parts:
+                wanted = slice(max(rows.start - start, 0), max(rows.stop - start, 0))
+                kept = fields[wanted, *self.sampled]
+                parameters[filled : filled + len(kept)] = cases.columns(self.inputs)[wanted]
+                psi[filled : filled + len(kept)] = kept
+                start, filled = start + len(fields), filled + len(kept)
+        return Samples(*(torch.from_numpy(a[:filled]).to(self.device) for a in (parameters, psi)))
 
 
-def join(shards: Iterable[list[Samples]]) -> Samples:
-    parts = [part for shard in shards for part in shard]
-    if not parts:
-        raise InputError(
-            "None of a split's cases has a field. Generate the dataset with a looser tolerance."
-        )
-    return Samples(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
+class Lane:
+    """One of `lanes` equal parts of a split's first `cases` cases."""
+
+    def __init__(self, source: SampleSource, split: str, cases: int, lane: int, lanes: int) -> None:
+        self._source, self._split = source, split
+        first, last = cases * lane // lanes, cases * (lane + 1) // lanes
+        per_window = source.window_bytes // (4 * math.prod(source.field_shape))
+        self._windows: list[list[_Piece]] = [[]]
+        self._sizes, offset = [0], 0
+        for shard in source.dataset.shards_of(split):
+            count = shard["splits"][split]
+            if rows := range(max(first - offset, 0), min(last - offset, count)):
+                if self._sizes[-1] and self._sizes[-1] + len(rows) > per_window:
+                    self._windows.append([])
+                    self._sizes.append(0)
+                self._windows[-1].append(_Piece(shard, rows))
+                self._sizes[-1] += len(rows)
+            offset += count
+        self._held: dict[int, Samples] = {}
+
+    def window(self, index: int) -> Samples:
+        if index not in self._held:
+            self._held.clear()  # first, so that two are never in memory
+            self._held[index] = self._source.read(self._split, self._windows[index])
+        return self._held[index]
+
+    def windows(self) -> Iterator[Samples]:
+        return map(self.window, range(len(self._windows)))
+
+    def batches(self, steps: int, size: int, random: np.random.Generator) -> Iterator[Samples]:
+        """One shuffled pass. A few cases may be repeated or left out, to fill each batch."""
+        order = random.permutation(len(self._windows)).tolist()
+        ends = [0, *accumulate(self._sizes[index] for index in order)]
+        turns = [round(steps * end / max(ends[-1], 1)) if end < ends[-1] else steps for end in ends]
+        for index, (start, stop) in zip(order, pairwise([0, *turns[1:]]), strict=True):
+            count = len(self.window(index).psi)
+            if not count:
+                raise InputError(
+                    f"{self._source.dataset.folder} has too few {self._split} cases with a field. "
+                    "Generate more, or with a looser tolerance."
+                )
+            rows = np.resize(random.permutation(count), (stop - start, size))
+            for batch in torch.from_numpy(rows).to(self._source.device):
+                yield self.window(index).take(batch)

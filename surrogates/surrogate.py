@@ -1,52 +1,93 @@
 """A whole model, from physical parameters to ψ. Every runtime is an export of this."""
 
+from bisect import bisect_left
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor, nn
 
+from factory.errors import InputError
 from surrogates.domain import Domain
-from surrogates.encoding import Encoder, FamilyPlasmas, Plasmas, envelope, feature_bounds, flux_unit
-from surrogates.models import build_architecture
+from surrogates.encodings.encoding import Encoding
+from surrogates.encodings.paper import PaperEncoding
+from surrogates.encodings.tuned import TunedEncoding
+from surrogates.layers import Module
+from surrogates.models.architecture import Architecture
+from surrogates.plasmas import FamilyPlasmas
 
+_ENCODINGS: dict[str, type[Encoding]] = {"tuned": TunedEncoding, "paper": PaperEncoding}
 _SLACK = 1e-6  # float32's rounding must not put the ends of a range outside it
+_WIDEST = 4096
+_BUDGET_TOLERANCE = 0.15
 
 
-class Surrogate(nn.Module):
-    x: Tensor
-    y: Tensor
+@dataclass(frozen=True)
+class Blueprint:
+    """All of a surrogate but its weights."""
+
+    architecture: type[Architecture]
+    width: int
+    encoding: str
+    domain: Domain
+
+    @classmethod
+    def for_budget(
+        cls, architecture: type[Architecture], budget: int | None, encoding: str, domain: Domain
+    ) -> "Blueprint":
+        """With the width whose parameter count is nearest to the budget, or the class's own."""
+        layout, wanted = _ENCODINGS[encoding](domain, architecture), budget or architecture.budget
+
+        def count(width: int) -> int:
+            with torch.random.fork_rng(devices=[]):
+                return parameter_count(architecture(layout.feature_count, layout.nodes, width))
+
+        limit = 2
+        while count(limit) < wanted and limit < _WIDEST:
+            limit *= 2
+        above = bisect_left(range(limit), wanted, lo=2, key=count)
+        width = min(above - 1, above, key=lambda width: abs(count(width) - wanted))
+        if budget and abs(count(width) / budget - 1) > _BUDGET_TOLERANCE:
+            raise InputError(
+                f"{architecture.__name__} can't come within {_BUDGET_TOLERANCE:.0%} of "
+                f"{budget:,} parameters. Ask for its nearest size, {count(width):,}."
+            )
+        return cls(architecture, width, encoding, domain)
+
+    def initial(self, seed: int) -> "Surrogate":
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(seed)
+            return Surrogate(self)
+
+    def build(self, weights: dict[str, Tensor]) -> "Surrogate":
+        surrogate = self.initial(0)
+        surrogate.load_state_dict(weights)
+        return surrogate.eval()
+
+
+def parameter_count(module: nn.Module) -> int:
+    return sum(weights.numel() for weights in module.parameters())
+
+
+class Surrogate(Module):
     low: Tensor
     high: Tensor
 
-    def __init__(self, architecture: str, domain: Domain) -> None:
+    def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
-        self.domain = domain
-        self.encoder = Encoder()
-        self.network = build_architecture(
-            architecture, feature_bounds(domain.trained_range["kappa"])
+        self.blueprint, self.domain = blueprint, blueprint.domain
+        architecture = blueprint.architecture
+        self.encoding = _ENCODINGS[blueprint.encoding](self.domain, architecture)
+        self.network = architecture(
+            self.encoding.feature_count, self.encoding.nodes, blueprint.width
         )
-        x, y = (
-            torch.linspace(-1, 1, points, dtype=torch.float64).float() for points in domain.grid
-        )
-        low, high = torch.tensor(list(domain.trained_range.values())).T
-        constants = {
-            "x": x,
-            "y": y,
-            "low": low - _SLACK * low.abs(),
-            "high": high + _SLACK * high.abs(),
-        }
-        for name, values in constants.items():
-            self.register_buffer(name, values, persistent=False)
+        low, high = torch.tensor(list(self.domain.trained_range.values())).T
+        self.constants(low=low - _SLACK * low.abs(), high=high + _SLACK * high.abs())
 
     def plasmas(self, parameters: Tensor) -> FamilyPlasmas:
-        fixed = {name: parameters.new_tensor(value) for name, value in self.domain.fixed.items()}
+        fixed = {name: parameters.new_full((), value) for name, value in self.domain.fixed.items()}
         return FamilyPlasmas(
             dict(zip(self.domain.inputs, parameters.split(1, dim=1), strict=True)) | fixed
         )
-
-    def flux(self, plasmas: Plasmas, x: Tensor, y: Tensor) -> Tensor:
-        """ψ [Wb/rad] at every pair of x and y in each plasma's box: (n, len(x), len(y))."""
-        middle, half_length = plasmas.chords(y)
-        g: Tensor = self.network(self.encoder(plasmas), x, y, middle)
-        return g * envelope(x, middle, half_length) * flux_unit(plasmas)[:, None]
 
     def forward(self, parameters: Tensor) -> tuple[Tensor, Tensor]:
         """For rows of the domain's inputs: ψ on its grid, and whether each is in range."""
@@ -54,4 +95,4 @@ class Surrogate(nn.Module):
         known = plasmas.column | {"epsilon": plasmas.epsilon}
         values = torch.cat([known[name] for name in self.domain.trained_range], dim=1)
         in_range = ((values >= self.low) & (values <= self.high)).all(dim=1)
-        return self.flux(plasmas, self.x, self.y), in_range
+        return self.encoding(self.network, plasmas), in_range

@@ -56,7 +56,7 @@ def log_run(
         clock += entry["seconds"]
         curves += [
             Metric(key, entry[key], int(clock * 1000), epoch)
-            for key in ("train_loss", "validation_loss")
+            for key in ("train_loss", "validation_loss", "validation_error")
         ]
     client.log_batch(run_id, curves, [Param(key, str(value)) for key, value in parameters.items()])
     return run_id
@@ -74,7 +74,7 @@ def log_scores(client: MlflowClient, run_id: str, scores: Mapping[str, Mapping[s
     client.log_batch(run_id, metrics)
 
 
-def log_picture(client: MlflowClient, run_id: str, png: bytes, name: str) -> None:
+def log_file(client: MlflowClient, run_id: str, content: bytes, name: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        (Path(folder) / name).write_bytes(png)
+        (Path(folder) / name).write_bytes(content)
         client.log_artifacts(run_id, folder)

@@ -2,119 +2,187 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from typing import Any
 
+import numpy as np
 import torch
-from pytorch_optimizer import SOAP
 from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from surrogates.domain import Domain
+from factory.dataset.reader import Dataset
+from factory.errors import InputError, TrainingError
+from surrogates.acceleration import accelerated, cases_per_pass
 from surrogates.metrics import relative_l2
+from surrogates.optimisers import build_optimiser, share_of_rate
 from surrogates.recipe import Recipe
-from surrogates.samples import Samples, sampled_nodes
-from surrogates.surrogate import Surrogate
+from surrogates.samples import WINDOW_BYTES, Lane, Samples, SampleSource
+from surrogates.surrogate import Blueprint, Surrogate
 
-_WARM_UP_STEPS = 300
 _VALIDATION_CASES = 2048  # enough for a loss curve; the card's score uses them all
+_FITTED_CASES = 8192
+_STEPS_WORTH_COMPILING = 10_000
 
 
 class _Loss(nn.Module):
-    """The sum of relative L2 errors, on the sampled nodes."""
+    """The sum of the cases' losses."""
 
     def __init__(self, surrogate: Surrogate) -> None:
         super().__init__()
         self.surrogate = surrogate
-        self.columns, self.rows = sampled_nodes(surrogate.domain.grid)
+
+    def predict(self, parameters: Tensor) -> Tensor:
+        model = self.surrogate
+        return model.encoding.sampled_flux(model.network, model.plasmas(parameters))
 
     def forward(self, parameters: Tensor, psi: Tensor) -> Tensor:
-        model = self.surrogate
-        predicted = model.flux(model.plasmas(parameters), model.x[self.columns], model.y[self.rows])
-        return relative_l2(predicted, psi).sum()
+        return self.surrogate.encoding.loss(self.predict(parameters), psi).sum()
 
 
 class Training:
-    """Iterate over `epochs()` to train. Every rank holds the same weights throughout."""
+    """Iterate over `epochs()` to train. Every rank holds the same weights throughout.
+
+    A lone worker takes two lanes of the data, and on a CPU sums them exactly as two workers do.
+    """
 
     def __init__(
         self,
-        architecture: str,
-        domain: Domain,
+        blueprint: Blueprint,
         recipe: Recipe,
-        train: Samples,
-        validation: Samples,
+        dataset: Dataset,
         device: torch.device,
+        window_bytes: int = WINDOW_BYTES,
     ) -> None:
         self.recipe, self.device = recipe, device
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(recipe.seed)
-            self.surrogate = Surrogate(architecture, domain).to(device)
         self.history: list[dict[str, float]] = []
-        self._train = [torch.tensor(array, device=device) for array in train]
-        self._validation = [
-            torch.tensor(array[:_VALIDATION_CASES], device=device) for array in validation
-        ]
+        torch.backends.cudnn.allow_tf32 = False  # its rounding is larger than the models' errors
+        self.surrogate = blueprint.initial(recipe.seed).to(device)
+        self._workers = distributed.get_world_size() if distributed.is_initialized() else 1
+        sampled = self.surrogate.encoding.sampled
+        self._open(SampleSource(dataset, blueprint.domain.inputs, sampled, device, window_bytes))
         self._loss = _Loss(self.surrogate)
-        self._optimiser = SOAP(
-            self.surrogate.parameters(),
-            betas=(0.95, 0.99),
-            weight_decay=0,
-            precondition_frequency=20,
-            eps=1e-12,
+        self._prepare_passes()
+        self._optimiser = build_optimiser(recipe.optimiser, self.surrogate.parameters())
+
+    def _open(self, source: SampleSource) -> None:
+        rank = distributed.get_rank() if self._workers > 1 else 0
+        lanes, counts = max(self._workers, 2), source.dataset.summary()["splits"]
+        self._batch_size = max(min(self.recipe.batch_size, counts["train"]), lanes)
+        self._shares = {
+            lane: len(range(lane, self._batch_size, lanes))
+            for lane in range(rank, lanes, self._workers)
+        }
+        self._train, self._validation = (
+            [Lane(source, split, cases, lane, lanes) for lane in self._shares]
+            for split, cases in (
+                ("train", counts["train"]),
+                ("validation", min(counts["validation"], _VALIDATION_CASES)),
+            )
         )
-        parallel = distributed.is_initialized() and distributed.get_world_size() > 1
-        self._rank, self._workers = (
-            (distributed.get_rank(), distributed.get_world_size()) if parallel else (0, 1)
-        )
-        self._parallel = (
-            DistributedDataParallel(self._loss, broadcast_buffers=False) if parallel else None
-        )
-        self.steps_per_epoch = math.ceil(len(train.psi) / recipe.batch_size)
+        self.steps_per_epoch = math.ceil(counts["train"] / self._batch_size)
+
+    def _prepare_passes(self) -> None:
+        batch = next(self._batches(0))[0]
+        first = self._train[0].window(0).take(slice(_FITTED_CASES))
+        self.surrogate.encoding.fit(self.surrogate.plasmas(first.parameters), first.psi)
+        self._cases_per_pass = cases_per_pass(self._loss, batch)
+        self._forward: nn.Module = self._loss
+        # A CUDA graph reuses its gradients' memory, so they can't be summed over several passes.
+        one_pass = self.device.type == "cuda" and len(batch.psi) <= self._cases_per_pass
+        if one_pass and self.steps_per_epoch * self.recipe.epochs >= _STEPS_WORTH_COMPILING:
+            self._forward = accelerated(self._loss, batch)
+        if self._workers > 1:
+            for fitted in self.surrogate.encoding.state_dict().values():
+                distributed.broadcast(fitted, 0)
+            self._forward = DistributedDataParallel(self._forward, broadcast_buffers=False)
 
     def epochs(self) -> Iterator[dict[str, float]]:
-        """Run the remaining epochs, and yield each one's entry in the history."""
+        """Run the remaining epochs, and yield their entries in the history, alike on all ranks."""
         for epoch in range(len(self.history), self.recipe.epochs):
             started = time.perf_counter()
-            # Seeded by the epoch, so that a resumed run sees the same order.
-            generator = torch.Generator().manual_seed(self.recipe.seed * 1_000_003 + epoch)
-            order = torch.randperm(len(self._train[0]), generator=generator).to(self.device)
-            total = torch.zeros((), device=self.device)
-            for step, batch in enumerate(
-                order.split(self.recipe.batch_size), epoch * self.steps_per_epoch
-            ):
-                total += self._step(step, batch)
-            if self._parallel:
-                distributed.all_reduce(total)
-            with torch.no_grad():
-                validation = float(self._loss(*self._validation)) / len(self._validation[0])
+            self.surrogate.train()
+            total = torch.zeros(1, device=self.device)
+            for step, shares in enumerate(self._batches(epoch), epoch * self.steps_per_epoch):
+                total += self._step(step, shares)
+            sums = torch.cat([total, self._validation_sums()])
+            sums = torch.cat([sums, sums.new_tensor([time.perf_counter() - started])])
+            if self._workers > 1:
+                distributed.all_reduce(sums)
+            train, validation, error, cases, seconds = sums.tolist()
+            if not cases:
+                raise InputError("No validation case has a field. Generate a larger dataset.")
             if not math.isfinite(validation):
-                raise FloatingPointError(f"Training diverged in epoch {epoch + 1}.")
-            seconds = time.perf_counter() - started
+                raise TrainingError(
+                    f"Training diverged in epoch {epoch + 1}. "
+                    f"Try a learning rate below {self.recipe.learning_rate:g}."
+                )
             self.history.append(
                 {
-                    "train_loss": float(total) / len(order),
-                    "validation_loss": validation,
-                    "seconds": seconds,
+                    "train_loss": train / (self.steps_per_epoch * self._batch_size),
+                    "validation_loss": validation / cases,
+                    "validation_error": error / cases,
+                    "seconds": seconds / self._workers,
                 }
             )
             yield self.history[-1]
 
-    def _step(self, step: int, batch: Tensor) -> Tensor:
-        steps = self.steps_per_epoch * self.recipe.epochs
-        share_of_rate = min((step + 1) / min(_WARM_UP_STEPS, steps / 4), 1) * (1 - step / steps)
+    def _batches(self, epoch: int) -> Iterator[Sequence[Samples]]:
+        """This worker's shares of each batch, in an order that a resumed run sees too."""
+        streams = [
+            lane.batches(
+                self.steps_per_epoch, size, np.random.default_rng([self.recipe.seed, epoch, index])
+            )
+            for lane, (index, size) in zip(self._train, self._shares.items(), strict=True)
+        ]
+        for shares in zip(*streams, strict=True):
+            if self.device.type == "cpu":
+                yield shares
+            else:
+                yield [Samples(*map(torch.cat, zip(*shares, strict=True)))]
+
+    def _step(self, step: int, shares: Sequence[Samples]) -> Tensor:
+        share = share_of_rate(
+            self.recipe.optimiser, step, self.steps_per_epoch * self.recipe.epochs
+        )
         for group in self._optimiser.param_groups:
-            group["lr"] = self.recipe.learning_rate * share_of_rate
-        self._optimiser.zero_grad()
-        # SOAP magnifies rounding, so a lone CPU worker sums two halves exactly as two workers do.
-        shares = max(self._workers, 2) if self.device.type == "cpu" else self._workers
+            group["lr"] = self.recipe.learning_rate * share
+        weights = self._optimiser.param_groups[0]["params"]
         total = torch.zeros((), device=self.device)
-        for share in batch.tensor_split(shares)[self._rank :: self._workers]:
-            loss = (self._parallel or self._loss)(*(tensor[share] for tensor in self._train))
-            (loss * (self._workers / len(batch))).backward()  # DDP takes the mean over workers
-            total += loss.detach()
+        self._optimiser.zero_grad()
+        for samples in shares:
+            # SOAP magnifies rounding, so each share is summed apart, as its own worker would.
+            earlier = [(w, w.grad) for w in weights if w.grad is not None]
+            self._optimiser.zero_grad()
+            total += self._backward(samples)
+            for w, gradient in earlier:
+                w.grad += gradient
         self._optimiser.step()
         return total
+
+    def _backward(self, samples: Samples) -> Tensor:
+        passes, forward = samples.split(self._cases_per_pass), self._forward
+        total = torch.zeros((), device=self.device)
+        for part in passes:
+            with ExitStack() as stack:
+                if isinstance(forward, DistributedDataParallel) and part is not passes[-1]:
+                    stack.enter_context(forward.no_sync())
+                loss = forward(*part)
+                (loss * (self._workers / self._batch_size)).backward()  # DDP takes the mean
+            total += loss.detach()
+        return total
+
+    @torch.no_grad()
+    def _validation_sums(self) -> Tensor:
+        """Of the loss, of the relative L2 error, and of the cases."""
+        self.surrogate.eval()
+        sums = torch.zeros(3, device=self.device)
+        for window in (window for lane in self._validation for window in lane.windows()):
+            for parameters, psi in window.split(self._cases_per_pass):
+                predicted = self._loss.predict(parameters)
+                loss = self.surrogate.encoding.loss(predicted, psi)
+                sums += torch.stack([loss, relative_l2(predicted, psi), loss**0]).sum(1)
+        return sums
 
     def state(self) -> dict[str, Any]:
         return {

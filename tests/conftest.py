@@ -6,7 +6,7 @@ import pytest
 
 import psiforge as pf
 from factory.cluster import ray_cluster
-from tests.helpers import ROOT, SMALL_GRID
+from tests.helpers import ROOT, SMALL_GRID, TRAINED
 
 
 @pytest.hookimpl(wrapper=True)
@@ -57,7 +57,7 @@ def dataset(cluster, workspace):
 @pytest.fixture(scope="session")
 def trained(dataset, workspace):
     """What `train` returns for a model that is good to a few tenths of a per cent."""
-    return pf.train("spectral", dataset, workspace / "model", epochs=50, batch_size=128)
+    return pf.train("spectral", dataset, workspace / "model", **TRAINED)
 
 
 @pytest.fixture(scope="session")

@@ -6,14 +6,24 @@ from pathlib import Path
 import numpy as np
 
 import psiforge as pf
+from factory.dataset.space import Space
 from factory.equilibrium.limits import EXAMPLE
+from surrogates.domain import Domain
+from surrogates.models import find_architecture
+from surrogates.surrogate import Blueprint
 
 ROOT = Path(__file__).parent.parent
 SMALL_GRID = (33, 41)
+TRAINED = {"epochs": 50, "batch_size": 128, "learning_rate": 6e-3, "parameters": 30_000}
 
 
 def example(**changes):
     return pf.Case.parametric(**EXAMPLE | changes)
+
+
+def blueprint(architecture, encoding="tuned", budget=None, space=None, grid=SMALL_GRID):
+    domain = Domain.of(space or Space.load("iid"), grid, encoding)
+    return Blueprint.for_budget(find_architecture(architecture), budget, encoding, domain)
 
 
 def distance(values, truth):

@@ -62,7 +62,7 @@ def solve_many(
     A case that fails gets a status and a field of NaN. `threads` defaults to every usable core.
     """
     cases, settings = as_cases(cases), Settings(grid, tolerance, method)
-    threads = _usable_cores() if threads is None else threads
+    threads = usable_cores() if threads is None else threads
     check_whole("threads", threads, 1, 4096)
     psi = _empty_fields(len(cases), *settings.grid)
     reports = np.zeros(len(cases), refinement.REPORT)
@@ -114,5 +114,5 @@ def _empty_fields(count: int, nR: int, nZ: int) -> Floats:
     return np.empty((count, nR, nZ), np.float32)
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -8,6 +8,7 @@ from deploy.model import Model
 from factory.errors import InputError
 from factory.storage import Location, PathLike, check_folder, claim_folder
 from psiforge.workflows.outputs import output_folder
+from surrogates.models import ARCHITECTURES
 
 _TARGETS = ("onnx",)
 
@@ -23,14 +24,16 @@ def deploy(
         raise InputError(f"The target {target!r} must be one of: {', '.join(_TARGETS)}.")
     files = load(model).files
     plan = {"kind": "deployment", "target": target, "weights_sha256": files.hashes[WEIGHTS]}
-    folder = output_folder(out, "deployments", f"{files.card['architecture']}-{target}", plan)
+    folder = output_folder(out, "deployments", f"{files.name}-{target}", plan)
     check_folder(folder, plan)
 
     # Torch and MLflow take seconds to import, so bad input is refused before they are.
-    from deploy.onnx_export import with_onnx
+    from deploy.onnx_export import restore, with_onnx
     from deploy.registry import attach_deployment
 
-    files = with_onnx(files)
+    # A card must not choose what is imported, so a user's own class keeps its checked graph.
+    if files.card["architecture"] in ARCHITECTURES:
+        files = with_onnx(files, restore(files))
     claim_folder(folder, plan)
     files.write(folder)
     return {

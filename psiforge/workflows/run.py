@@ -20,34 +20,68 @@ from factory.solver.settings import LABEL_TOLERANCE, Settings
 from factory.solver.solve import solve
 from factory.storage import Location, PathLike, check_folder, claim_folder
 from factory.workspace import workspace
+from psiforge.workflows.compare import compare
 from psiforge.workflows.deploy import deploy
 from psiforge.workflows.train import train
-
-# The best mean relative L2 errors in arXiv 2608.23217: its Table 4, and its section 4.2.
-PAPER = {
-    "iid": {"rel_l2": 0.00242, "architecture": "transformer"},
-    "ood": {"rel_l2": 0.040, "architecture": "fno"},
-}
+from surrogates.models import ARCHITECTURES
+from surrogates.recipe import check_recipe
+from surrogates.reports.paper import best_of_paper
 
 
 @dataclass(frozen=True)
 class _Preset:
     counts: dict[str, int]  # of each space
-    epochs: int
+    architectures: tuple[str, ...]
+    epochs: int | None = None  # by default, the recipe's
 
 
-_PRESETS = {"quick": _Preset({"iid": 25_000, "ood": 2_500}, epochs=150)}
+_PRESETS = {
+    "quick": _Preset({"iid": 25_000, "ood": 2_500}, ("spectral",), epochs=150),
+    "paper": _Preset({"iid": 100_000, "ood": 10_000}, tuple(ARCHITECTURES)),
+}
 
 
-def run(preset: str = "quick", out: PathLike | None = None) -> dict[str, Any]:
-    """Generate, train, register, evaluate, deploy and report. Run again, it skips what is done.
+def run(
+    preset: str = "quick", out: PathLike | None = None, recipe: str = "tuned"
+) -> dict[str, Any]:
+    """Generate, train, register, deploy, evaluate and report. Run again, it skips what is done.
 
-    `iid` and `ood` in the result are the test errors, as `evaluate` gives them.
+    `model` in the result is the best on validation, and `iid` and `ood` are its test errors, as
+    `evaluate` gives them. `report` is what `compare` gives for all the models.
     """
     started = time.perf_counter()
     if preset not in _PRESETS:
         raise InputError(f"The preset {preset!r} must be one of: {', '.join(_PRESETS)}.")
+    check_recipe(recipe)
     sizes, folder = _PRESETS[preset], Location.of(workspace() / preset if out is None else out)
+    datasets, trained = _generate_and_train(preset, sizes, recipe, folder)
+    errors = [model["scores"]["validation"]["rel_l2"]["mean"] for model in trained]
+    best, results = errors.index(min(errors)), folder / recipe
+    announce(f"3/4 Deploying {trained[best]['uri']}")
+    deployed = deploy(trained[best]["uri"], "onnx", results / "onnx")
+    announce("4/4 Evaluating and reporting")
+    models = [load(results / name) for name in sizes.architectures]
+    models[best] = load(results / "onnx")
+    report = compare(models, datasets.values(), results / "report.html")
+    scores, picture = report["models"][best]["scores"], results / "comparison.png"
+    _illustrate(models[best], datasets, scores, trained[best]["run_id"], picture)
+    (folder / "case.json").write_json(EXAMPLE)
+    return scores | {
+        "paper": {space: best_of_paper(space) for space in datasets},
+        "datasets": {space: dataset.summary() for space, dataset in datasets.items()},
+        "model": trained[best],
+        "deployment": deployed,
+        "report": report,
+        "picture": str(picture),
+        "example": str(folder / "case.json"),
+        "seconds": time.perf_counter() - started,
+    }
+
+
+def _generate_and_train(
+    preset: str, sizes: _Preset, recipe: str, folder: Location
+) -> tuple[dict[str, Dataset], list[dict[str, Any]]]:
+    """The recipes share the datasets, and each has a folder for its models."""
     plans = {
         space: DatasetPlan(Space.load(space), count, seed, Settings(tolerance=LABEL_TOLERANCE))
         for seed, (space, count) in enumerate(sizes.counts.items())
@@ -55,33 +89,19 @@ def run(preset: str = "quick", out: PathLike | None = None) -> dict[str, Any]:
     for space, plan in plans.items():
         check_folder(folder / space, plan.to_dict())
     claim_folder(folder, {"kind": "run", "preset": preset} | vars(sizes))
-
+    outs, trained = {name: folder / recipe / name for name in sizes.architectures}, []
     with ExitStack() as stack:
-        if not (folder / "model" / CARD).is_file():
+        if not all((out / CARD).is_file() for out in outs.values()):
             stack.enter_context(ray_cluster())  # one cluster for all the steps
         announce("1/4 Solving the datasets")
         datasets = {space: generate_dataset(plan, folder / space) for space, plan in plans.items()}
-        announce("2/4 Training and registering the surrogate")
-        trained = train("spectral", datasets["iid"], folder / "model", epochs=sizes.epochs)
-    announce("3/4 Deploying it")
-    deployed = deploy(trained["uri"], "onnx", folder / "onnx")
-    announce("4/4 Evaluating the deployed graph")
-    model = load(folder / "onnx")
-    scores = {space: model.score(dataset, "test") for space, dataset in datasets.items()}
-    _report(model, datasets, scores, trained["run_id"], folder / "comparison.png")
-    (folder / "case.json").write_json(EXAMPLE)
-    return scores | {
-        "paper": PAPER,
-        "datasets": {space: dataset.summary() for space, dataset in datasets.items()},
-        "model": trained,
-        "deployment": deployed,
-        "picture": str(folder / "comparison.png"),
-        "example": str(folder / "case.json"),
-        "seconds": time.perf_counter() - started,
-    }
+        for name, out in outs.items():
+            announce(f"2/4 Training and registering {name}")
+            trained.append(train(name, datasets["iid"], out, recipe, epochs=sizes.epochs))
+    return datasets, trained
 
 
-def _report(
+def _illustrate(
     model: Model,
     datasets: dict[str, Dataset],
     scores: dict[str, Any],
@@ -89,8 +109,9 @@ def _report(
     picture: Location,
 ) -> None:
     """Draw each test set's first case, and add the picture and the scores to the training run."""
-    from surrogates import tracking  # MLflow and matplotlib are slow to import
-    from surrogates.report import comparison_picture
+    from factory.equilibrium.plot import png_bytes  # MLflow and matplotlib are slow to import
+    from surrogates import tracking
+    from surrogates.reports.flux_pictures import comparison_picture
 
     cases = {space: next(dataset.read("test"))[0][0] for space, dataset in datasets.items()}
     pairs = {
@@ -100,8 +121,8 @@ def _report(
         )
         for space, case in cases.items()
     }
-    png = comparison_picture(pairs)
+    png = png_bytes(comparison_picture(pairs))
     picture.write_bytes(png)
     client = tracking.connect()
     tracking.log_scores(client, run_id, {"ood": scores["ood"]})
-    tracking.log_picture(client, run_id, png, "comparison.png")
+    tracking.log_file(client, run_id, png, "comparison.png")

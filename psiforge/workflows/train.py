@@ -1,8 +1,9 @@
-"""psiforge train."""
+"""psiforge train. Torch and Ray take seconds to import, so bad input is refused before they are."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from deploy.files import CARD, ModelFiles
 from deploy.model import Model
@@ -12,76 +13,134 @@ from factory.equilibrium.limits import check_whole
 from factory.storage import Location, PathLike, check_folder, claim_folder
 from psiforge.workflows.outputs import output_folder
 from surrogates.domain import Domain
-from surrogates.models import check_architecture
+from surrogates.models import ARCHITECTURES, architecture_name, find_architecture, registered_name
 from surrogates.recipe import Recipe
 
-_CHECKPOINTS, _HISTORY = "_checkpoints", "history.json"
+if TYPE_CHECKING:
+    from surrogates.models.architecture import Architecture
+    from surrogates.surrogate import Blueprint
+
+_CHECKPOINTS = "_checkpoints"
+_SCORED_TRAINING_CASES = 5_000
 
 
 def train(
-    architecture: str,
+    architecture: "str | type[Architecture]",
     data: PathLike | Dataset,
     out: PathLike | Location | None = None,
-    recipe: str = Recipe.name,
+    recipe: str = "tuned",
     workers: int | None = None,
-    epochs: int = Recipe.epochs,
-    batch_size: int = Recipe.batch_size,
-    seed: int = Recipe.seed,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    seed: int = 0,
+    *,
+    encoding: str | None = None,
+    optimiser: str | None = None,
+    learning_rate: float | None = None,
+    parameters: int | None = None,
 ) -> dict[str, Any]:
     """Train with Ray Train, write the model's folder, and register it in MLflow.
 
-    `batch_size` is over all workers. The same call after an interruption continues from the last
-    checkpoint.
+    A setting left at None comes from the recipe. `batch_size` is over all workers, and `parameters`
+    is the budget of weights. The same call after an interruption continues from a checkpoint.
     """
-    check_architecture(architecture)
-    settings, dataset = Recipe(recipe, epochs, batch_size, seed=seed), Dataset.open(data)
-    if workers is not None:
-        check_whole("workers", workers, 1, batch_size)
+    name = architecture_name(architecture)
+    dataset = Dataset.open(data)
     for split in ("train", "validation"):
         dataset.shards_of(split)
-    plan = {"kind": "model", "architecture": architecture, "dataset_hash": dataset.hash} | asdict(
-        settings
+    settings = Recipe.of(
+        name,
+        dataset.summary()["splits"]["train"],
+        recipe,
+        encoding=encoding,
+        optimiser=optimiser,
+        epochs=epochs,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        seed=seed,
     )
-    folder = output_folder(out, "models", architecture, plan)
-    check_folder(folder, plan)
+    if workers is not None:
+        check_whole("workers", workers, 1, settings.batch_size)
+    if parameters is not None:
+        parameters = int(parameters) if isinstance(parameters, float) else parameters  # as in 1e5
+        check_whole("parameters", parameters, 10, 100_000_000)
+    order = _Order(architecture, parameters and int(parameters), settings, dataset)
+    folder = output_folder(out, "models", registered_name(name), order.plan)
+    check_folder(folder, order.plan)
     if not (folder / CARD).is_file():
-        _train_into(folder, plan, dataset, settings, workers)
+        _train_into(folder, order, workers)
     (folder / _CHECKPOINTS).delete()
 
     from deploy.registry import register  # last, so that a failure of MLflow loses no model
 
     model = Model(ModelFiles.read(folder))
-    registration = register(model, (folder / _HISTORY).read_json(), dataset)
-    facts = {key: model.card[key] for key in ("workers", "device", "scores")}
-    return {"path": str(folder)} | asdict(registration) | facts
+    facts = {key: model.card[key] for key in ("parameter_count", "workers", "device", "scores")}
+    return {"path": str(folder)} | asdict(register(model, dataset)) | facts
 
 
-def _train_into(
-    folder: Location, plan: dict[str, Any], dataset: Dataset, recipe: Recipe, workers: int | None
-) -> None:
-    # Torch and Ray take seconds to import, so bad input is refused before they are.
+@dataclass(frozen=True)
+class _Order:
+    architecture: "str | type[Architecture]"
+    budget: int | None
+    recipe: Recipe
+    dataset: Dataset
+
+    @cached_property
+    def blueprint(self) -> "Blueprint":
+        from surrogates.surrogate import Blueprint
+
+        encoding = self.recipe.encoding
+        domain = Domain.of(self.dataset.space, self.dataset.grid, encoding)
+        architecture = find_architecture(self.architecture)
+        return Blueprint.for_budget(architecture, self.budget, encoding, domain)
+
+    @cached_property
+    def plan(self) -> dict[str, Any]:
+        """Everything that decides the weights."""
+        name = architecture_name(self.architecture)
+        plan = {"kind": "model", "architecture": name, "dataset_hash": self.dataset.hash}
+        if name not in ARCHITECTURES:
+            from deploy.onnx_export import checked_graph
+            from surrogates.audition import audition, fingerprint
+
+            surrogate = self.blueprint.initial(seed=0).eval()
+            audition(surrogate)
+            checked_graph(surrogate, self.dataset.space)
+            plan["code"] = fingerprint(surrogate)
+        return plan | asdict(self.recipe) | {"parameters": self.budget}
+
+
+def _train_into(folder: Location, order: _Order, workers: int | None) -> None:
     import safetensors.torch
 
     from deploy.onnx_export import with_onnx
     from surrogates.ray_train import choose_workers, train_on_ray
+    from surrogates.surrogate import parameter_count
 
+    blueprint, recipe, dataset = order.blueprint, order.recipe, order.dataset
     with ray_cluster():
         scaling = choose_workers(workers)
-        claim_folder(folder, plan)
-        state = train_on_ray(plan["architecture"], dataset, recipe, scaling, folder / _CHECKPOINTS)
+        claim_folder(folder, order.plan)
+        state = train_on_ray(blueprint, recipe, dataset, scaling, folder / _CHECKPOINTS)
+    surrogate = blueprint.build(state["weights"])
     card = {
         "psiforge": version("psiforge"),
-        "architecture": plan["architecture"],
-        "parameter_count": sum(tensor.numel() for tensor in state["weights"].values()),
-        "recipe": asdict(recipe),
+        "architecture": order.plan["architecture"],
+        "code": order.plan.get("code"),
+        "width": blueprint.width,
+        "parameter_count": parameter_count(surrogate),
+        "recipe": {"name": recipe.name} | asdict(recipe),
         "workers": scaling.num_workers,
         "device": "cuda" if scaling.use_gpu else "cpu",
-        **asdict(Domain.of(dataset.space, dataset.grid)),
+        **asdict(blueprint.domain),
         "dataset": {"hash": dataset.hash}
         | {key: dataset.manifest[key] for key in ("count", "seed", "tolerance", "space")},
     }
-    model = Model(with_onnx(ModelFiles(card, safetensors.torch.save(state["weights"]), b"")))
-    held_out = [split for split in ("validation", "test") if split in dataset.summary()["splits"]]
-    model.card["scores"] = {split: model.score(dataset, split) for split in held_out}
-    (folder / _HISTORY).write_json(state["history"])
+    files = ModelFiles(card, safetensors.torch.save(state["weights"]), b"")
+    model = Model(with_onnx(files, surrogate))
+    model.card["scores"] = {
+        split: model.score(dataset, split, _SCORED_TRAINING_CASES if split == "train" else None)
+        for split in dataset.summary()["splits"]
+    }
+    model.card["history"] = state["history"]
     model.files.write(folder)

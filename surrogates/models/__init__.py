@@ -1,23 +1,61 @@
 """One file an architecture. Their names are known without importing torch."""
 
+import os
 import pkgutil
+import re
+import sys
 from typing import TYPE_CHECKING
 
 from factory.errors import InputError
 
 if TYPE_CHECKING:
-    from torch import Tensor
-
     from surrogates.models.architecture import Architecture
 
-ARCHITECTURES = {"spectral": "surrogates.models.spectral:Spectral"}
+ARCHITECTURES = {
+    "spectral": "surrogates.models.spectral:Spectral",
+    "mlp": "surrogates.models.mlp:MLP",
+    "cnn": "surrogates.models.cnn:CNN",
+    "fno": "surrogates.models.fno:FNO",
+    "kan": "surrogates.models.kan:KAN",
+    "transformer": "surrogates.models.transformer:Transformer",
+}
 
 
-def check_architecture(name: str) -> None:
-    if name not in ARCHITECTURES:
-        raise InputError(f"The architecture {name!r} must be one of: {', '.join(ARCHITECTURES)}.")
+def architecture_name(architecture: "str | type[Architecture]") -> str:
+    """One of ours, or package:Class for a user's own."""
+    if isinstance(architecture, type):
+        architecture = f"{architecture.__module__}:{architecture.__name__}"
+    name = {path: ours for ours, path in ARCHITECTURES.items()}.get(architecture, architecture)
+    if name not in ARCHITECTURES and not re.fullmatch(r"\w+(\.\w+)*:\w+", str(name)):
+        raise InputError(
+            f"The architecture {name!r} must be one of: {', '.join(ARCHITECTURES)}; "
+            "or a class of your own, as in mypackage:Net."
+        )
+    return name
 
 
-def build_architecture(name: str, bounds: "Tensor") -> "Architecture":
-    check_architecture(name)
-    return pkgutil.resolve_name(ARCHITECTURES[name])(bounds)
+def registered_name(name: str) -> str:
+    """For MLflow and for folders, which take no colon."""
+    return re.sub(r"[^\w.]", ".", name)
+
+
+def find_architecture(architecture: "str | type[Architecture]") -> "type[Architecture]":
+    """This imports what it is given, so never give it a name from a model's card unchecked."""
+    from surrogates.models.architecture import Architecture
+
+    name = architecture_name(architecture)
+    if name not in ARCHITECTURES and os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())  # as `python -m` would have
+    try:
+        found = (
+            architecture
+            if isinstance(architecture, type)
+            else pkgutil.resolve_name(ARCHITECTURES.get(name, name))
+        )
+    except (ImportError, AttributeError) as error:
+        raise InputError(
+            f"Cannot import {name}: {error}. Install its package, or run from the folder above it."
+        ) from None
+    if not (isinstance(found, type) and issubclass(found, Architecture)):
+        raise InputError(f"{name} must be a subclass of psiforge.Architecture.")
+    return found

@@ -5,7 +5,7 @@ import pytest
 import psiforge as pf
 from factory.equilibrium.limits import EXAMPLE
 from surrogates import tracking
-from tests.helpers import python
+from tests.helpers import TRAINED, python
 
 
 def test_run_holds_parameters_curves_hash_and_scores(trained, dataset):
@@ -35,7 +35,7 @@ def test_worse_model_is_registered_but_not_champion(trained, model, dataset):
 
     name, version = worse["uri"].split("/")[1:]
     tracking.connect().set_registered_model_alias(name, "champion", version)
-    again = pf.train("spectral", dataset, trained["path"], epochs=50, batch_size=128)
+    again = pf.train("spectral", dataset, trained["path"], **TRAINED)
     assert again == trained  # no new version, and the better model takes the alias
 
 

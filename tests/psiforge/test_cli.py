@@ -1,6 +1,7 @@
 import json
 import shlex
 import shutil
+import sys
 from contextlib import chdir
 
 import numpy as np
@@ -117,9 +118,22 @@ def test_evaluate_prints_a_table_or_json(psiforge, trained, dataset):
         ("train spectral --data absent --out new", "no dataset folder"),
         ("train spectral --data DATA --out .", "holds other data"),
         ("train spectral --data DATA --out DATA", "kind = dataset"),
-        ("train spectral --data DATA --out MODEL", "epochs = 50, not 100"),
+        ("train spectral --data DATA --out MODEL", "epochs = 50, not"),
         ("train spectral --data DATA --out new --workers 0", "workers = 0"),
         ("train spectral --data DATA --out new --epochs 0", "epochs = 0"),
+        ("train cnn --data DATA --recipe fast", "must be one of: tuned, paper"),
+        ("train cnn --data DATA --encoding raw", "must be one of: tuned, paper"),
+        ("train cnn --data DATA --optimiser sgd", "must be one of: soap, adam"),
+        ("train cnn --data DATA --learning-rate nan", "learning_rate = nan"),
+        ("train cnn --data DATA --parameters many", "such as 1e5"),
+        ("train cnn --data DATA --parameters 20", "Ask for its nearest size"),
+        ("train absent:Net --data DATA", "Cannot import absent:Net"),
+        ("train mypackage:Other --data DATA", "has no attribute 'Other'"),
+        ("train mypackage:perceptron --data DATA", "subclass of psiforge.Architecture"),
+        ("compare MODEL absent --data DATA", "no model at absent"),
+        ("compare MODEL --data DATA absent", "no dataset folder"),
+        ("compare MODEL --data DATA --out cases.csv", "ends in .html"),
+        ("run --recipe fast", "must be one of: tuned, paper"),
         ("evaluate absent --data DATA", "no model at absent"),
         ("evaluate MODEL --data DATA --split val", "train, validation, test"),
         ("deploy MODEL --target coreml --out new", "must be one of: onnx"),
@@ -141,6 +155,8 @@ def test_bad_input_gets_one_line_and_changes_nothing(
     }.items():
         (here / f"{name}.json").write_text(json.dumps(EXAMPLE | change))
     pf.solve_file("case.toml", "mine.parquet")
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
+    monkeypatch.setattr("sys.path", [*sys.path])
     monkeypatch.setattr("ray.is_initialized", lambda: False)
     monkeypatch.setattr(cluster, "_start_embedded", lambda stack: pytest.fail("a cluster started"))
     before = {path: path.stat().st_mtime_ns for path in here.rglob("*")}

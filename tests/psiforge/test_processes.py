@@ -8,6 +8,7 @@ import signal
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 from subprocess import PIPE
 
 import psutil
@@ -15,7 +16,7 @@ import pytest
 from matplotlib.image import imread
 
 from psiforge.summaries import SUMMARIES
-from tests.helpers import command_json
+from tests.helpers import command_json, python
 
 
 class Watched:
@@ -64,6 +65,7 @@ def test_quick_run_meets_its_targets_privately_and_leaves_nothing_running(tmp_pa
     assert min(result["iid"]["count"], result["ood"]["count"]) >= 2000
     assert result["model"]["workers"] == 2 or result["model"]["device"] == "cuda"
     assert imread(result["picture"]).std() > 0.1
+    assert Path(result["report"]["path"]).is_file()
     assert not command.survivors()
     assert command.listeners or sys.platform != "linux"
     assert all(
@@ -98,6 +100,23 @@ def test_stopped_generate_continues_with_the_same_command(tmp_path, stop):
     result = command_json(*line.split(), cwd=tmp_path)
     assert (result["statuses"], len(finished) < result["shards"]) == ({"ok": 60000}, True)
     assert finished == {path: path.stat().st_mtime_ns for path in finished}
+
+
+def test_agents_end_with_a_raylet_that_had_to_be_killed(tmp_path):
+    code = """
+import psutil
+from factory.cluster import ray_cluster
+
+with ray_cluster():
+    family = psutil.Process().children(recursive=True)
+    raylet = next(member for member in family if member.name() == "raylet")
+    agents = raylet.children()
+    raylet.suspend()  # so that it can't end them itself
+left = psutil.wait_procs(agents, timeout=3)[1]
+running = [agent for agent in left if agent.status() != psutil.STATUS_ZOMBIE]
+print(len(agents) > 0, len(running))
+"""
+    assert python("-c", code, cwd=tmp_path).split() == ["True", "0"]
 
 
 def test_ctrl_c_in_training_is_not_reported_as_success(dataset, tmp_path):

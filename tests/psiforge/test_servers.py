@@ -26,7 +26,7 @@ def test_commands_use_the_cluster_and_the_server_that_the_environment_names(tmp_
 
         (tmp_path / "space.toml").write_bytes((ROOT / "examples" / "space.toml").read_bytes())
         psiforge("generate space.toml --count 600 --grid 24x32 --out data")
-        trained = psiforge("train spectral --data data --out model --epochs 150")
+        trained = psiforge("train spectral --data data --out model --epochs 25")
         assert (
             psiforge("evaluate models:/spectral@champion --data data") == trained["scores"]["test"]
         )

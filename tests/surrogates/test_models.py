@@ -7,14 +7,11 @@ import torch
 import psiforge as pf
 from factory.dataset.space import Space
 from factory.equilibrium.limits import EXAMPLE
-from surrogates.domain import Domain
-from surrogates.encoding import Encoder, FamilyPlasmas
+from surrogates.encodings.features import Features
 from surrogates.metrics import case_errors
 from surrogates.models import ARCHITECTURES
-from surrogates.surrogate import Surrogate
-from tests.helpers import SMALL_GRID, distance, example
-
-DOMAIN = Domain.of(Space.load("iid"), SMALL_GRID)
+from surrogates.plasmas import FamilyPlasmas
+from tests.helpers import SMALL_GRID, blueprint, distance, example
 
 
 def row(**changes):
@@ -25,7 +22,7 @@ def row(**changes):
 def surrogate(request):
     """With random weights, since these properties are built in and not learnt."""
     torch.manual_seed(0)
-    surrogate = Surrogate(request.param, DOMAIN).eval()
+    surrogate = blueprint(request.param, budget=10_000).initial(0).eval()
     for weights in surrogate.parameters():
         torch.nn.init.normal_(weights, std=0.05)
     return surrogate
@@ -65,7 +62,7 @@ def test_untrained_spectral_model_is_the_thin_ellipse_with_uniform_current():
     ellipse = pf.Case(
         pf.MillerBoundary(50, 0.01, 1.7, 0), pf.TabulatedProfiles([1, 1], [0, 0]), 1.5e6
     )
-    psi = Surrogate("spectral", DOMAIN)(row(R0=50, a=0.01, delta=0))[0][0].numpy()
+    psi = blueprint("spectral").initial(0)(row(R0=50, a=0.01, delta=0))[0][0].numpy()
     assert distance(psi, pf.solve(ellipse, SMALL_GRID).psi) < 1e-3
 
 
@@ -82,18 +79,28 @@ def test_encoding_takes_shapes_and_profiles_from_any_source():
 
     values = EXAMPLE | {"delta": 0, "beta0": 0.8, "hollow": 1}
     family = FamilyPlasmas({name: torch.tensor([[float(value)]]) for name, value in values.items()})
-    torch.testing.assert_close(Encoder()(Ellipse()), Encoder()(family))
+    torch.testing.assert_close(Features()(Ellipse()), Features()(family))
 
 
 def test_optional_parameters_are_inputs_only_if_they_varied():
-    domain = Domain.of(
-        Space.from_dict({"base": "iid", "beta0": [0.2, 0.9], "hollow": 1}), SMALL_GRID
-    )
+    space = Space.from_dict({"base": "iid", "beta0": [0.2, 0.9], "hollow": 1})
+    surrogate = blueprint("spectral", space=space).initial(0)
+    domain = surrogate.domain
     assert (domain.inputs[9:], domain.fixed) == (["beta0"], {"hollow": 1})
     assert domain.trained_range["epsilon"] == pytest.approx([0.2, 0.5])
-    assert Surrogate("spectral", domain)(torch.cat([row(beta0=0.5), row(beta0=0.1)]))[
-        1
-    ].tolist() == [True, False]
+    assert surrogate(torch.cat([row(beta0=0.5), row(beta0=0.1)]))[1].tolist() == [True, False]
+
+
+@torch.no_grad()
+def test_paper_encoding_gives_the_network_the_nine_parameters_and_the_true_grid():
+    surrogate, seen = blueprint("mlp", "paper", 10_000).initial(0), []
+    surrogate.network.register_forward_hook(lambda _, inputs, out: seen.extend([*inputs, out]))
+    psi, in_range = surrogate(torch.cat([row(), row(R0=5, a=1.6)]))
+    (features, coordinates, output), eq = seen, pf.solve(example(), SMALL_GRID)
+    assert (features.shape, in_range.tolist()) == ((2, 9), [True, False])
+    np.testing.assert_allclose(coordinates[0, :, 0, 0] * 0.75 + 1.25, eq.R, atol=1e-6)
+    np.testing.assert_allclose(coordinates[0, 0, :, 1] * 1.25, eq.Z, atol=1e-6)
+    np.testing.assert_array_equal(psi[0], np.where(eq.inside, output[0], 0))
 
 
 def test_errors_count_only_points_inside_the_plasma():

@@ -1,6 +1,7 @@
 import threading
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -8,25 +9,25 @@ import ray
 import torch
 
 import psiforge as pf
+from factory.errors import TrainingError
 from factory.storage import Location
+from surrogates.acceleration import quickest
 from surrogates.checkpoint import load_state, save_state
-from surrogates.domain import Domain
+from surrogates.models import ARCHITECTURES
+from surrogates.optimisers import share_of_rate
 from surrogates.ray_train import choose_workers, train_on_ray
 from surrogates.recipe import Recipe
-from surrogates.samples import join, read_shard
+from surrogates.samples import Samples
 from surrogates.training import Training
+from tests.helpers import blueprint
 
-RECIPE = Recipe(epochs=8, batch_size=125)  # odd, so that the workers' shares differ
+RECIPE = Recipe("tuned", "soap", 8, 125, 6e-3)  # an odd batch, so that the workers' shares differ
+SMALL = blueprint("spectral", budget=20_000)
 
 
-def plain_loop(dataset, recipe=RECIPE, device="cpu"):
+def plain_loop(dataset, recipe=RECIPE, device="cpu", model=SMALL):
     torch.set_num_threads(1)
-    domain = Domain.of(dataset.space, dataset.grid)
-    samples = [
-        join(read_shard(dataset, split, domain, shard) for shard in dataset.shards_of(split))
-        for split in ("train", "validation")
-    ]
-    return Training("spectral", domain, recipe, *samples, torch.device(device))
+    return Training(model, recipe, dataset, torch.device(device))
 
 
 def finished(training):
@@ -34,9 +35,9 @@ def finished(training):
     return training.state()
 
 
-def on_cpus(dataset, recipe, workers, folder):
+def on_cpus(dataset, recipe, workers, folder, model=SMALL, **options):
     scaling = ray.train.ScalingConfig(num_workers=workers)
-    return train_on_ray("spectral", dataset, recipe, scaling, Location.of(folder))
+    return train_on_ray(model, recipe, dataset, scaling, Location.of(folder), **options)
 
 
 def test_two_workers_give_the_one_worker_result(dataset, tmp_path):
@@ -60,7 +61,7 @@ def test_resumed_training_ends_with_the_same_weights(dataset, tmp_path):
 
 
 def test_killed_worker_is_replaced_and_goes_on_from_its_checkpoint(dataset, tmp_path):
-    recipe, killed = Recipe(epochs=16, batch_size=16), []  # a checkpoint every 10 epochs
+    recipe, killed = replace(RECIPE, batch_size=16), []
 
     def kill_a_worker():
         deadline = time.monotonic() + 300
@@ -75,19 +76,88 @@ def test_killed_worker_is_replaced_and_goes_on_from_its_checkpoint(dataset, tmp_
                     return
 
     threading.Thread(target=kill_a_worker, daemon=True).start()
-    state = on_cpus(dataset, recipe, 2, tmp_path)
+    state = on_cpus(dataset, recipe, 2, tmp_path, checkpoint_seconds=0)
     assert killed
     torch.testing.assert_close(
         state["weights"], finished(plain_loop(dataset, recipe))["weights"], rtol=0, atol=0
     )
 
 
+def test_streamed_data_train_as_well_as_held_data(dataset):
+    held = plain_loop(dataset)
+    streamed = Training(SMALL, RECIPE, dataset, torch.device("cpu"), window_bytes=1)
+    errors = [finished(each)["history"][-1]["validation_error"] for each in (held, streamed)]
+    assert errors[1] == pytest.approx(errors[0], rel=0.3)
+
+
 def test_seed_changes_the_result(dataset):
     losses = {
-        finished(plain_loop(dataset, Recipe(epochs=1, seed=seed)))["history"][0]["train_loss"]
+        finished(plain_loop(dataset, replace(RECIPE, epochs=1, seed=seed)))["history"][0][
+            "train_loss"
+        ]
         for seed in (0, 0, 1)
     }
     assert len(losses) == 2
+
+
+def test_paper_recipe_has_the_papers_settings():
+    recipes = {name: Recipe.of(name, 1000, "paper") for name in ("mlp", "cnn", "kan")}
+    assert recipes == {
+        "mlp": Recipe("paper", "adam", 200, 64, 1e-3),
+        "cnn": Recipe("paper", "adam", 200, 64, 1e-4),
+        "kan": Recipe("paper", "adam", 200, 16, 1e-3),
+    }
+    assert [share_of_rate("adam", epoch, 200) for epoch in (0, 149, 150, 199)] == [1, 1, 0.1, 0.1]
+    assert Recipe.of("mlp", 1000, optimiser="adam").name == "tuned+adam"
+
+
+def test_small_dataset_gets_small_batches_unless_the_user_says_otherwise():
+    sizes = [Recipe.of("spectral", cases).batch_size for cases in (10, 3200, 60_000)]
+    assert (sizes, Recipe.of("spectral", 10, batch_size=99).batch_size) == ([16, 100, 512], 99)
+
+
+def test_paper_recipe_is_plain_adam_on_the_mean_squared_error(dataset):
+    model, recipe = blueprint("spectral", "paper", 20_000), Recipe("paper", "adam", 4, 3000, 1e-3)
+    history = finished(plain_loop(dataset, recipe, model=model))["history"]
+    cases, fields = zip(*dataset.read("train"), strict=True)
+    parameters = torch.cat([torch.tensor(each.columns(model.domain.inputs)) for each in cases])
+    psi, surrogate = torch.cat([*map(torch.tensor, fields)]), model.initial(0)
+    adam, losses = torch.optim.Adam(surrogate.parameters(), 1e-3, (0.99, 0.99)), []
+    for _ in history:
+        adam.zero_grad()
+        losses.append(torch.nn.functional.mse_loss(surrogate(parameters.float())[0], psi))
+        losses[-1].backward()
+        adam.step()
+    expected = torch.stack(losses).tolist()
+    assert [entry["train_loss"] for entry in history] == pytest.approx(expected, rel=1e-4)
+    assert expected[-1] < 0.99 * expected[0]
+
+
+def test_divergence_in_a_worker_is_one_plain_error(dataset, tmp_path):
+    class Exploding(SMALL.architecture):
+        def forward(self, features, coordinates):
+            return super().forward(features, coordinates) * torch.inf
+
+    with pytest.raises(TrainingError, match="diverged in epoch 1"):
+        on_cpus(dataset, RECIPE, 1, tmp_path, replace(SMALL, architecture=Exploding))
+
+
+def test_quicker_form_of_the_loss_is_taken_only_if_its_gradient_is_right():
+    weights = torch.nn.Parameter(torch.ones(3))
+
+    class Loss(torch.nn.Module):
+        def __init__(self, pause=0.0, factor=1.0):
+            super().__init__()
+            self.weights, self.pause, self.factor = weights, pause, factor
+
+        def forward(self, parameters, psi):
+            time.sleep(self.pause)
+            return self.factor * (self.weights * parameters - psi).square().sum()
+
+    batch, plain, right = Samples(torch.ones(3), torch.zeros(3)), Loss(pause=0.02), Loss()
+    assert quickest(plain, [Loss(factor=1.001)], batch) is plain
+    assert quickest(plain, [Loss(factor=1.001), right], batch) is right
+    assert weights.grad is None
 
 
 def test_more_workers_than_exist_are_refused(cluster):
@@ -97,8 +167,10 @@ def test_more_workers_than_exist_are_refused(cluster):
 
 @pytest.mark.gpu
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-def test_loop_learns_on_a_gpu(dataset):
-    state = finished(plain_loop(dataset, Recipe(epochs=30, batch_size=128), "cuda"))
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_loop_learns_on_a_gpu(dataset, name):
+    recipe = Recipe.of(name, 3000, epochs=110, batch_size=32)  # long enough to be compiled
+    state = finished(plain_loop(dataset, recipe, "cuda", blueprint(name)))
     assert state["history"][-1]["validation_loss"] < 3e-3
 
 

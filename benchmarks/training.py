@@ -1,0 +1,66 @@
+"""Samples a second of our loop and of a plain eager one, on a GPU if there is one, or on one core.
+
+Both have the same model, loss, optimiser and batch size; only ours also validates in each epoch.
+With --data, this needs no Ray.
+"""
+
+import argparse
+import time
+from itertools import islice
+
+import torch
+from torch.utils.data import DataLoader, TensorDataset
+
+import psiforge as pf
+from surrogates.domain import Domain
+from surrogates.models import ARCHITECTURES, find_architecture
+from surrogates.optimisers import build_optimiser
+from surrogates.recipe import Recipe
+from surrogates.samples import Lane, SampleSource
+from surrogates.surrogate import Blueprint, Surrogate
+from surrogates.training import Training
+
+_EPOCHS = 3  # of which the quickest counts
+_PAPERS_CASES = 60_000  # for the default batch sizes
+
+
+def plain_seconds(model: Surrogate, recipe: Recipe, dataset: pf.Dataset, cases: int) -> float:
+    device, encoding = model.low.device, model.encoding
+    source = SampleSource(dataset, model.domain.inputs, encoding.sampled, torch.device("cpu"))
+    samples = Lane(source, "train", cases, 0, 1).window(0)
+    loader = DataLoader(TensorDataset(*samples), recipe.batch_size, shuffle=True)
+    optimiser, seconds = build_optimiser(recipe.optimiser, model.parameters()), []
+    for _ in range(_EPOCHS):
+        started = time.perf_counter()
+        for parameters, psi in loader:
+            optimiser.zero_grad()
+            predicted = encoding.sampled_flux(model.network, model.plasmas(parameters.to(device)))
+            loss = encoding.loss(predicted, psi.to(device)).mean()
+            loss.backward()
+            optimiser.step()
+            loss.item()
+        seconds.append(time.perf_counter() - started)
+    return min(seconds)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", help="a dataset's folder")
+    parser.add_argument("--recipe", default="tuned")
+    options = parser.parse_args()
+    dataset = pf.Dataset.open(options.data) if options.data else pf.generate("iid", 10_000)
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    cases = dataset.summary()["splits"]["train"]
+    torch.set_num_threads(1)
+    for name in ARCHITECTURES:
+        recipe = Recipe.of(name, _PAPERS_CASES, options.recipe, epochs=10_000)  # worth compiling
+        domain = Domain.of(dataset.space, dataset.grid, recipe.encoding)
+        blueprint = Blueprint.for_budget(find_architecture(name), None, recipe.encoding, domain)
+        training = Training(blueprint, recipe, dataset, device)
+        ours = min(entry["seconds"] for entry in islice(training.epochs(), _EPOCHS))
+        plain = plain_seconds(training.surrogate.train(), recipe, dataset, cases)
+        print(f"{name:12} {cases / ours:9,.0f} /s, plain {cases / plain:9,.0f} /s, on {device}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,105 @@
+"""psiforge compare."""
+
+import posixpath
+from collections.abc import Iterable
+from typing import Any
+
+from deploy.files import WEIGHTS
+from deploy.loading import load
+from deploy.model import Model
+from factory.dataset.reader import Dataset
+from factory.errors import InputError
+from factory.progress import announce
+from factory.storage import Location, PathLike
+from psiforge.workflows.outputs import output_folder
+from surrogates.metrics import split_errors
+from surrogates.reports.comparison import Comparison, Trial, group_by_seed, numbered
+
+_REPORT = "report.html"
+_MOST_MODELS, _MOST_DATASETS = 100, 10
+
+
+def compare(
+    models: PathLike | Model | Iterable[PathLike | Model],
+    data: PathLike | Dataset | Iterable[PathLike | Dataset],
+    out: PathLike | Location | None = None,
+) -> dict[str, Any]:
+    """Score models on the datasets' test splits, write an HTML report, and log it to MLflow.
+
+    Each entry of `models` in the result has `scores` by dataset, as `evaluate` gives them. `flags`
+    names the models that trained on the cases or the range that they are scored on.
+    """
+    # A model or a dataset that is given twice counts once.
+    loaded = {
+        m.files.hashes[WEIGHTS]: m for m in map(load, _listed(models, "models", _MOST_MODELS))
+    }
+    opened = {d.hash: d for d in map(Dataset.open, _listed(data, "datasets", _MOST_DATASETS))}
+    plan = {"models": list(loaded), "datasets": list(opened)}
+    file = output_folder(None, "reports", "compare", plan) / _REPORT if out is None else _html(out)
+    comparison = _scored(list(loaded.values()), list(opened.values()))
+
+    from surrogates.reports.page import render  # matplotlib is slow to import
+
+    page = render(comparison).encode()
+    file.write_bytes(page)
+    scores = _scores(comparison)
+    run_id = _log(plan, scores, page)
+    return {"path": str(file), "run_id": run_id, "models": scores, "flags": comparison.flags}
+
+
+def _listed(given: Any, kind: str, most: int) -> list[Any]:
+    items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not 1 <= len(items) <= most:
+        raise InputError(f"A report takes 1 to {most} {kind}, not {len(items)}.")
+    return items
+
+
+def _html(out: PathLike | Location) -> Location:
+    file = Location.of(out)
+    if file.suffix not in (".html", ".htm") or file.is_folder():
+        raise InputError(f"The report {file} must be a file that ends in .html.")
+    return file
+
+
+def _scored(models: list[Model], datasets: list[Dataset]) -> Comparison:
+    networks = [[model.network_for(dataset) for model in models] for dataset in datasets]
+    for dataset in datasets:
+        dataset.shards_of("test")
+    labels = numbered([posixpath.basename(dataset.folder.path.rstrip("/")) for dataset in datasets])
+    trials = []
+    for label, dataset, predictors in zip(labels, datasets, networks, strict=True):
+        announce(f"Scoring on {label}")
+        trials.append(Trial(label, dataset, split_errors(predictors, dataset, "test")))
+    return Comparison(
+        group_by_seed([model.card for model in models]),
+        trials,
+        lambda place, case: models[place].predict(case, tolerance=None),
+    )
+
+
+def _scores(comparison: Comparison) -> list[dict[str, Any]]:
+    """For each model, in the order given."""
+    entries = {
+        place: {
+            "label": contender.label,
+            "seed": card["recipe"]["seed"],
+            "parameter_count": card["parameter_count"],
+            "scores": {trial.label: trial.results.summary(place) for trial in comparison.trials},
+        }
+        for contender in comparison.contenders
+        for place, card in zip(contender.places, contender.cards, strict=True)
+    }
+    return [entries[place] for place in sorted(entries)]
+
+
+def _log(plan: dict[str, list[str]], scores: list[dict[str, Any]], page: bytes) -> str:
+    from surrogates import tracking  # last, so that a failure of MLflow loses no report
+
+    client = tracking.connect()
+    parameters = {f"dataset_{n}": digest for n, digest in enumerate(plan["datasets"], 1)}
+    for n, (digest, entry) in enumerate(zip(plan["models"], scores, strict=True), 1):
+        parameters |= {f"model_{n}": entry["label"], f"model_{n}_weights_sha256": digest}
+    run_id = tracking.log_run(client, "compare", parameters, [])
+    tracking.log_file(client, run_id, page, _REPORT)
+    client.set_terminated(run_id)
+    return run_id

@@ -1,0 +1,62 @@
+"""Making a forward and backward pass quick, without changing its result."""
+
+import time
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from surrogates.samples import Samples
+
+_PASS_BYTES = {"cpu": 48 << 20, "cuda": 8 << 30}  # on a CPU, about what the caches hold
+_WARM_UP_PASSES, _TIMED_PASSES = 3, 10
+_AGREEMENT = 1e-4  # between gradients, which float32 alone reorders by less
+
+
+def cases_per_pass(loss: nn.Module, samples: Samples) -> int:
+    """How many cases to take at once, judging by what each keeps for the backward pass."""
+
+    def kept_bytes(cases: int) -> int:
+        sizes: list[int] = []
+        with torch.autograd.graph.saved_tensors_hooks(
+            lambda tensor: sizes.append(tensor.nbytes), lambda _: torch.empty(0)
+        ):
+            loss(*samples.take(torch.zeros(cases, dtype=torch.long)))
+        return sum(sizes)
+
+    return max(_PASS_BYTES[samples.psi.device.type] // max(kept_bytes(3) - kept_bytes(2), 1), 1)
+
+
+def accelerated(loss: nn.Module, batch: Samples) -> nn.Module:
+    """The loss as it is, compiled, or compiled and replayed as CUDA graphs: whichever is quickest.
+
+    Half precision and TF32 are not tried, since their rounding is larger than the models' errors.
+    """
+    compiled = [torch.compile(loss, mode=mode) for mode in ("default", "reduce-overhead")]
+    return quickest(loss, [form for form in compiled if isinstance(form, nn.Module)], batch)
+
+
+def quickest(plain: nn.Module, rivals: Sequence[nn.Module], batch: Samples) -> nn.Module:
+    """Of forms that share their weights, the quickest that runs and gives the plain gradient."""
+    best, (least, expected) = plain, _trial(plain, batch)
+    for rival in rivals:
+        try:
+            seconds, gradient = _trial(rival, batch)
+        except RuntimeError:  # such as for want of a compiler
+            continue
+        if seconds < least and (gradient - expected).norm() <= _AGREEMENT * expected.norm():
+            best, least = rival, seconds
+    plain.zero_grad()
+    return best
+
+
+def _trial(loss: nn.Module, batch: Samples) -> tuple[float, Tensor]:
+    seconds = []
+    for _ in range(_WARM_UP_PASSES + _TIMED_PASSES):
+        started = time.perf_counter()
+        loss.zero_grad()
+        loss(*batch).backward()
+        gradients = [w.grad.flatten() for w in loss.parameters() if w.grad is not None]
+        gradient = torch.cat(gradients).cpu()  # which also waits for the GPU
+        seconds.append(time.perf_counter() - started)
+    return min(seconds[_WARM_UP_PASSES:]), gradient

@@ -1,0 +1,39 @@
+"""What every encoding provides."""
+
+from abc import ABC, abstractmethod
+
+import torch
+from torch import Tensor
+
+from surrogates.domain import Domain
+from surrogates.layers import Module
+from surrogates.models.architecture import Architecture
+from surrogates.plasmas import FamilyPlasmas
+
+
+class Encoding(Module, ABC):
+    feature_count: int
+    nodes: tuple[int, int]  # of the grid that the network works on
+    sampled: tuple[slice, slice]  # the part of the output grid that training sees
+    x: Tensor  # the output grid
+    y: Tensor
+
+    def __init__(self, domain: Domain, architecture: type[Architecture]) -> None:
+        super().__init__()
+        x, y = (torch.linspace(-1, 1, points, dtype=torch.float64) for points in domain.grid)
+        self.constants(x=x, y=y)
+
+    def fit(self, plasmas: FamilyPlasmas, psi: Tensor) -> None:
+        """Adapt to some training cases, with their sampled fields, before training starts."""
+
+    @abstractmethod
+    def forward(self, network: Architecture, plasmas: FamilyPlasmas) -> Tensor:
+        """ψ [Wb/rad] on the output grid: (n, len(x), len(y))."""
+
+    @abstractmethod
+    def sampled_flux(self, network: Architecture, plasmas: FamilyPlasmas) -> Tensor:
+        """ψ on the sampled nodes, for cases within the trained range."""
+
+    @abstractmethod
+    def loss(self, predicted: Tensor, label: Tensor) -> Tensor:
+        """(n,): what training minimises."""

@@ -1,0 +1,45 @@
+"""The paper's encoding: the parameters, R and Z go in, and ψ comes out, on the whole grid."""
+
+import torch
+from torch import Tensor
+
+from surrogates.domain import Domain
+from surrogates.encodings.encoding import Encoding
+from surrogates.models.architecture import Architecture
+from surrogates.plasmas import FamilyPlasmas, envelope
+
+
+class PaperEncoding(Encoding):
+    """The paper names no normalisation, and Ip in amperes needs one: each input's range is mapped
+    to about [-1, 1]. ψ is not scaled. It is set to zero outside the plasma, as the labels are."""
+
+    centre: Tensor
+    half_range: Tensor
+
+    def __init__(self, domain: Domain, architecture: type[Architecture]) -> None:
+        super().__init__(domain, architecture)
+        self._inputs, self.feature_count = domain.inputs, len(domain.inputs)
+        self.nodes, self.sampled = (domain.grid[0], domain.grid[1]), (slice(None), slice(None))
+        low, high = torch.tensor([domain.trained_range[name] for name in domain.inputs]).T
+        self.constants(
+            centre=(low + high) / 2, half_range=torch.where(high > low, (high - low) / 2, 1)
+        )
+        ends = domain.trained_range
+        self._R_centre = sum(ends["R0"]) / 2
+        self._R_reach = ends["R0"][1] + ends["a"][1] - self._R_centre
+        self._Z_reach = ends["kappa"][1] * ends["a"][1]
+
+    def forward(self, network: Architecture, plasmas: FamilyPlasmas) -> Tensor:
+        column = plasmas.column
+        parameters = torch.cat([column[name] for name in self._inputs], dim=1)
+        R = (column["R0"] + column["a"] * self.x - self._R_centre) / self._R_reach
+        Z = column["kappa"] * column["a"] * self.y / self._Z_reach
+        coordinates = torch.stack(torch.broadcast_tensors(R[:, :, None], Z[:, None]), dim=3)
+        psi: Tensor = network((parameters - self.centre) / self.half_range, coordinates)
+        return torch.where(envelope(self.x, *plasmas.chords(self.y)) > 0, psi, 0.0)
+
+    def sampled_flux(self, network: Architecture, plasmas: FamilyPlasmas) -> Tensor:
+        return self.forward(network, plasmas)
+
+    def loss(self, predicted: Tensor, label: Tensor) -> Tensor:
+        return (predicted - label).square().mean((1, 2))

@@ -1,0 +1,30 @@
+"""Small parts that the encodings and the architectures share."""
+
+import numpy.typing as npt
+import torch
+from torch import Tensor, nn
+
+
+class Module(nn.Module):
+    def constants(self, **arrays: Tensor | npt.ArrayLike) -> None:
+        """Keep arrays as float32 attributes that follow the device and are not stored."""
+        for name, values in arrays.items():
+            self.register_buffer(name, torch.as_tensor(values).float(), persistent=False)
+
+
+class Pointwise(nn.Linear):
+    """A linear layer over the last of four axes."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.is_cuda or not self.training:
+            return super().forward(input)
+        # As a convolution it goes to oneDNN, which on AMD processors is twice as quick as MKL.
+        # The dilation changes nothing else, and without it torch avoids oneDNN on small batches.
+        kernel = self.weight[:, :, None, None]
+        return torch.conv2d(input.movedim(3, 1), kernel, self.bias, dilation=2).movedim(1, 3)
+
+
+def at_every_node(features: Tensor, coordinates: Tensor) -> Tensor:
+    """(n, columns, rows, features + 2): each case's features beside each node's coordinates."""
+    broadcast = features[:, None, None].expand(-1, *coordinates.shape[1:3], -1)
+    return torch.cat([broadcast, coordinates], dim=3)

@@ -1,0 +1,1 @@
+"""Trained models beside each other, the solver and the paper."""

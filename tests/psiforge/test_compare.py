@@ -1,0 +1,147 @@
+"""The paper preset in miniature, and its report in a real browser."""
+
+import json
+import shutil
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import pytest
+from playwright.sync_api import sync_playwright
+
+import psiforge as pf
+from factory.dataset.space import Space
+from factory.equilibrium.table import CaseTable
+from psiforge.summaries import SUMMARIES
+from surrogates import tracking
+from surrogates.models import ARCHITECTURES
+from surrogates.reports.coverage import extrapolations
+from tests.helpers import SMALL_GRID, example
+
+workflow = import_module("psiforge.workflows.run")
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory, cluster):
+    with pytest.MonkeyPatch.context() as patch:
+        folder = tmp_path_factory.mktemp("paper")
+        patch.setenv("PSIFORGE_HOME", str(folder))
+        small = replace(workflow._PRESETS["paper"], counts={"iid": 1000, "ood": 200}, epochs=4)
+        patch.setitem(workflow._PRESETS, "paper", small)
+        yield folder
+
+
+@pytest.fixture(scope="module")
+def paper(home):
+    """Stopped before its third model, and then run again."""
+
+    def train(name, *arguments, **options):
+        if name == list(ARCHITECTURES)[2]:
+            raise KeyboardInterrupt
+        return pf.train(name, *arguments, **options)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(workflow, "train", train)
+        with pytest.raises(KeyboardInterrupt):
+            pf.run("paper")
+    done = {path: path.stat().st_mtime_ns for path in home.glob("paper/tuned/*/card.json")}
+    result = pf.run("paper")
+    assert len(done) == 2
+    assert done == {path: path.stat().st_mtime_ns for path in done}
+    return result
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium")):
+        pytest.skip("no chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+def opened(browser, path):
+    page, problems = browser.new_page(), []
+    page.on("console", lambda message: problems.append(message.text))
+    page.on("request", lambda request: problems.append(request.url))
+    page.goto(Path(path).as_uri())
+    assert problems == [Path(path).as_uri()]  # it needs nothing else
+    return page
+
+
+def rows(page, table):
+    return [row.locator("td").all_inner_texts() for row in page.locator(f"#{table} tbody tr").all()]
+
+
+def first_number(text):
+    return float(text.partition("%")[0]) / 100
+
+
+def test_all_six_are_trained_by_two_workers_registered_and_scored(paper):
+    models = paper["report"]["models"]
+    assert [model["label"] for model in models] == list(ARCHITECTURES)
+    for model in models:
+        champion = pf.load(f"models:/{model['label']}@champion")
+        history = champion.card["history"]
+        assert champion.card["workers"] == 2 or champion.card["device"] == "cuda"
+        assert history[-1]["validation_error"] < min(0.1, history[0]["validation_error"] / 2)
+        assert model["scores"]["ood"] == pf.evaluate(champion, paper["datasets"]["ood"]["path"])
+        assert f"{model['scores']['ood']['rel_l2']['mean']:.4%}" in SUMMARIES["run"](paper)
+    assert paper["report"]["flags"] == []
+
+
+def test_report_is_logged_to_mlflow(paper, tmp_path):
+    report = paper["report"]
+    stored = tracking.connect().download_artifacts(report["run_id"], "report.html", str(tmp_path))
+    assert Path(stored).read_bytes() == Path(report["path"]).read_bytes()
+
+
+def test_report_shows_the_scores_beside_the_papers(paper, browser):
+    page = opened(browser, paper["report"]["path"])
+    table = {row[0]: row for row in rows(page, "accuracy")}
+    for model in paper["report"]["models"]:
+        scores = [
+            model["scores"][s][m]["mean"] for s in ("iid", "ood") for m in ("rel_l1", "rel_l2")
+        ]
+        assert [*map(first_number, table[model["label"]][5:])] == pytest.approx(scores, rel=6e-3)
+    assert [cell.partition("paper ")[2] for cell in table["kan"][1:]] == [
+        *("~10,000", "66 h 48 min", "0.218%", "0.252%", "0.22%", "0.253%", "", "67.2%")
+    ]
+    widths = page.locator("img").evaluate_all("images => images.map(i => i.naturalWidth)")
+    assert (len(widths), min(widths) > 1000, page.locator("#flags").count()) == (10, True, 0)
+    page.get_by_role("link", name="Worst cases").click()
+    assert page.evaluate("scrollY") > 0
+    worst = paper["report"]["models"][0]["scores"]["ood"]["rel_l2"]["max"]
+    assert first_number(rows(page, "worst-2")[0][1]) == pytest.approx(worst, rel=6e-3)
+
+
+def test_seeds_are_pooled_leaks_are_flagged_and_names_stay_text(home, browser, tmp_path):
+    def generated(name, splits):
+        space = tmp_path / "space.toml"
+        space.write_text(f'base = "ood"\nsplits = {splits}')
+        return pf.generate(space, 400, out=tmp_path / name, grid=SMALL_GRID, tolerance=1e-3)
+
+    name = "<img src=x onerror=alert(1)> $a^$"
+    wide = generated("wide", "{train = 0.5, validation = 0.5}")
+    scored = generated(name, "{train = 0.25, test = 0.75}")
+    settings = {"epochs": 3, "parameters": 1e4, "workers": 1, "optimiser": "adam"}
+    models = [pf.train("spectral", wide, seed=seed, **settings)["path"] for seed in (1, 2)]
+    report = pf.compare([*models, models[0]], scored, tmp_path / "report.html")
+    assert json.loads(json.dumps(report)) == report
+
+    page = opened(browser, report["path"])
+    (row,) = rows(page, "accuracy")
+    means = [model["scores"][name]["rel_l2"]["mean"] for model in report["models"]]
+    shown = [*map(first_number, row[-1].split(" ± "))]
+    assert row[0].split("\n") == ["spectral (tuned+adam)", "2 seeds"]
+    assert shown == pytest.approx([np.mean(means), np.std(means, ddof=1)], rel=0.06)
+    cases, ranges = page.locator("#flags li").all_inner_texts()
+    assert f"trained on 100 of the 300 cases of {name}" in cases
+    assert f"trained on the range of {name}" in ranges
+
+
+def test_shape_and_profile_extrapolation_are_told_apart():
+    changes = [{}, {"R0": 2.5, "a": 0.8}, {"a": 0.2}, {"m_f": 9}, {"delta": 0.6, "beta0": 0.5}]
+    cases = CaseTable.from_rows([example(**change).parameters for change in changes])
+    parts = extrapolations(cases, Space.load("iid"))
+    np.testing.assert_array_equal(list(parts.values()), np.eye(5))

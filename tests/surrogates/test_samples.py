@@ -1,0 +1,69 @@
+import weakref
+
+import numpy as np
+import pytest
+import torch
+
+import psiforge as pf
+from factory.dataset.reader import Dataset
+from factory.equilibrium.limits import PARAMETERS
+from surrogates.samples import Lane, SampleSource
+
+WHOLE = (slice(None), slice(None))
+
+
+@pytest.fixture(scope="module")
+def sharded(cluster, workspace):
+    """Small shards, since a shard has a fixed size in bytes."""
+    return pf.generate("iid", 900, out=workspace / "sharded", grid=(257, 257), tolerance=1e-3)
+
+
+def lanes_of(dataset, count, window_bytes):
+    source = SampleSource(dataset, PARAMETERS, WHOLE, torch.device("cpu"), window_bytes)
+    return [Lane(source, "train", 540, lane, count) for lane in range(count)]
+
+
+@pytest.mark.parametrize("window_bytes", [1, 1 << 30])
+def test_lanes_together_give_each_training_case_once_with_its_field(sharded, window_bytes):
+    expected = {
+        np.float32(R0): psi.sum()
+        for cases, fields in sharded.read("train")
+        for R0, psi in zip(cases.column("R0"), fields, strict=True)
+    }
+    seen = [
+        (batch.parameters[0, 0].numpy()[()], batch.psi[0].numpy().sum())
+        for lane in lanes_of(sharded, 3, window_bytes)
+        for batch in lane.batches(180, 1, np.random.default_rng(0))
+    ]
+    assert (len(seen), dict(seen)) == (540, expected)
+
+
+def test_a_lane_reads_only_its_own_shards(sharded, monkeypatch):
+    files, read = [], Dataset.read
+
+    def recording(self, split, shards):
+        files[-1].extend(shard["file"] for shard in shards)
+        return read(self, split, shards)
+
+    monkeypatch.setattr(Dataset, "read", recording)
+    for lane in lanes_of(sharded, 2, 1 << 30):
+        files.append([])
+        for epoch in range(2):
+            list(lane.batches(9, 30, np.random.default_rng(epoch)))
+    shards = len(sharded.shards_of("train"))
+    assert shards >= 3
+    assert sum(map(len, files)) <= shards + 1  # the one at the seam is read by both
+
+
+def test_streaming_holds_one_window_at_a_time(sharded, monkeypatch):
+    windows, read = [], SampleSource.read
+
+    def recording(self, split, pieces):
+        assert not any(window() is not None for window in windows)
+        samples = read(self, split, pieces)
+        windows.append(weakref.ref(samples.psi))
+        return samples
+
+    monkeypatch.setattr(SampleSource, "read", recording)
+    batches = list(lanes_of(sharded, 1, 1)[0].batches(18, 30, np.random.default_rng(0)))
+    assert (len(batches), len(windows)) == (18, len(sharded.shards_of("train")))
