@@ -25,9 +25,8 @@ def main() -> None:
                 optimiser=optimiser,
             )
             model = pf.load(trained["path"])
-            seconds = sum(entry["seconds"] for entry in model.card["history"])
             errors = [pf.evaluate(model, data)["rel_l2"]["mean"] for data in (iid, ood)]
-            print(encoding, optimiser, *(f"{e:.4%}" for e in errors), f"{seconds:.0f} s")
+            print(encoding, optimiser, *(f"{e:.4%}" for e in errors))
 
 
 if __name__ == "__main__":

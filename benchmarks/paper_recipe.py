@@ -3,7 +3,7 @@
 import psiforge as pf
 from factory.cluster import ray_cluster
 
-_EPOCHS = {"mlp": 1, "cnn": 1, "fno": 1, "kan": 1, "transformer": 1}
+_EPOCHS = {"mlp": 26, "cnn": 138, "fno": 228, "kan": 26, "transformer": 25}
 
 
 def main() -> None:

@@ -73,7 +73,8 @@ def check_graph(graph: bytes, surrogate: Surrogate, parameters: torch.Tensor) ->
         outputs = zip(*map(surrogate, parameters.split(1)), strict=True)
         expected, expected_flags = (torch.cat(output).numpy() for output in outputs)
     psi, flags = OnnxRuntime(graph, surrogate.blueprint.encoding)(parameters.numpy())
-    worst = float(relative_l2(psi, expected).max())
+    differing = (psi != expected).any((1, 2))  # an untrained network may give zero in both
+    worst = float(relative_l2(psi[differing], expected[differing]).max(initial=0))
     if not worst <= _TOLERANCE or (flags != expected_flags).any():
         raise ExportError(
             f"The graph disagrees with torch (relative L2 {worst:.1e}, allowed {_TOLERANCE:g}), "

@@ -23,10 +23,11 @@ _SCHEDULES = {
     "soap": {
         _OTHERS: _Schedule(24, 128, 6e-3),
         "spectral": _Schedule(360, 512, 2.5e-3),
-        "mlp": _Schedule(16, 128, 6e-3),
-        "fno": _Schedule(24, 128, 1e-2),
-        "kan": _Schedule(50, 128, 2e-2),
-        "transformer": _Schedule(20, 128, 5e-3),
+        "mlp": _Schedule(12, 128, 6e-3),
+        "cnn": _Schedule(18, 128, 6e-3),
+        "fno": _Schedule(22, 128, 1e-2),
+        "kan": _Schedule(64, 128, 1.5e-2),
+        "transformer": _Schedule(16, 128, 5e-3),
     },
     "adam": {  # section 3.3 of the paper
         _OTHERS: _Schedule(200, 64, 1e-3),

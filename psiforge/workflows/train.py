@@ -37,7 +37,7 @@ def train(
     encoding: str | None = None,
     optimiser: str | None = None,
     learning_rate: float | None = None,
-    parameters: int | None = None,
+    parameters: float | None = None,
 ) -> dict[str, Any]:
     """Train with Ray Train, write the model's folder, and register it in MLflow.
 
@@ -61,10 +61,11 @@ def train(
     )
     if workers is not None:
         check_whole("workers", workers, 1, settings.batch_size)
+    if isinstance(parameters, float) and parameters.is_integer():  # as in 1e5
+        parameters = int(parameters)
     if parameters is not None:
-        parameters = int(parameters) if isinstance(parameters, float) else parameters  # as in 1e5
         check_whole("parameters", parameters, 10, 100_000_000)
-    order = _Order(architecture, parameters and int(parameters), settings, dataset)
+    order = _Order(architecture, int(parameters) if parameters else None, settings, dataset)
     folder = output_folder(out, "models", registered_name(name), order.plan)
     check_folder(folder, order.plan)
     if not (folder / CARD).is_file():

@@ -33,7 +33,10 @@ class Decoder(Module):
     x_frequencies: Tensor
     y_frequencies: Tensor
     prior: Tensor  # the size of each coefficient in a typical smooth function
-    weights: Tensor  # (nodes, coefficients); fitted once, and not trained
+    # The map from values to coefficients: fitted once, and not trained. As a single matrix its
+    # sums would cancel, and round ten times worse in float32.
+    rotation: Tensor  # (nodes, nodes)
+    weights: Tensor  # (nodes, coefficients)
 
     def __init__(self, nodes: tuple[int, int]) -> None:
         super().__init__()
@@ -44,11 +47,12 @@ class Decoder(Module):
             y_frequencies=2 * math.pi / _PERIOD * m,
             prior=(1 + torch.hypot(k.repeat(2)[:, None], m).flatten()) ** -2.5,
         )
-        self.register_buffer("weights", self._kriging(self.prior.double().square().diag()))
+        self._krige(self.prior.double().square().diag())
 
     def forward(self, values: Tensor, x: Tensor, y: Tensor, middle: Tensor) -> Tensor:
         """(n, len(x), len(y)) from values on the nodes. `middle` is (n, len(y))."""
-        coefficients = (values.flatten(1) @ self.weights).unflatten(1, (2 * _X_MODES, _Y_MODES))
+        flat = values.flatten(1) @ self.rotation @ self.weights
+        coefficients = flat.unflatten(1, (2 * _X_MODES, _Y_MODES))
         a, b = (coefficients @ self._y_waves(y).T).chunk(2, dim=1)
         # Shifting each row turns its coefficients, after which one matrix serves every row.
         shift = self.x_frequencies[:, None] * middle[:, None]
@@ -61,7 +65,7 @@ class Decoder(Module):
         cases = zip(middle.double(), factor.double(), product.double(), strict=True)
         series = torch.stack([self._series(x, y, *case) for case in cases])
         unseen = (_UNSEEN * self.prior.double()).square().diag()
-        self.weights.copy_(self._kriging(series.T @ series / len(series) + unseen))
+        self._krige(series.T @ series / len(series) + unseen)
 
     def _series(
         self, x: Tensor, y: Tensor, middle: Tensor, factor: Tensor, product: Tensor
@@ -75,13 +79,15 @@ class Decoder(Module):
         right = torch.einsum("jik,ij,jl->kl", across, product, up).reshape(-1, 1)
         return torch.cholesky_solve(right, torch.linalg.cholesky(normal))[:, 0]
 
-    def _kriging(self, covariance: Tensor) -> Tensor:
+    def _krige(self, covariance: Tensor) -> None:
         x, y = self.coordinates.double().flatten(0, 1).T
         basis = (self._x_waves(x)[:, :, None] * self._y_waves(y)[:, None]).flatten(1)
         among_nodes = basis @ covariance @ basis.T
         among_nodes.diagonal().add_(_NODE_NOISE**2)
         weights = torch.cholesky_solve(basis @ covariance, torch.linalg.cholesky(among_nodes))
-        return weights.float().contiguous()
+        rotation = torch.linalg.svd(weights, full_matrices=False).U
+        self.register_buffer("rotation", rotation.float().contiguous())
+        self.register_buffer("weights", (rotation.T @ weights).float().contiguous())
 
     def _x_waves(self, x: Tensor) -> Tensor:
         phase = x[..., None] * self.x_frequencies

@@ -22,7 +22,8 @@ from surrogates.metrics import relative_l2
 from surrogates.models.architecture import Architecture
 from surrogates.plasmas import Plasmas, envelope
 
-_TYPICAL_FIELDS, _PEAKED_FIELDS = 192, 64  # that the decoder is fitted to
+_FITTED_FIELDS, _PEAKED_FIELDS = 256, 64  # that the decoder learns from
+_NODES_FOR_PEAKS = 80  # fewer can't place a peak, and trying to would magnify their errors
 _COLUMNS, _ROWS = 33, 20  # so few nodes of a smooth field give its error to a few per cent
 
 
@@ -56,8 +57,9 @@ class TunedEncoding(Encoding):
         # Sharp peaks are rare, and a decoder that had seen few would make most of its error there.
         above_half = (fields > fields.amax((1, 2), keepdim=True) / 2).sum((1, 2))
         breadth = above_half / (factor > 0).sum((1, 2))
-        breadth[:_TYPICAL_FIELDS] = 0
-        chosen = breadth.argsort(stable=True)[: _TYPICAL_FIELDS + _PEAKED_FIELDS]
+        peaked = _PEAKED_FIELDS if math.prod(self.nodes) >= _NODES_FOR_PEAKS else 0
+        breadth[: _FITTED_FIELDS - peaked] = 0
+        chosen = breadth.argsort(stable=True)[:_FITTED_FIELDS]
         self.decoder.fit(x, y, middle[chosen], factor[chosen], (fields - factor)[chosen])
 
     def forward(self, network: Architecture, plasmas: Plasmas) -> Tensor:

@@ -25,6 +25,8 @@ class CNN(Architecture):
     """An image of the coordinates and the broadcast features goes down through convolutions and
     max pooling, and up again. On the way up, each level is joined by its map from the way down."""
 
+    gains = (4, 5)
+
     def __init__(self, features: int, nodes: tuple[int, int], width: int) -> None:
         super().__init__(features, nodes, width)
         levels = 5 if min(nodes) >= _LARGE_GRID else 3

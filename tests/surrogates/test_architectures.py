@@ -107,7 +107,7 @@ def test_pointwise_layer_is_the_same_in_training():
     torch.testing.assert_close(layer.train()(values), layer.eval()(values))
 
 
-@pytest.mark.parametrize("name", ["cnn", "fno"])
+@pytest.mark.parametrize("name", ["cnn", "fno", "spectral"])
 def test_grid_networks_export_on_the_papers_grid(name):
     surrogate = blueprint(name, "paper", 10_000, grid=(101, 161)).initial(0).eval()
     assert checked_graph(surrogate, Space.load("iid"))[1]["rel_l2_against_torch"] < 1e-5

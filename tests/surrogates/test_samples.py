@@ -7,7 +7,10 @@ import torch
 import psiforge as pf
 from factory.dataset.reader import Dataset
 from factory.equilibrium.limits import PARAMETERS
+from surrogates.recipe import Recipe
 from surrogates.samples import Lane, SampleSource
+from surrogates.training import Training
+from tests.helpers import blueprint
 
 WHOLE = (slice(None), slice(None))
 
@@ -53,6 +56,15 @@ def test_a_lane_reads_only_its_own_shards(sharded, monkeypatch):
     shards = len(sharded.shards_of("train"))
     assert shards >= 3
     assert sum(map(len, files)) <= shards + 1  # the one at the seam is read by both
+
+
+def test_streamed_data_train_about_as_well_as_held_data(sharded):
+    model, errors = blueprint("spectral", budget=20_000, grid=sharded.grid), []
+    for window_bytes in (1 << 30, 1):
+        recipe = Recipe("tuned", "soap", 8, 16, 6e-3)
+        training = Training(model, recipe, sharded, torch.device("cpu"), window_bytes)
+        errors.append(list(training.epochs())[-1]["validation_error"])
+    assert errors[0] != errors[1] < 1.5 * errors[0] < 0.05
 
 
 def test_streaming_holds_one_window_at_a_time(sharded, monkeypatch):

@@ -83,13 +83,6 @@ def test_killed_worker_is_replaced_and_goes_on_from_its_checkpoint(dataset, tmp_
     )
 
 
-def test_streamed_data_train_as_well_as_held_data(dataset):
-    held = plain_loop(dataset)
-    streamed = Training(SMALL, RECIPE, dataset, torch.device("cpu"), window_bytes=1)
-    errors = [finished(each)["history"][-1]["validation_error"] for each in (held, streamed)]
-    assert errors[1] == pytest.approx(errors[0], rel=0.3)
-
-
 def test_seed_changes_the_result(dataset):
     losses = {
         finished(plain_loop(dataset, replace(RECIPE, epochs=1, seed=seed)))["history"][0][
