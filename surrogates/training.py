@@ -56,7 +56,7 @@ class Training:
     ) -> None:
         self.recipe, self.device = recipe, device
         self.history: list[dict[str, float]] = []
-        torch.backends.cudnn.allow_tf32 = False  # its rounding is larger than the models' errors
+        torch.backends.cudnn.allow_tf32 = False  # its rounding costs accuracy
         self.surrogate = blueprint.initial(recipe.seed).to(device)
         self._workers = distributed.get_world_size() if distributed.is_initialized() else 1
         sampled = self.surrogate.encoding.sampled

@@ -105,18 +105,24 @@ def test_stopped_generate_continues_with_the_same_command(tmp_path, stop):
 def test_agents_end_with_a_raylet_that_had_to_be_killed(tmp_path):
     code = """
 import psutil
+from ray._private.node import Node
 from factory.cluster import ray_cluster
 
+def with_a_stuck_raylet(node, *arguments, stop=Node.kill_all_processes, **options):
+    if raylet.is_running():
+        raylet.suspend()
+    stop(node, *arguments, **options)
+
+Node.kill_all_processes = with_a_stuck_raylet
 with ray_cluster():
     family = psutil.Process().children(recursive=True)
     raylet = next(member for member in family if member.name() == "raylet")
     agents = raylet.children()
-    raylet.suspend()  # so that it can't end them itself
 left = psutil.wait_procs(agents, timeout=3)[1]
 running = [agent for agent in left if agent.status() != psutil.STATUS_ZOMBIE]
 print(len(agents) > 0, len(running))
 """
-    assert python("-c", code, cwd=tmp_path).split() == ["True", "0"]
+    assert python("-c", code, cwd=tmp_path, timeout=120).split() == ["True", "0"]
 
 
 def test_ctrl_c_in_training_is_not_reported_as_success(dataset, tmp_path):
