@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, NamedTuple
 
-from factory.equilibrium.limits import check_whole
+from factory.equilibrium.limits import check_choice, check_whole
 from factory.errors import InputError
 
 RECIPES = {"tuned": ("tuned", "soap"), "paper": ("paper", "adam")}
@@ -37,15 +37,6 @@ _SCHEDULES = {
 }
 
 
-def _check_choice(kind: str, value: Any, allowed: tuple[str, ...]) -> None:
-    if value not in allowed:
-        raise InputError(f"The {kind} {value!r} must be one of: {', '.join(allowed)}.")
-
-
-def check_recipe(name: str) -> None:
-    _check_choice("recipe", name, tuple(RECIPES))
-
-
 @dataclass(frozen=True)
 class Recipe:
     encoding: str
@@ -58,11 +49,11 @@ class Recipe:
     @classmethod
     def of(cls, architecture: str, cases: int, name: str = "tuned", **changes: Any) -> "Recipe":
         """A named recipe for so many training cases, with each change that is not None."""
-        check_recipe(name)
+        check_choice("recipe", name, tuple(RECIPES))
         changes = {key: value for key, value in changes.items() if value is not None}
         encoding, optimiser = RECIPES[name]
         optimiser = changes.get("optimiser", optimiser)
-        _check_choice("optimiser", optimiser, OPTIMISERS)
+        check_choice("optimiser", optimiser, OPTIMISERS)
         schedules = _SCHEDULES[optimiser]
         schedule = schedules.get(architecture, schedules[_OTHERS])
         if optimiser == "soap":
@@ -71,7 +62,7 @@ class Recipe:
         return replace(cls(encoding, optimiser, *schedule), **changes)
 
     def __post_init__(self) -> None:
-        _check_choice("encoding", self.encoding, ENCODINGS)
+        check_choice("encoding", self.encoding, ENCODINGS)
         check_whole("epochs", self.epochs, 1, 1_000_000)
         check_whole("batch_size", self.batch_size, 2, 1_000_000)
         check_whole("seed", self.seed, 0, 2**32 - 1)

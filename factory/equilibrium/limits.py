@@ -59,6 +59,11 @@ def check_clearance(R0: float, a: float) -> None:
         )
 
 
+def check_choice(kind: str, value: object, allowed: tuple[str, ...]) -> None:
+    if value not in allowed:
+        raise InputError(f"The {kind} {value!r} must be one of: {', '.join(allowed)}.")
+
+
 def check_whole(name: str, value: object, low: int, high: int) -> None:
     if (
         not isinstance(value, int | np.integer)

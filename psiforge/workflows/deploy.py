@@ -5,7 +5,7 @@ from typing import Any
 from deploy.files import GRAPH, WEIGHTS
 from deploy.loading import load
 from deploy.model import Model
-from factory.errors import InputError
+from factory.equilibrium.limits import check_choice
 from factory.storage import Location, PathLike, check_folder, claim_folder
 from psiforge.workflows.outputs import output_folder
 from surrogates.models import ARCHITECTURES
@@ -20,8 +20,7 @@ def deploy(
 
     If the model is registered, the result is also stored with its version.
     """
-    if target not in _TARGETS:
-        raise InputError(f"The target {target!r} must be one of: {', '.join(_TARGETS)}.")
+    check_choice("target", target, _TARGETS)
     files = load(model).files
     plan = {"kind": "deployment", "target": target, "weights_sha256": files.hashes[WEIGHTS]}
     folder = output_folder(out, "deployments", f"{files.name}-{target}", plan)

@@ -13,8 +13,7 @@ from factory.dataset.generate import generate_dataset
 from factory.dataset.plan import DatasetPlan
 from factory.dataset.reader import Dataset
 from factory.dataset.space import Space
-from factory.equilibrium.limits import EXAMPLE
-from factory.errors import InputError
+from factory.equilibrium.limits import EXAMPLE, check_choice
 from factory.progress import announce
 from factory.solver.settings import LABEL_TOLERANCE, Settings
 from factory.solver.solve import solve
@@ -24,7 +23,7 @@ from psiforge.workflows.compare import compare
 from psiforge.workflows.deploy import deploy
 from psiforge.workflows.train import train
 from surrogates.models import ARCHITECTURES
-from surrogates.recipe import check_recipe
+from surrogates.recipe import RECIPES
 from surrogates.reports.paper import best_of_paper
 
 
@@ -50,9 +49,8 @@ def run(
     `evaluate` gives them. `report` is what `compare` gives for all the models.
     """
     started = time.perf_counter()
-    if preset not in _PRESETS:
-        raise InputError(f"The preset {preset!r} must be one of: {', '.join(_PRESETS)}.")
-    check_recipe(recipe)
+    check_choice("preset", preset, tuple(_PRESETS))
+    check_choice("recipe", recipe, tuple(RECIPES))
     sizes, folder = _PRESETS[preset], Location.of(workspace() / preset if out is None else out)
     datasets, trained = _generate_and_train(preset, sizes, recipe, folder)
     errors = [model["scores"]["validation"]["rel_l2"]["mean"] for model in trained]
