@@ -47,13 +47,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", help="a dataset's folder")
     parser.add_argument("--recipe", default="tuned")
+    parser.add_argument("--compile", action="store_true", help="as a long run on a GPU would")
     options = parser.parse_args()
     dataset = pf.Dataset.open(options.data) if options.data else pf.generate("iid", 10_000)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     cases = dataset.summary()["splits"]["train"]
     torch.set_num_threads(1)
     for name in ARCHITECTURES:
-        recipe = Recipe.of(name, _PAPERS_CASES, options.recipe, epochs=10_000)  # worth compiling
+        recipe = Recipe.of(
+            name, _PAPERS_CASES, options.recipe, epochs=1_000_000 if options.compile else _EPOCHS
+        )
         domain = Domain.of(dataset.space, dataset.grid, recipe.encoding)
         blueprint = Blueprint.for_budget(find_architecture(name), None, recipe.encoding, domain)
         training = Training(blueprint, recipe, dataset, device)

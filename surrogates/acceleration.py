@@ -28,12 +28,13 @@ def cases_per_pass(loss: nn.Module, samples: Samples) -> int:
 
 
 def accelerated(loss: nn.Module, batch: Samples) -> nn.Module:
-    """The loss as it is, compiled, or compiled and replayed as CUDA graphs: whichever is quickest.
+    """The loss as it is or compiled, whichever is quicker.
 
     Half precision and TF32 are not tried, since their rounding costs accuracy.
     """
-    compiled = [torch.compile(loss, mode=mode) for mode in ("default", "reduce-overhead")]
-    return quickest(loss, [form for form in compiled if isinstance(form, nn.Module)], batch)
+    compiled = torch.compile(loss)
+    assert isinstance(compiled, nn.Module)
+    return quickest(loss, [compiled], batch)
 
 
 def quickest(plain: nn.Module, rivals: Sequence[nn.Module], batch: Samples) -> nn.Module:

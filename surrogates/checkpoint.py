@@ -28,7 +28,7 @@ def load_state(folder: str) -> dict[str, Any]:
 
         def restore(entry: dict[str, Any]) -> Any:
             if list(entry) == ["tensor"]:
-                return file.get_tensor(entry["tensor"])
+                return file.get_tensor(entry["tensor"]).clone()  # aligned, or it may round apart
             # JSON has turned the optimiser's parameter numbers into text.
             return {int(key) if key.isdecimal() else key: value for key, value in entry.items()}
 

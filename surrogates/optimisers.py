@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 
 import torch
-from pytorch_optimizer import SOAP
 from torch import nn
+
+from surrogates.soap import Soap
 
 _WARM_UP_STEPS = 300
 _STEP_AT = 150 / 200  # the paper's epochs
@@ -13,7 +14,7 @@ _STEP_AT = 150 / 200  # the paper's epochs
 def build_optimiser(name: str, weights: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
     if name == "adam":
         return torch.optim.Adam(weights, betas=(0.99, 0.99), eps=1e-8, fused=True)
-    return SOAP(weights, betas=(0.95, 0.99), weight_decay=0, precondition_frequency=20, eps=1e-12)
+    return Soap(weights)
 
 
 def share_of_rate(name: str, step: int, steps: int) -> float:

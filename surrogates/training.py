@@ -17,12 +17,13 @@ from surrogates.acceleration import accelerated, cases_per_pass
 from surrogates.metrics import relative_l2
 from surrogates.optimisers import build_optimiser, share_of_rate
 from surrogates.recipe import Recipe
+from surrogates.replay import Replayed
 from surrogates.samples import WINDOW_BYTES, Lane, Samples, SampleSource
 from surrogates.surrogate import Blueprint, Surrogate
 
 _VALIDATION_CASES = 2048  # enough for a loss curve; the card's score uses them all
 _FITTED_CASES = 8192
-_STEPS_WORTH_COMPILING = 10_000
+_STEPS_WORTH_COMPILING = 100_000
 
 
 class _Loss(nn.Module):
@@ -88,10 +89,12 @@ class Training:
         self.surrogate.encoding.fit(self.surrogate.plasmas(first.parameters), first.psi)
         self._cases_per_pass = cases_per_pass(self._loss, batch)
         self._forward: nn.Module = self._loss
-        # A CUDA graph reuses its gradients' memory, so they can't be summed over several passes.
-        one_pass = self.device.type == "cuda" and len(batch.psi) <= self._cases_per_pass
-        if one_pass and self.steps_per_epoch * self.recipe.epochs >= _STEPS_WORTH_COMPILING:
-            self._forward = accelerated(self._loss, batch)
+        on_gpu, steps = self.device.type == "cuda", self.steps_per_epoch * self.recipe.epochs
+        if on_gpu and steps >= _STEPS_WORTH_COMPILING:
+            self._forward = accelerated(self._loss, batch.split(self._cases_per_pass)[0])
+        # DDP's hooks are Python, which a CUDA graph would leave out.
+        alone = on_gpu and self._workers == 1
+        self._gradient = Replayed(self._fresh_gradient) if alone else self._fresh_gradient
         if self._workers > 1:
             for fitted in self.surrogate.encoding.state_dict().values():
                 distributed.broadcast(fitted, 0)
@@ -149,19 +152,21 @@ class Training:
             group["lr"] = self.recipe.learning_rate * share
         weights = self._optimiser.param_groups[0]["params"]
         total = torch.zeros((), device=self.device)
-        self._optimiser.zero_grad()
+        earlier: list[tuple[Any, Tensor]] = []
         for samples in shares:
             # SOAP magnifies rounding, so each share is summed apart, as its own worker would.
-            earlier = [(w, w.grad) for w in weights if w.grad is not None]
-            self._optimiser.zero_grad()
-            total += self._backward(samples)
+            if samples is not shares[0]:
+                earlier = [(w, w.grad) for w in weights if w.grad is not None]
+            total += self._gradient(*samples)[0]
             for w, gradient in earlier:
                 w.grad += gradient
         self._optimiser.step()
         return total
 
-    def _backward(self, samples: Samples) -> Tensor:
-        passes, forward = samples.split(self._cases_per_pass), self._forward
+    def _fresh_gradient(self, parameters: Tensor, psi: Tensor) -> Sequence[Tensor]:
+        """Sets each weight's `grad`, and returns the loss."""
+        self._optimiser.zero_grad()
+        passes, forward = Samples(parameters, psi).split(self._cases_per_pass), self._forward
         total = torch.zeros((), device=self.device)
         for part in passes:
             with ExitStack() as stack:
@@ -170,7 +175,7 @@ class Training:
                 loss = forward(*part)
                 (loss * (self._workers / self._batch_size)).backward()  # DDP takes the mean
             total += loss.detach()
-        return total
+        return [total]
 
     @torch.no_grad()
     def _validation_sums(self) -> Tensor:

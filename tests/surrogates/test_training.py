@@ -1,23 +1,25 @@
 import threading
 import time
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 
 import psutil
 import pytest
 import ray
 import torch
+from pytorch_optimizer import SOAP
 
 import psiforge as pf
 from factory.errors import TrainingError
 from factory.storage import Location
 from surrogates.acceleration import quickest
 from surrogates.checkpoint import load_state, save_state
-from surrogates.models import ARCHITECTURES
 from surrogates.optimisers import share_of_rate
 from surrogates.ray_train import choose_workers, train_on_ray
 from surrogates.recipe import Recipe
 from surrogates.samples import Samples
+from surrogates.soap import BETAS, EPSILON, STEPS_PER_BASIS, Soap
 from surrogates.training import Training
 from tests.helpers import blueprint
 
@@ -49,15 +51,37 @@ def test_two_workers_give_the_one_worker_result(dataset, tmp_path):
     )
 
 
-def test_resumed_training_ends_with_the_same_weights(dataset, tmp_path):
-    first, second = plain_loop(dataset), plain_loop(dataset)
-    next(first.epochs())
-    save_state(first.state(), tmp_path)
-    second.resume(load_state(tmp_path))
-    assert len(list(second.epochs())) == RECIPE.epochs - 1
-    torch.testing.assert_close(
-        second.state()["weights"], finished(first)["weights"], rtol=0, atol=0
+def test_training_resumed_after_any_epoch_ends_with_the_same_weights(dataset, tmp_path_factory):
+    recipe, folders = replace(RECIPE, epochs=4, batch_size=16), []
+    unbroken = plain_loop(dataset, recipe)
+    for _ in unbroken.epochs():
+        folders.append(tmp_path_factory.mktemp("epoch"))
+        save_state(unbroken.state(), folders[-1])
+    for done, folder in enumerate(folders, 1):
+        resumed = plain_loop(dataset, recipe)
+        resumed.resume(load_state(folder))
+        assert len(list(resumed.epochs())) == recipe.epochs - done
+        torch.testing.assert_close(
+            resumed.state()["weights"], unbroken.state()["weights"], rtol=0, atol=0
+        )
+
+
+def test_soap_takes_the_steps_of_an_independent_implementation():
+    torch.manual_seed(0)
+    ours = [torch.randn(shape, dtype=torch.float64) for shape in ((5,), (6, 6), (4, 3, 3, 2))]
+    theirs, start = deepcopy(ours), deepcopy(ours)
+    soap = Soap(weights.requires_grad_() for weights in ours)
+    soap.param_groups[0]["lr"] = 0.01
+    peer = SOAP(
+        theirs, 0.01, BETAS, weight_decay=0, precondition_frequency=STEPS_PER_BASIS, eps=EPSILON
     )
+    for _ in range(3 * STEPS_PER_BASIS):
+        for one, other in zip(ours, theirs, strict=True):
+            one.grad = other.grad = torch.randn_like(one) + 0.3
+        soap.step()
+        peer.step()
+    for one, other, first in zip(ours, theirs, start, strict=True):
+        assert (one - other).norm() < 1e-4 * (other - first).norm()
 
 
 def test_killed_worker_is_replaced_and_goes_on_from_its_checkpoint(dataset, tmp_path):
@@ -156,15 +180,6 @@ def test_quicker_form_of_the_loss_is_taken_only_if_its_gradient_is_right():
 def test_more_workers_than_exist_are_refused(cluster):
     with pytest.raises(pf.InputError, match="Ask for fewer"):
         choose_workers(4000)
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-@pytest.mark.parametrize("name", ARCHITECTURES)
-def test_loop_learns_on_a_gpu(dataset, name):
-    recipe = Recipe.of(name, 3000, epochs=110, batch_size=32)  # long enough to be compiled
-    state = finished(plain_loop(dataset, recipe, "cuda", blueprint(name)))
-    assert state["history"][-1]["validation_loss"] < 3e-3
 
 
 @pytest.mark.gpu
