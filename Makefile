@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench bench-surrogates
+.PHONY: run test lint bench bench-surrogates shipped-model
 
 run: .venv/.installed
 	$(BIN)/psiforge run --preset quick
@@ -29,12 +29,17 @@ bench: .venv/.installed .venv-peers/.installed
 	$(BIN)/python -m benchmarks.accuracy $(OPTIONS)
 	$(BIN)/python -m benchmarks.factory
 	$(BIN)/python -m benchmarks.interfaces
+	$(BIN)/python -m benchmarks.shipped $(OPTIONS)
+	$(BIN)/psiforge bench
 
 bench-surrogates: .venv/.installed
 	$(BIN)/psiforge run --preset paper
 	$(BIN)/python -m benchmarks.ablation
 	$(BIN)/python -m benchmarks.paper_recipe
 	$(BIN)/python -m benchmarks.training
+
+shipped-model: .venv/.installed
+	$(BIN)/python -m deploy.shipped.rebuild
 
 .venv-peers/.installed: benchmarks/requirements.txt requirements.txt
 	$(PEERS_PYTHON) -m venv .venv-peers

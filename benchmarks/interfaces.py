@@ -73,12 +73,14 @@ def main() -> None:
             command(f"{_TRAIN} --data data --workers {workers} --out model{workers}")
         command("evaluate model2 --data data")
         command("compare model2 --data data")
-        command("deploy model2 --out onnx")
+        for target in ("onnx", "torchscript", "tensorrt"):
+            command(f"deploy model2 --target {target} --out {target}")
         model = pf.load("onnx")
         assert model.predict(case).psi_axis  # compiles the interpolant, which is not to be timed
-        call("model.predict", partial(model.predict, case))
-        call("model.flux, one case", partial(model.flux, parameters[:1]))
-        call("model.flux, many", partial(model.flux, parameters), _MANY)
+        for name, loaded in (("trained", model), ("shipped", pf.load())):
+            call(f"{name} model.predict_many", partial(loaded.predict_many, parameters), _MANY)
+            call(f"{name} model.flux, many", partial(loaded.flux, parameters), _MANY)
+        call("pf.load()", pf.load)
         for name in ("one", "many"):
             command(f"solve {name}.csv --out out.parquet")
             command(f"predict onnx {name}.csv --out out.parquet")
@@ -86,6 +88,7 @@ def main() -> None:
             for count in (100, _MANY):
                 command(f"generate iid --count {count} --out {folder}/job{count}", cluster)
             command(f"{_TRAIN} --data {folder}/data --out {folder}/job-model", cluster)
+            command(f"deploy {folder}/model2 --target tensorrt --out {folder}/job-engine", cluster)
             command(f"compare {folder}/model2 --data {folder}/data", cluster)
 
 

@@ -1,54 +1,17 @@
-"""Servers on loopback, apart from the process that uses them: for benchmarks and tests."""
+"""A Ray cluster on loopback, apart from the process that uses it: for benchmarks and tests."""
 
 import os
 import secrets
-import socket
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
-import psutil
-
 from factory.privacy import embedded_ray_settings
+from factory.servers import free_port, running
 
 RAY = str(Path(sys.executable).with_name("ray"))
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
-@contextmanager
-def running(
-    command: list[str], environment: dict[str, str], log: Path, ready: str
-) -> Iterator[None]:
-    """Run a server until the block ends, which starts once its log says `ready`."""
-    with log.open("w") as file:
-        server = psutil.Popen(
-            command,
-            env=environment | {"PYTHONUNBUFFERED": "1"},
-            stdout=file,
-            stderr=subprocess.STDOUT,
-        )
-    try:
-        deadline = time.monotonic() + 120
-        while ready not in log.read_text():
-            if server.poll() is not None or time.monotonic() > deadline:
-                raise RuntimeError(f"{command[0]} did not start: {log.read_text()}")
-            time.sleep(0.2)
-        yield
-    finally:
-        if server.poll() is None:
-            family = [server, *server.children(recursive=True)]
-            server.terminate()
-            for survivor in psutil.wait_procs(family, timeout=10)[1]:
-                with suppress(psutil.NoSuchProcess):
-                    survivor.kill()
 
 
 @contextmanager

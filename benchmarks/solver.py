@@ -1,4 +1,4 @@
-"""Time the solver beside veqpy, TokaMaker and plain SOR: on one core, on the same cases."""
+"""Time the solver and the shipped model beside their peers: on one core, on the same cases."""
 
 import argparse
 import os
@@ -30,6 +30,16 @@ def _ours(method: str, case: pf.Case) -> Timed:
     return solve
 
 
+def _shipped(model: pf.Model, out: np.ndarray, case: pf.Case) -> Timed:
+    row = np.array([(case.parameters or {})[name] for name in PARAMETERS])
+
+    def flux() -> Callable[[Probe], float]:
+        batch = model.flux(row, out)
+        return lambda probe: probe.error_on_grid(batch.psi[0])
+
+    return flux
+
+
 def _seconds(call: Callable[[], object]) -> float:
     started = time.perf_counter()
     call()
@@ -50,6 +60,7 @@ def main() -> None:
     solvers: dict[str, Callable[[pf.Case], Timed]] = {
         "pf.solve": partial(_ours, "multigrid"),
         "pf.solve, plain SOR": partial(_ours, "sor"),
+        "pf.load().flux": partial(_shipped, pf.load(), np.empty((1, 101, 161), np.float32)),
         "veqpy, numba": Veqpy().prepare,
         "TokaMaker": TokaMaker().prepare,
     }

@@ -1,57 +1,86 @@
-"""A model as it is stored: a card, weights and an ONNX graph. docs/surrogates.md has the format."""
+"""A model as it is stored: a card and its files. docs/deployment.md has the format."""
 
 import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+from deploy.answers import Answers
+from factory.dataset.space import Space
 from factory.errors import InputError
 from factory.storage import Location, read_versioned
 from surrogates.domain import Domain
 from surrogates.models import registered_name
 
 FORMAT_VERSION = 1
-CARD, WEIGHTS, GRAPH = "card.json", "weights.safetensors", "model.onnx"
+CARD, WEIGHTS, ANSWERS = "card.json", "weights.safetensors", "answers.npz"
+ARTIFACTS = {"onnx": "model.onnx", "torchscript": "model.pt", "tensorrt": "model.engine"}
+GRAPH = ARTIFACTS["onnx"]
 
 
 @dataclass(frozen=True)
 class ModelFiles:
     card: dict[str, Any]
-    weights: bytes
-    graph: bytes
+    content: dict[str, bytes]  # by the file's name
 
     @classmethod
     def read(cls, folder: Location) -> "ModelFiles":
         if not (folder / CARD).is_file():
             raise InputError(
                 f"There is no model at {folder}: it has no {CARD}. Give a folder that psiforge "
-                "train has finished, or a registered model such as models:/spectral@champion."
+                "train has finished, a registered model such as models:/spectral@champion, or "
+                "wide for the shipped one."
             )
         card = read_versioned(folder / CARD, "model", FORMAT_VERSION)
-        files = cls(card, (folder / WEIGHTS).read_bytes(), (folder / GRAPH).read_bytes())
+        names = [WEIGHTS, ANSWERS, *(ARTIFACTS[target] for target in ARTIFACTS if target in card)]
+        files = cls(card, {name: (folder / name).read_bytes() for name in names})
         for name, digest in files.hashes.items():
-            if digest != card["sha256"][name]:
+            if digest != card["sha256"].get(name):
                 raise InputError(
                     f"{folder / name} is not the file that its card describes. Copy it again."
                 )
         return files
 
     def write(self, folder: Location) -> None:
-        (folder / WEIGHTS).write_bytes(self.weights)
-        (folder / GRAPH).write_bytes(self.graph)
+        for name, content in self.content.items():
+            (folder / name).write_bytes(content)
+        self.write_card(folder)
+
+    def write_card(self, folder: Location) -> None:
         header = {"kind": "model", "format_version": FORMAT_VERSION}
         (folder / CARD).write_json(header | self.card | {"sha256": self.hashes})
 
-    @property
+    def with_artifact(self, target: str, content: bytes, record: dict[str, Any]) -> "ModelFiles":
+        return ModelFiles(self.card | {target: record}, self.content | {ARTIFACTS[target]: content})
+
+    def without_exports(self) -> "ModelFiles":
+        """As training left it: with no artifact but the graph."""
+        return ModelFiles(
+            {key: value for key, value in self.card.items() if ARTIFACTS.get(key, GRAPH) == GRAPH},
+            {name: self.content[name] for name in (WEIGHTS, ANSWERS, GRAPH)},
+        )
+
+    @cached_property
     def hashes(self) -> dict[str, str]:
-        return {
-            WEIGHTS: hashlib.sha256(self.weights).hexdigest(),
-            GRAPH: hashlib.sha256(self.graph).hexdigest(),
-        }
+        return {name: hashlib.sha256(file).hexdigest() for name, file in self.content.items()}
+
+    @cached_property
+    def answers(self) -> Answers:
+        return Answers.from_bytes(self.content[ANSWERS])
 
     @property
     def name(self) -> str:
         return registered_name(self.card["architecture"])
 
     @property
+    def encoding(self) -> str:
+        return self.card["recipe"]["encoding"]
+
+    @property
+    def space(self) -> Space:
+        """The one that it was trained on."""
+        return Space.from_dict(self.card["dataset"]["space"])
+
+    @cached_property
     def domain(self) -> Domain:
         return Domain(**{name: self.card[name] for name in Domain.__annotations__})

@@ -1,16 +1,52 @@
 """Finding a model by what the user calls it."""
 
-from deploy.files import ModelFiles
+from collections.abc import Callable
+from contextlib import suppress
+
+from deploy import shipped
+from deploy.files import CARD, ModelFiles
 from deploy.model import Model
+from deploy.verification import measure
+from factory.errors import InputError
 from factory.storage import Location, PathLike
 
+Source = PathLike | Location | Model
 
-def load(source: PathLike | Location | Model) -> Model:
-    """A model from its folder, or a registered one: models:/NAME@ALIAS or models:/NAME/VERSION."""
-    if isinstance(source, Model):
+
+def load(source: Source | None = None, runtime: str | None = None) -> Model:
+    """The shipped model; or one by its name, its folder, models:/NAME@ALIAS or models:/NAME/3.
+
+    `runtime` is onnx, tensorrt, or cuda for compiled torch on a GPU. The default is onnx, or
+    tensorrt for a folder with an engine. One that misses the model's stored answers is refused.
+    """
+    if isinstance(source, Model) and runtime is None:
         return source
-    if str(source).startswith("models:"):
-        from deploy.registry import download  # MLflow is slow to import
+    files, store = _find(shipped.FOLDERS[shipped.DEFAULT] if source is None else source, runtime)
+    runtime = runtime or ("tensorrt" if "tensorrt" in files.card else "onnx")
+    model = Model(files, runtime)
+    if runtime == "tensorrt" and not (record := files.card[runtime])["verified"]:
+        record |= measure(model.runtime, files.answers, runtime, record["precision"], InputError)
+        with suppress(OSError):  # a read-only copy is checked on every load all the same
+            store(files)
+    return model
 
-        return Model(download(str(source)))
-    return Model(ModelFiles.read(Location.of(source)))
+
+def model_files(source: Source) -> ModelFiles:
+    """What `load` would run, for a caller that does not run it."""
+    return _find(source, None)[0]
+
+
+def _find(source: Source, runtime: str | None) -> tuple[ModelFiles, Callable[[ModelFiles], object]]:
+    """The files, and how to store a changed card where they came from."""
+    if isinstance(source, Model):
+        return source.files, lambda _: None
+    if str(source).startswith("models:"):
+        from deploy.registry import attach_artifact, download  # MLflow is slow to import
+
+        files = download(str(source), "tensorrt" if runtime == "tensorrt" else None)
+        return files, lambda changed: attach_artifact(changed, "tensorrt")
+    folder = Location.of(source)
+    # A model of the user's own in a folder of that name must not be passed over.
+    if isinstance(source, str) and source in shipped.FOLDERS and not (folder / CARD).is_file():
+        folder = Location.of(shipped.FOLDERS[source])
+    return ModelFiles.read(folder), lambda changed: changed.write_card(folder)

@@ -1,5 +1,6 @@
 """Model folders as versions in MLflow's registry."""
 
+import json
 import re
 import tempfile
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ import mlflow.onnx
 import numpy as np
 import onnx
 from mlflow import MlflowClient
+from mlflow.entities import Dataset as LoggedDataset
+from mlflow.entities import DatasetInput, InputTag
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
@@ -18,15 +21,18 @@ from mlflow.types import Schema, TensorSpec
 
 from deploy.files import GRAPH, WEIGHTS, ModelFiles
 from deploy.model import Model
-from deploy.onnx_runtime import INPUT, OUTPUTS
+from deploy.registry_pages import DATASET, PICTURE, describe_dataset, describe_version, picture
+from deploy.runtimes.runtime import INPUT, OUTPUTS
 from factory.dataset.reader import Dataset
 from factory.errors import InputError
 from factory.privacy import environment
 from factory.storage import Location
+from factory.workspace import store_exists
 from surrogates import tracking
 
 CHAMPION = "champion"
 
+_ABOUT = "Tokamak flux maps. The champion has beaten each earlier one on the same validation data."
 _URI = re.compile(r"models:/([\w.-]+)(?:@([\w-]+)|/(\d+))")
 _NOT_FOUND = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 
@@ -38,7 +44,8 @@ class Registration:
     champion: bool
 
 
-def download(uri: str) -> ModelFiles:
+def download(uri: str, target: str | None = None) -> ModelFiles:
+    """A version as it was trained, or as it was deployed in float32 for that target."""
     match = _URI.fullmatch(uri)
     if not match:
         raise InputError(f"{uri!r} must read models:/NAME@ALIAS or models:/NAME/VERSION.")
@@ -47,7 +54,7 @@ def download(uri: str) -> ModelFiles:
         f"The registry has no {uri}. Train a model first, or set PSIFORGE_HOME or "
         "MLFLOW_TRACKING_URI to where it was registered."
     )
-    if not tracking.store_exists():
+    if not store_exists():
         raise missing
     client = tracking.connect()
     try:
@@ -60,13 +67,17 @@ def download(uri: str) -> ModelFiles:
         if error.error_code in _NOT_FOUND:
             raise missing from None
         raise
-    return _files_of(client, version)
+    if target is None:
+        return _files_at(client, client.get_model_version_download_uri(name, version.version))
+    if f"{target}.artifact" not in version.tags:
+        raise InputError(f"{uri} has no {target} artifact. Run psiforge deploy --target {target}.")
+    return _files_at(client, version.tags[f"{target}.artifact"].rpartition("/")[0])
 
 
 def register(model: Model, dataset: Dataset) -> Registration:
     """Log the run and add a version, unless these weights have one. The best is the champion."""
     client, name = tracking.connect(), model.files.name
-    version = _version_of(client, model.files) or _add_version(client, model)
+    version = _version_of(client, model.files) or _add_version(client, model, dataset)
     holder = client.get_registered_model(name).aliases.get(CHAMPION)
     wins = str(holder) == str(version.version)
     if not wins and (
@@ -77,24 +88,41 @@ def register(model: Model, dataset: Dataset) -> Registration:
     return Registration(f"models:/{name}/{version.version}", str(version.run_id), wins)
 
 
-def attach_deployment(files: ModelFiles, target: str) -> str | None:
-    """Store a deployed model with the version that has its weights. Returns that version's URI."""
-    if not tracking.store_exists():
-        return None
+def attach_artifact(deployed: ModelFiles, target: str, source: ModelFiles | None = None) -> str:
+    """Store a deployed model with the version that has its weights, and return that one's URI.
+
+    If there is none, the model that it was deployed from becomes one, with no alias.
+    """
     client = tracking.connect()
-    version = _version_of(client, files)
-    if version is None:
-        return None
+    version = _version_of(client, deployed) or _add_version(
+        client, Model((source or deployed).without_exports()), None
+    )
+    label = _label(target, deployed.card[target])
     with tempfile.TemporaryDirectory() as folder:
-        files.write(Location.of(folder))
-        client.log_artifacts(str(version.run_id), folder, f"deploy/{target}")
-    tags = {
-        "artifact": f"runs:/{version.run_id}/deploy/{target}/{GRAPH}",
-        "rel_l2_against_torch": files.card[target]["rel_l2_against_torch"],
-    }
+        deployed.write(Location.of(folder))
+        client.log_artifacts(str(version.run_id), folder, f"deploy/{label}")
+    tags = _tags(target, deployed.card[target], f"runs:/{version.run_id}/deploy/{label}")
     for key, value in tags.items():
-        client.set_model_version_tag(version.name, version.version, f"{target}.{key}", value)
+        client.set_model_version_tag(version.name, version.version, key, value)
     return f"models:/{version.name}/{version.version}"
+
+
+def _label(target: str, record: dict[str, Any]) -> str:
+    return target if record["precision"] == "float32" else f"{target}-{record['precision']}"
+
+
+def _tags(target: str, record: dict[str, Any], folder: str) -> dict[str, str]:
+    unknown, latency = "unknown until its first load", record["latency"]
+    facts = {
+        "artifact": f"{folder}/{record['file']}",
+        "libraries": ", ".join(map(" ".join, record["libraries"].items())),
+        **{key: str(record[key]) for key in ("target_gpu", "precision")},
+        "verified": str(record["verified"]).lower(),
+        "measured_on": record["measured_on"] or unknown,
+        "rel_l2_against_torch": f"{record['rel_l2_against_torch']:.2e}" if latency else unknown,
+        "latency_us": f"{latency['median_us']:.1f}" if latency else unknown,
+    }
+    return {f"{_label(target, record)}.{key}": value for key, value in facts.items()}
 
 
 def _beats(model: Model, holder: ModelFiles, dataset: Dataset) -> bool:
@@ -112,17 +140,16 @@ def _version_of(client: MlflowClient, files: ModelFiles) -> ModelVersion | None:
     return found[0] if found else None
 
 
-def _files_of(client: MlflowClient, version: ModelVersion) -> ModelFiles:
+def _files_at(client: MlflowClient, source: str) -> ModelFiles:
     quiet = environment({"MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false"})
     with quiet, tempfile.TemporaryDirectory() as folder:
-        source = client.get_model_version_download_uri(version.name, version.version)
         path = mlflow.artifacts.download_artifacts(
             source, dst_path=folder, tracking_uri=client.tracking_uri
         )
         return ModelFiles.read(Location.of(path))
 
 
-def _add_version(client: MlflowClient, model: Model) -> ModelVersion:
+def _add_version(client: MlflowClient, model: Model, dataset: Dataset | None) -> ModelVersion:
     card, name = model.card, model.files.name
     parameters: dict[str, Any] = {
         key: card[key] for key in ("architecture", "parameter_count", "workers", "device")
@@ -137,18 +164,37 @@ def _add_version(client: MlflowClient, model: Model) -> ModelVersion:
         folder = Path(scratch) / "model"
         _save_for_mlflow(model, folder)
         client.log_artifacts(run_id, str(folder), "model")
+    _log_dataset(client, run_id, card, dataset)
+    if png := picture(model):
+        tracking.log_file(client, run_id, png, PICTURE)
     client.set_terminated(run_id)
     if not client.search_registered_models(f"name = '{name}'"):
-        client.create_registered_model(name)
-    error = card["scores"]["validation"]["rel_l2"]["mean"]
+        client.create_registered_model(name, description=_ABOUT)
+    run = client.get_run(run_id).info
+    tags = {"weights_sha256": model.files.hashes[WEIGHTS], "dataset_hash": card["dataset"]["hash"]}
+    tags |= {
+        f"{split}_rel_l2_mean": f"{score['rel_l2']['mean']:.3e}"
+        for split, score in card["scores"].items()
+    }
+    tags |= _tags("onnx", card["onnx"], f"runs:/{run_id}/model")
+    description = describe_version(card, run.experiment_id, run_id)
     return client.create_model_version(
-        name,
-        f"{client.get_run(run_id).info.artifact_uri}/model",
-        run_id,
-        {"weights_sha256": model.files.hashes[WEIGHTS], "dataset_hash": card["dataset"]["hash"]},
-        description=f"ψ [Wb/rad] from {', '.join(card['inputs'])}. "
-        f"Mean relative L2 on validation: {error:.4%}.",
+        name, f"{run.artifact_uri}/model", run_id, tags, description=description
     )
+
+
+def _log_dataset(
+    client: MlflowClient, run_id: str, card: dict[str, Any], dataset: Dataset | None
+) -> None:
+    folder = None
+    if dataset:
+        folder = dataset.folder.path if dataset.folder.is_local else str(dataset.folder)
+        name, source = folder.rstrip("/").rpartition("/")[2], json.dumps({"uri": folder})
+        logged = LoggedDataset(name, dataset.hash[:32], "local", source)
+        client.log_inputs(
+            run_id, [DatasetInput(logged, [InputTag("mlflow.data.context", "training")])]
+        )
+    tracking.log_file(client, run_id, describe_dataset(card, folder).encode(), DATASET)
 
 
 def _save_for_mlflow(model: Model, folder: Path) -> None:
@@ -161,7 +207,7 @@ def _save_for_mlflow(model: Model, folder: Path) -> None:
         ),
     )
     mlflow.onnx.save_model(
-        onnx.load_from_string(model.files.graph),
+        onnx.load_from_string(model.files.content[GRAPH]),
         str(folder),
         signature=signature,
         pip_requirements=[

@@ -75,7 +75,7 @@ def _from_document(document: Any) -> CaseTable:
     if isinstance(document, dict) and list(document) == ["cases"]:
         document = document["cases"]
     if isinstance(document, dict) and any(isinstance(value, list) for value in document.values()):
-        return CaseTable.from_columns(document, lambda row: f"case {row + 1}")
+        return CaseTable.from_columns(document).checked(lambda row: f"case {row + 1}")
     entries = document if isinstance(document, list) else [document]
     for number, entry in enumerate(entries, 1):
         try:
@@ -93,7 +93,7 @@ def _from_parquet(file: Location) -> CaseTable:
         found = {name: names[at] for name, at in match_headings(names).items()}
         table = parquet.read(list(found.values()))
     columns = {name: table[heading].to_numpy() for name, heading in found.items()}
-    return CaseTable.from_columns(columns, lambda row: f"row {row + 1}")
+    return CaseTable.from_columns(columns).checked(lambda row: f"row {row + 1}")
 
 
 def _from_delimited(text: str) -> CaseTable:
@@ -138,7 +138,7 @@ def _from_delimited(text: str) -> CaseTable:
         lines.append(reader.line_num)
         values.append([_number(row[at], name, reader.line_num) for name, at in found.items()])
     columns = dict(zip(found, np.reshape(values, (-1, len(found))).T, strict=True))
-    return CaseTable.from_columns(columns, lambda row: f"row {lines[row]}")
+    return CaseTable.from_columns(columns).checked(lambda row: f"row {lines[row]}")
 
 
 def _number(cell: str, name: str, line: int) -> float:

@@ -16,6 +16,7 @@ _ARITHMETIC = {"contract", "arcp", "nsz"}
 _PACKAGE = Path(__file__).parent
 _SOURCES = [
     Path(__file__),
+    _PACKAGE / "equilibrium" / "profiles.py",
     *sorted(_PACKAGE.glob("mesh/*.py")),
     *sorted(_PACKAGE.glob("solver/*.py")),
 ]

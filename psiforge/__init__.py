@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from factory.equilibrium.profiles import TabulatedProfiles as TabulatedProfiles
     from factory.solver.solve import solve as solve
     from factory.solver.solve import solve_many as solve_many
+    from psiforge.workflows.bench import bench as bench
     from psiforge.workflows.compare import compare as compare
     from psiforge.workflows.deploy import deploy as deploy
     from psiforge.workflows.evaluate import evaluate as evaluate
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from psiforge.workflows.run import run as run
     from psiforge.workflows.solve import solve_file as solve_file
     from psiforge.workflows.train import train as train
+    from psiforge.workflows.ui import ui as ui
     from surrogates.models.architecture import Architecture as Architecture
 
 _MODULES = {
@@ -44,6 +46,7 @@ _MODULES = {
     "PointBoundary": "factory.equilibrium.point_boundary",
     "PowerProfiles": "factory.equilibrium.profiles",
     "TabulatedProfiles": "factory.equilibrium.profiles",
+    "bench": "psiforge.workflows.bench",
     "compare": "psiforge.workflows.compare",
     "deploy": "psiforge.workflows.deploy",
     "evaluate": "psiforge.workflows.evaluate",
@@ -56,6 +59,7 @@ _MODULES = {
     "solve_file": "psiforge.workflows.solve",
     "solve_many": "factory.solver.solve",
     "train": "psiforge.workflows.train",
+    "ui": "psiforge.workflows.ui",
 }
 
 if not TYPE_CHECKING:

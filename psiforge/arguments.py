@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from surrogates.models import ARCHITECTURES
 
 _CASES = "a TOML, JSON, CSV or Parquet file of cases"
-_MODEL = "a model's folder, or models:/NAME@ALIAS"
+_MODEL = "a model's folder, models:/NAME@ALIAS, or wide for the shipped one"
 _RECIPE = "tuned (the default), or paper"
 _RESULTS = "a .parquet, .npz or .png file"
 _FOLDER = "a new folder, or one that this same command began (default: in the workspace)"
@@ -78,7 +78,7 @@ def _build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--method", help="multigrid (the default), or the paper's plain sor")
 
     sub = command("generate", "solve a sample of a parameter space into Parquet shards, on Ray")
-    sub.add_argument("space", help="iid, ood or a TOML file")
+    sub.add_argument("space", help="iid, ood, wide or a TOML file")
     sub.add_argument("--count", type=int, required=True, help="how many cases")
     sub.add_argument("--seed", type=int, help="of the sample (default: 0)")
     sub.add_argument("--out", help=_FOLDER)
@@ -89,7 +89,7 @@ def _build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--data", required=True, help="a dataset's folder")
     sub.add_argument("--out", help=_FOLDER)
     sub.add_argument("--recipe", help=_RECIPE)
-    sub.add_argument("--encoding", help="tuned or paper (default: the recipe's)")
+    sub.add_argument("--encoding", help="tuned, lean or paper (default: the recipe's)")
     sub.add_argument("--optimiser", help="soap or adam (default: the recipe's)")
     sub.add_argument("--parameters", type=_count, help="how many (default: 1e5, and 1e4 for kan)")
     sub.add_argument("--workers", type=int, help="default: one for each GPU, or two on CPUs")
@@ -112,7 +112,9 @@ def _build_parser() -> argparse.ArgumentParser:
 
     sub = command("deploy", "build a model's runtime, and check it against torch")
     sub.add_argument("model", help=_MODEL)
-    sub.add_argument("--target", help="onnx (the default)")
+    sub.add_argument("--target", help="onnx (the default), torchscript or tensorrt")
+    sub.add_argument("--precision", help="float32 (the default), or float16")
+    sub.add_argument("--architecture", help="mypackage:Net, where your own class is needed again")
     sub.add_argument("--out", help=_FOLDER)
 
     sub = command("predict", "answer a file of cases with a model, or the solver where it can't")
@@ -122,4 +124,19 @@ def _build_parser() -> argparse.ArgumentParser:
     sub.add_argument(
         "--tolerance", type=_tolerance_or_none, help="default: 5e-3; none for the network alone"
     )
+
+    sub = command("bench", "time models on every runtime that is present, beside the solver")
+    sub.add_argument(
+        "models",
+        nargs="*",
+        metavar="model",
+        help=f"{_MODEL}; or an architecture (default: wide, and all six)",
+    )
+    sub.add_argument(
+        "--encoding", help="of those architectures: tuned (the default), lean or paper"
+    )
+    sub.add_argument("--seconds", type=float, help="for each figure (default: 0.5)")
+
+    sub = command("ui", "serve the registry's pages on this machine, until Ctrl-C")
+    sub.add_argument("--port", type=int, help="MLflow's (default: 5000, or any that is free)")
     return parser

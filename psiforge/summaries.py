@@ -72,9 +72,39 @@ def _train(result: Result) -> str:
 
 
 def _deploy(result: Result) -> str:
-    stored = f", stored with {result['uri']}" if result["uri"] else ""
-    error = result["rel_l2_against_torch"]
-    return f"ONNX:    {_short(result['graph'])}, within {error:.0e} of torch{stored}"
+    check = "unverified until its first load on a GPU"
+    if result["verified"]:
+        check = "within {rel_l2_against_torch:.0e} of torch, {latency[median_us]:,.0f} µs a case"
+    stored = f"{check.format(**result)}, stored with {result['uri']}"
+    return f"Runtime: {_short(result['artifact'])} ({result['precision']}), {stored}"
+
+
+def _bench(result: Result) -> str:
+    def times(latency: Result) -> list[str]:
+        return [f"{latency[name]:,.1f}" for name in ("median_us", "p99_us", "worst_us")]
+
+    def optional(value: float | None) -> str:
+        return "" if value is None else f"{value:,.0f}"
+
+    heading = ["one case", "p99", "worst", "in bulk", "p99", "worst", "paper", "on GPU, fields/s"]
+    rows = [
+        [
+            f"{row['model']}: {row['runtime']}",
+            *times(row["one"]),
+            *times(row["bulk"]),
+            *(optional(row.get(key)) for key in ("paper_us", "fields_per_second_on_device")),
+        ]
+        for row in result["rows"]
+    ]
+    devices = ", ".join(dict.fromkeys(row["device"] for row in result["rows"]))
+    return (
+        f"{_table([['µs a case, host to host', *heading], *rows])}\n"
+        f"On {devices}. The paper's figures are for one case, on a Xeon 6530 or an RTX 4090."
+    )
+
+
+def _ui(addresses: Result) -> str:
+    return "\n".join(f"{name}: {address}" for name, address in addresses.items())
 
 
 def _means(result: Result) -> str:
@@ -143,4 +173,6 @@ SUMMARIES: dict[str, Callable[[Result], str]] = {
     "compare": _compare,
     "deploy": _deploy,
     "predict": _answers,
+    "bench": _bench,
+    "ui": _ui,
 }

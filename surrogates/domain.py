@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from factory.dataset.space import Space
-from factory.equilibrium.limits import DEFAULTS, EXPONENTS, PARAMETERS
+from factory.equilibrium.limits import DEFAULTS, EXPONENTS, LIMITS, PARAMETERS
 
 _OPTIONAL = ("beta0", "hollow")  # B0 does not affect ψ
 
@@ -11,7 +11,7 @@ _OPTIONAL = ("beta0", "hollow")  # B0 does not affect ψ
 def extent(space: Space) -> dict[str, list[float]]:
     """The lowest and highest of each parameter, and of epsilon = a / R0."""
     ends = {name: [DEFAULTS[name]] * 2 for name in _OPTIONAL}
-    ends |= {name: [low, high] for name, (low, high, _) in space.ranges.items()}
+    ends |= {name: [each.low, each.high] for name, each in space.ranges.items()}
     return ends | {"epsilon": [ends["a"][0] / ends["R0"][1], ends["a"][1] / ends["R0"][0]]}
 
 
@@ -26,11 +26,16 @@ class Domain:
     def of(cls, space: Space, grid: tuple[int, int], encoding: str) -> "Domain":
         ends = extent(space)
         varied = [name for name in _OPTIONAL if ends[name][0] < ends[name][1]]
-        # Only the tuned encoding scales size and current out.
-        limited = ("epsilon", "kappa", "delta", *EXPONENTS) if encoding == "tuned" else PARAMETERS
+        # All but the paper's encoding scale size and current out.
+        limited = PARAMETERS if encoding == "paper" else ("epsilon", "kappa", "delta", *EXPONENTS)
         return cls(
             [*PARAMETERS, *varied],
             {name: ends[name][0] for name in _OPTIONAL if name not in varied},
             {name: ends[name] for name in (*limited, *varied)},
             list(grid),
         )
+
+    @property
+    def bounds(self) -> dict[str, list[float]]:
+        """What a row must meet to be in range. It also keeps out a current given in MA."""
+        return {"R0": [*LIMITS["R0"][:2]], "|Ip|": [*LIMITS["Ip"][:2]]} | self.trained_range

@@ -1,9 +1,12 @@
 """Batches of cases as tensors. x and y run from -1 to 1 over each case's bounding box."""
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
+from torch.nn import functional
+
+_MARGIN = 2e-7  # keeps rounding from putting a point that lies on the boundary inside it
 
 
 class Plasmas(Protocol):
@@ -32,6 +35,7 @@ class FamilyPlasmas(NamedTuple):
     """Cases of the paper's family, as (n, 1) columns."""
 
     column: dict[str, Tensor]
+    fixed: dict[str, float]  # the optional parameters that have no column
 
     @property
     def epsilon(self) -> Tensor:
@@ -50,16 +54,25 @@ class FamilyPlasmas(NamedTuple):
         return -y * torch.sin(shear), torch.cos(shear) * torch.sqrt(1 - y * y)
 
     def profiles(self, psi_norm: Tensor) -> tuple[Tensor, Tensor]:
-        c = self.column
+        c: dict[str, Any] = self.column | self.fixed
         pressure, power = (1 - psi_norm ** c["n_p"]) ** c["m_p"], psi_norm ** c["n_f"]
-        field = (1 - power) ** c["m_f"] * (1 + c["hollow"] * (power - 1))
+        field = (1 - power) ** c["m_f"]
+        if self.fixed.get("hollow", True):
+            field = field * (1 + c["hollow"] * (power - 1))
         return c["beta0"] * pressure, (1 - c["beta0"]) * field
 
 
+def envelope_at(x: Tensor, middle: Tensor, half_length: Tensor) -> Tensor:
+    """(x - x_left) (x_right - x) inside the plasma, and 0 outside."""
+    return torch.relu(half_length**2 - _MARGIN - (x - middle) ** 2)
+
+
 def envelope(x: Tensor, middle: Tensor, half_length: Tensor) -> Tensor:
-    """(n, len(x), rows): (x - x_left) (x_right - x) inside the plasma, and 0 outside."""
-    # As a product of two thin matrices, this is one pass over the grid. The small offset keeps
-    # rounding from putting a point that lies on the boundary inside it.
-    powers = torch.stack([torch.ones_like(x), x, x * x], dim=1)
-    factors = [half_length**2 - middle**2 - 2e-7, 2 * middle, -torch.ones_like(middle)]
-    return torch.relu(powers @ torch.stack(factors, dim=1))
+    """The same on a grid: (n, len(x), rows)."""
+    if x.is_cuda:  # a compiler merges this with the product that follows
+        return envelope_at(x[:, None], middle[:, None], half_length[:, None])
+    # As a product of two thin matrices, it is one pass over the grid.
+    powers = torch.stack([x**0, 2 * x, -x * x - _MARGIN], dim=1)
+    varying = torch.cat([half_length * half_length - middle * middle, middle], dim=1)
+    factors = functional.pad(varying, (0, middle.shape[1]), value=1).view(-1, 3, middle.shape[1])
+    return torch.relu(powers @ factors)

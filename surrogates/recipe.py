@@ -8,7 +8,7 @@ from factory.equilibrium.limits import check_choice, check_whole
 from factory.errors import InputError
 
 RECIPES = {"tuned": ("tuned", "soap"), "paper": ("paper", "adam")}
-ENCODINGS, OPTIMISERS = zip(*RECIPES.values(), strict=True)
+ENCODINGS, OPTIMISERS = ("tuned", "lean", "paper"), ("soap", "adam")
 
 
 class _Schedule(NamedTuple):

@@ -9,13 +9,18 @@ from torch import Tensor, nn
 from factory.errors import InputError
 from surrogates.domain import Domain
 from surrogates.encodings.encoding import Encoding
+from surrogates.encodings.lean import LeanEncoding
 from surrogates.encodings.paper import PaperEncoding
 from surrogates.encodings.tuned import TunedEncoding
 from surrogates.layers import Module
 from surrogates.models.architecture import Architecture
 from surrogates.plasmas import FamilyPlasmas
 
-_ENCODINGS: dict[str, type[Encoding]] = {"tuned": TunedEncoding, "paper": PaperEncoding}
+_ENCODINGS: dict[str, type[Encoding]] = {
+    "tuned": TunedEncoding,
+    "lean": LeanEncoding,
+    "paper": PaperEncoding,
+}
 _SLACK = 1e-6  # float32's rounding must not put the ends of a range outside it
 _WIDEST = 4096
 _BUDGET_TOLERANCE = 0.15
@@ -80,19 +85,17 @@ class Surrogate(Module):
         self.network = architecture(
             self.encoding.feature_count, self.encoding.nodes, blueprint.width
         )
-        low, high = torch.tensor(list(self.domain.trained_range.values())).T
+        low, high = torch.tensor(list(self.domain.bounds.values())).T
         self.constants(low=low - _SLACK * low.abs(), high=high + _SLACK * high.abs())
 
     def plasmas(self, parameters: Tensor) -> FamilyPlasmas:
-        fixed = {name: parameters.new_full((), value) for name, value in self.domain.fixed.items()}
-        return FamilyPlasmas(
-            dict(zip(self.domain.inputs, parameters.split(1, dim=1), strict=True)) | fixed
-        )
+        columns = zip(self.domain.inputs, parameters.split(1, dim=1), strict=True)
+        return FamilyPlasmas(dict(columns), self.domain.fixed)
 
     def forward(self, parameters: Tensor) -> tuple[Tensor, Tensor]:
         """For rows of the domain's inputs: ψ on its grid, and whether each is in range."""
         plasmas = self.plasmas(parameters)
-        known = plasmas.column | {"epsilon": plasmas.epsilon}
-        values = torch.cat([known[name] for name in self.domain.trained_range], dim=1)
+        known = plasmas.column | {"epsilon": plasmas.epsilon, "|Ip|": plasmas.column["Ip"].abs()}
+        values = torch.cat([known[name] for name in self.domain.bounds], dim=1)
         in_range = ((values >= self.low) & (values <= self.high)).all(dim=1)
         return self.encoding(self.network, plasmas), in_range

@@ -1,7 +1,6 @@
 """Training runs in MLflow: the server at MLFLOW_TRACKING_URI, or SQLite in the workspace."""
 
 import logging
-import os
 import tempfile
 import time
 from collections.abc import Mapping
@@ -11,30 +10,18 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param
 
-from factory.workspace import workspace
+from factory.workspace import tracking_server, tracking_uri, workspace
 from surrogates.metrics import METRICS
 
 _EXPERIMENT = "psiforge"
-_DATABASE = "mlflow.db"
+_NOT_GENERATIVE = {"mlflow.experimentKind": "custom_model_development"}  # picks MLflow's pages
 
 for _name in ("mlflow", "alembic"):  # they narrate every new database
     logging.getLogger(_name).setLevel(logging.WARNING)
 
 
-def _server() -> str | None:
-    return os.environ.get("MLFLOW_TRACKING_URI")
-
-
-def tracking_uri() -> str:
-    return _server() or f"sqlite:///{workspace() / _DATABASE}"
-
-
-def store_exists() -> bool:
-    return bool(_server()) or (workspace() / _DATABASE).is_file()
-
-
 def connect() -> MlflowClient:
-    if not _server():
+    if not tracking_server():
         workspace().mkdir(parents=True, exist_ok=True)
     return MlflowClient(tracking_uri(), registry_uri=tracking_uri())
 
@@ -47,8 +34,8 @@ def log_run(
     if experiment:
         experiment_id = experiment.experiment_id
     else:
-        artifacts = None if _server() else (workspace() / "artifacts").as_uri()
-        experiment_id = client.create_experiment(_EXPERIMENT, artifacts)
+        artifacts = None if tracking_server() else (workspace() / "artifacts").as_uri()
+        experiment_id = client.create_experiment(_EXPERIMENT, artifacts, _NOT_GENERATIVE)
     clock = time.time() - sum(entry["seconds"] for entry in history)
     run_id: str = client.create_run(experiment_id, int(clock * 1000), run_name=name).info.run_id
     curves = []

@@ -1,5 +1,6 @@
 import os
 import runpy
+import shutil
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,19 @@ def reference():
     if not path.is_file():
         pytest.skip("no independent solver: set PSIFORGE_REFERENCE to its file")
     return runpy.run_path(str(path))["Solution"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium")):
+        pytest.skip("no chromium on PATH")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture(scope="session")
+def tensorrt():
+    pytest.importorskip("tensorrt_rtx", reason="tensorrt-rtx exists only for x86-64")
 
 
 @pytest.fixture(scope="session")

@@ -1,11 +1,13 @@
 import json
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 import psiforge as pf
+from deploy import packaging
 from factory.dataset.space import Space
 from factory.equilibrium.limits import EXAMPLE
 from surrogates.domain import Domain
@@ -41,3 +43,8 @@ def python(*arguments, **options):
 
 def command_json(*arguments, **options):
     return json.loads(python("-m", "psiforge", *arguments, "--json", **options))
+
+
+@cache
+def untrained(architecture, encoding="tuned"):
+    return packaging.untrained(blueprint(architecture, encoding), Space.load("iid"))

@@ -14,8 +14,9 @@ def describe(dataset: Dataset) -> str:
         return ", ".join(f"{count:,} {kind}" for kind, count in summary[name].items())
 
     ranges = "\n".join(
-        f"| {name} | {low:g} | {high:g} | {'whole numbers' if whole else LIMITS[name].unit} |"
-        for name, (low, high, whole) in dataset.space.ranges.items()
+        f"| {name} | {low:g} | {high:g} | {'whole numbers' if whole else LIMITS[name].unit}"
+        f"{f' (skew {skew:g})' if skew != 1 else ''} |"
+        for name, (low, high, whole, skew) in dataset.space.ranges.items()
     )
     return f"""\
 # {manifest["count"]:,} fixed-boundary tokamak equilibria

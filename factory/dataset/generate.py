@@ -1,6 +1,10 @@
-"""Fan a dataset's shards out to Ray tasks."""
+"""Fan a dataset's shards out to Ray tasks, or on a host without Ray to processes."""
 
+from collections.abc import Iterable
+from contextlib import ExitStack
+from functools import partial
 from importlib.metadata import version
+from multiprocessing import get_context
 
 from factory.cluster import map_unordered, once_per_node, ray_cluster
 from factory.dataset.card import CARD, describe
@@ -9,11 +13,11 @@ from factory.dataset.reader import MANIFEST, Dataset
 from factory.dataset.shard import RECEIPTS, Receipt, is_intact, receipt_file, write_shard
 from factory.errors import InputError
 from factory.progress import progress_bar
-from factory.solver.solve import compile_kernels
+from factory.solver.solve import compile_kernels, usable_cores
 from factory.storage import Location, claim_folder
 
 
-def generate_dataset(plan: DatasetPlan, folder: Location) -> Dataset:
+def generate_dataset(plan: DatasetPlan, folder: Location, without_ray: bool = False) -> Dataset:
     """Solve the shards that are missing or damaged, and then write the manifest."""
     claim_folder(folder, plan.to_dict())
     finished = (folder / MANIFEST).is_file()
@@ -26,7 +30,7 @@ def generate_dataset(plan: DatasetPlan, folder: Location) -> Dataset:
     if finished and not missing:
         return Dataset.open(folder)
     if missing:
-        receipts |= _solve_shards(plan, folder, missing)
+        receipts |= _solve_shards(plan, folder, missing, without_ray)
     shards = [receipts[shard] for shard in range(plan.shard_count)]
     dataset = Dataset(folder, plan.to_dict() | {"psiforge": version("psiforge"), "shards": shards})
     (folder / CARD).write_bytes(describe(dataset).encode())
@@ -51,13 +55,24 @@ def _prepare_node(folder: Location) -> None:
     compile_kernels()  # the node's other workers then read the disk cache
 
 
-def _solve_shards(plan: DatasetPlan, folder: Location, shards: list[int]) -> dict[int, Receipt]:
+def _solve_shards(
+    plan: DatasetPlan, folder: Location, shards: list[int], without_ray: bool
+) -> dict[int, Receipt]:
     receipts = {}
     done = plan.count - sum(len(plan.ids_of(shard)) for shard in shards)
-    with ray_cluster():
-        once_per_node(_prepare_node, folder)
+    with ExitStack() as stack:
+        finished: Iterable[tuple[int, Receipt]]
+        if without_ray:
+            compile_kernels()
+            pool = stack.enter_context(get_context("spawn").Pool(usable_cores()))
+            written = pool.imap(partial(write_shard, plan, folder), shards)
+            finished = zip(shards, written, strict=True)
+        else:
+            stack.enter_context(ray_cluster())
+            once_per_node(_prepare_node, folder)
+            finished = map_unordered(write_shard, (plan, folder), shards)
         with progress_bar("Solving", plan.count, "cases", done) as bar:
-            for shard, receipt in map_unordered(write_shard, (plan, folder), shards):
+            for shard, receipt in finished:
                 receipts[shard] = receipt
                 bar.update(len(plan.ids_of(shard)))
     return receipts

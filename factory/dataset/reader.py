@@ -62,6 +62,12 @@ class Dataset:
             "".join(shard["sha256"] for shard in self.manifest["shards"]).encode()
         ).hexdigest()
 
+    @property
+    def identity(self) -> dict[str, Any]:
+        """What a model's card says of its training data."""
+        made_with = ("count", "seed", "tolerance", "space")
+        return {"hash": self.hash} | {key: self.manifest[key] for key in made_with}
+
     def summary(self) -> dict[str, Any]:
         shards: list[Receipt] = self.manifest["shards"]
         statuses = sum((Counter(shard["statuses"]) for shard in shards), Counter[str]())

@@ -42,11 +42,11 @@ def _permute(ids: Words, count: int, keys: Words) -> Words:
 def draw_cases(space: Space, count: int, seed: int, ids: Integers) -> CaseTable:
     """The rows `ids` of a hypercube of `count` cases."""
     words, columns = ids.astype(np.uint64), {}
-    for name, (low, high, whole) in space.ranges.items():
+    for name, (low, high, whole, skew) in space.ranges.items():
         slots = np.arange(_ROUNDS + 1, dtype=np.uint64) + np.uint64(100 * COLUMNS.index(name))
         keys = _scramble(_scramble(np.array([seed], np.uint64)) ^ slots)
         jitter = (_scramble(words ^ keys[-1]) >> 40) / 2**24
-        unit = (_permute(words, count, keys[:-1]) + jitter) / count
+        unit = ((_permute(words, count, keys[:-1]) + jitter) / count) ** skew
         columns[name] = low + (np.floor(unit * (high - low + 1)) if whole else unit * (high - low))
     return CaseTable.from_columns(columns)
 

@@ -32,6 +32,18 @@ _PRESETS: dict[str, dict[str, Any]] = {
     }
     | {name: [1, 16] for name in EXPONENTS}
     | {"splits": {"test": 1.0}},
+    # Size and current scale out. The flux changes fastest at small exponents, so they are favoured.
+    "wide": {
+        "R0": 1.0,
+        "a": [0.05, 0.93],
+        "kappa": [0.5, 3.0],
+        "delta": [-0.9, 0.9],
+        "Ip": 1e6,
+        "beta0": [0.0, 1.0],
+    }
+    | {name: [1.0, 16.0] for name in EXPONENTS}
+    | {"skew": dict.fromkeys(EXPONENTS, 2)}
+    | {"splits": {"train": 0.96, "validation": 0.02, "test": 0.02}},
 }
 _DEFAULT_SPLITS = {"train": 0.6, "validation": 0.2, "test": 0.2}
 
@@ -40,6 +52,7 @@ class Range(NamedTuple):
     low: float
     high: float
     whole: bool  # whether only whole numbers are drawn
+    skew: float = 1  # a draw lies u ** skew of the way from low to high, for a uniform u
 
 
 @dataclass(frozen=True)
@@ -68,12 +81,14 @@ class Space:
                     f"base = {content['base']!r} must be one of {', '.join(_PRESETS)}."
                 )
             content = _PRESETS[content["base"]] | content
-        check_keys(content, (*COLUMNS, "splits", "base"), PARAMETERS)
+        check_keys(content, (*COLUMNS, "splits", "skew", "base"), PARAMETERS)
         given = {name: _ends(name, content[name]) for name in COLUMNS if name in content}
         for end in range(2):
             Case.parametric(**{name: ends[end] for name, ends in given.items()})
         check_clearance(given["R0"][0], given["a"][1])
         ranges = {name: _range(name, *ends) for name, ends in given.items()}
+        for name, skew in _skews(content.get("skew", {}), tuple(ranges)).items():
+            ranges[name] = ranges[name]._replace(skew=float(skew))
         return cls(ranges, _splits(content.get("splits", _DEFAULT_SPLITS)))
 
     def to_dict(self) -> dict[str, Any]:
@@ -82,7 +97,8 @@ class Space:
             name: [(int if r.whole else float)(end) for end in r[:2]]
             for name, r in self.ranges.items()
         }
-        return ranges | {"splits": self.splits}
+        skews = {name: r.skew for name, r in self.ranges.items() if r.skew != 1}
+        return ranges | {"splits": self.splits} | ({"skew": skews} if skews else {})
 
 
 def _ends(name: str, value: Any) -> list[Any]:
@@ -100,6 +116,15 @@ def _range(name: str, low: float, high: float) -> Range:
         name in EXPONENTS and isinstance(low, int) and isinstance(high, int)
     )
     return Range(float(low), float(high), whole)
+
+
+def _skews(skews: Any, names: tuple[str, ...]) -> dict[str, float]:
+    if not isinstance(skews, dict) or not all(
+        isinstance(skew, int | float) and 0.1 <= skew <= 10 for skew in skews.values()
+    ):
+        raise InputError(f"skew = {skews} must give powers from 0.1 to 10, such as {{n_p = 2}}.")
+    check_keys(skews, names)
+    return skews
 
 
 def _splits(shares: Any) -> dict[str, float]:

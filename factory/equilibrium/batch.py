@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -21,7 +20,6 @@ def boxes_of(cases: Sequence[Case]) -> Doubles:
     return np.array([case.boundary.box for case in cases]).T
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Batch(ABC):
     """Results in the order of the cases. Where a case is not ok, its numbers are NaN."""
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +10,8 @@ from numpy.typing import ArrayLike
 from factory.arrays import Doubles
 from factory.equilibrium.limits import DEFAULTS, EXPONENTS, MU0, check_value
 from factory.errors import InputError
+
+Values = TypeVar("Values", bound=Any)  # numbers, or arrays that broadcast
 
 _POWER_NODES = np.linspace(0, 1, 257)
 _TABLE_NODES = np.linspace(0, 1, 1025)  # finer, for pedestals
@@ -21,16 +24,31 @@ class Profiles(ABC):
         """R p′ and FF′ / (μ0 R), the two parts of J / λ at the radius R, at evenly spaced ψ̂."""
 
 
+def power_profiles(
+    log_psi_norm: Values,
+    n_p: Values,
+    m_p: Values,
+    n_f: Values,
+    m_f: Values,
+    beta0: Values,
+    hollow: Values,
+) -> tuple[Values, Values]:
+    """The family's two profiles for ψ̂ < 1. Numba compiles this too, for single numbers."""
+    # Clipped exponents keep denormal numbers, which are slow, out of the tables.
+    of_pressure = np.exp(np.maximum(n_p * log_psi_norm, -40))
+    of_field = np.exp(np.maximum(n_f * log_psi_norm, -40))
+    pressure = np.exp(np.maximum(m_p * np.log(1 - of_pressure), -40))
+    field = np.exp(np.maximum(m_f * np.log(1 - of_field), -40))
+    return beta0 * pressure, (1 - beta0) * field * (hollow * of_field + (1 - hollow))
+
+
 def power_tables(exponents: Doubles, beta0: Doubles, hollow: Doubles) -> Doubles:
     """The family's tables, for rows of (n_p, m_p, n_f, m_f)."""
-    # Clipped exponents keep denormal numbers, which are slow, out of the tables.
-    power = np.exp(np.maximum(exponents[:, 0::2, None] * _LOG_NODES, -40))
-    tables: Doubles = np.zeros_like(power)
-    tables[..., :-1] = np.exp(
-        np.maximum(exponents[:, 1::2, None] * np.log1p(-power[..., :-1]), -40)
+    n_p, m_p, n_f, m_f = exponents.T[:, :, None]
+    tables = np.zeros((len(exponents), 2, len(_POWER_NODES)))
+    tables[:, 0, :-1], tables[:, 1, :-1] = power_profiles(
+        _LOG_NODES[:-1], n_p, m_p, n_f, m_f, beta0[:, None], hollow[:, None]
     )
-    tables[:, 0] *= beta0[:, None]
-    tables[:, 1] *= (1 - beta0[:, None]) * np.where(hollow[:, None], power[:, 1], 1)
     return tables
 
 

@@ -4,11 +4,12 @@ import difflib
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any, overload
 
 import numpy as np
 
-from factory.arrays import Doubles
+from factory.arrays import Doubles, Integers
 from factory.equilibrium.case import Case, check_keys
 from factory.equilibrium.limits import COLUMNS, DEFAULTS, LIMITS, PARAMETERS, Limit
 from factory.errors import InputError
@@ -19,13 +20,23 @@ _EITHER_SIGN = np.array([limit.either_sign for limit in _LIMITS])
 _R0, _A, _B0, _HOLLOW = (COLUMNS.index(name) for name in ("R0", "a", "B0", "hollow"))
 _SPELLINGS = {name.lower().replace("_", ""): name for name in COLUMNS}
 _HEADING = re.compile(r"(.*?)(?:[(\[](.*)[)\]])?", re.DOTALL)
+_DEFAULT_ROW = np.array([[DEFAULTS.get(name, math.nan) for name in COLUMNS]])
+
+
+@cache
+def _positions(*names: str) -> Integers:
+    return np.array([COLUMNS.index(name) for name in names], np.int64)
 
 
 class CaseTable(Sequence[Case]):
-    """Valid cases. `values` has a row a case, and the columns of limits.COLUMNS."""
+    """`values` has a row a case, and the columns of limits.COLUMNS."""
 
-    def __init__(self, values: Doubles, name_row: Callable[[int], str] = "row {}".format) -> None:
+    def __init__(self, values: Doubles) -> None:
         self.values = values
+
+    def checked(self, name_row: Callable[[int], str] = "row {}".format) -> "CaseTable":
+        """This table, if every row is a valid case."""
+        values = self.values
         sizes = np.where(_EITHER_SIGN, np.abs(values), values)
         valid = (sizes >= _LOW) & (sizes <= _HIGH)
         valid[:, _B0] |= np.isnan(values[:, _B0])
@@ -37,11 +48,10 @@ class CaseTable(Sequence[Case]):
                 self[row]  # a Case words the complaint
             except InputError as error:
                 raise InputError(f"{name_row(row)}: {error}") from None
+        return self
 
     @classmethod
-    def from_columns(
-        cls, columns: Mapping[str, Any], name_row: Callable[[int], str] = "row {}".format
-    ) -> "CaseTable":
+    def from_columns(cls, columns: Mapping[str, Any]) -> "CaseTable":
         """A single value stands for a whole column."""
         check_keys(columns, COLUMNS, PARAMETERS)
         arrays = [_numbers(name, columns.get(name, DEFAULTS.get(name))) for name in COLUMNS]
@@ -52,7 +62,14 @@ class CaseTable(Sequence[Case]):
             raise InputError(
                 f"The columns must be flat and equally long, but their shapes are {shapes}."
             )
-        return cls(np.column_stack(np.broadcast_arrays(*arrays)), name_row)
+        return cls(np.column_stack(np.broadcast_arrays(*arrays)))
+
+    @classmethod
+    def from_array(cls, array: np.ndarray, names: Sequence[str]) -> "CaseTable":
+        """From the columns of those names, with defaults for the others."""
+        values = _DEFAULT_ROW.repeat(len(array), 0)
+        values[:, _positions(*names)] = array
+        return cls(values)
 
     @classmethod
     def from_rows(cls, rows: Iterable[dict[str, float]]) -> "CaseTable":
@@ -63,7 +80,7 @@ class CaseTable(Sequence[Case]):
         return self.values[:, COLUMNS.index(name)]
 
     def columns(self, names: Iterable[str]) -> Doubles:
-        return self.values[:, [COLUMNS.index(name) for name in names]]
+        return self.values.take(_positions(*names), 1)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -134,30 +151,44 @@ def match_headings(headings: Sequence[object]) -> dict[str, int]:
     return found
 
 
-def as_cases(cases: Any) -> Sequence[Case]:
-    """Accepts an (n, 9) array, named columns (a dict, DataFrame or Arrow table), or Cases."""
+def as_cases(cases: Any, names: Sequence[str] = PARAMETERS) -> Sequence[Case]:
+    """Accepts an (n, 9) array, named columns (a dict, DataFrame or Arrow table), or Cases.
+
+    An array may instead have a column for each of the names.
+    """
+    found = unchecked_cases(cases, names)
+    return found.checked() if isinstance(found, CaseTable) else found
+
+
+def unchecked_cases(cases: Any, names: Sequence[str] = PARAMETERS) -> Sequence[Case]:
+    """As `as_cases`, whatever the values are."""
     if isinstance(cases, CaseTable):
         return cases
     if isinstance(cases, Mapping):
         return CaseTable.from_columns(cases)
     if isinstance(cases, Case):
         cases = [cases]
-    names = getattr(cases, "column_names", getattr(cases, "columns", None))
+    headings = getattr(cases, "column_names", getattr(cases, "columns", None))
     if isinstance(cases, np.ndarray):
-        names = cases.dtype.names
-    if names is not None:
-        found = match_headings(names := list(names))
-        return CaseTable.from_columns({name: cases[names[at]] for name, at in found.items()})
+        headings = cases.dtype.names
+    if headings is not None:
+        found = match_headings(headings := list(headings))
+        return CaseTable.from_columns({name: cases[headings[at]] for name, at in found.items()})
     if isinstance(cases, list | tuple) and all(isinstance(case, Case) for case in cases):
         rows = [case.parameters for case in cases]
         if None in rows or any(case.edge_pressure for case in cases):
             return list(cases)
         return CaseTable.from_rows(rows)
     array = np.atleast_2d(_numbers("An array of cases", cases))
-    if array.shape[1:] != (len(PARAMETERS),):
+    check_row_shape(array.shape, names)
+    return CaseTable.from_array(array, names[: array.shape[1]])
+
+
+def check_row_shape(shape: tuple[int, ...], names: Sequence[str]) -> None:
+    """Rows hold the nine parameters, or all the names, which begin with those."""
+    if shape[1:] not in ((len(PARAMETERS),), (len(names),)):
+        extra = ", ".join(names[len(PARAMETERS) :])
         raise InputError(
-            f"The cases have the shape {array.shape}. It must be (n, 9): {', '.join(PARAMETERS)}."
+            f"The cases have the shape {shape}. It must be (n, 9): {', '.join(PARAMETERS)}."
+            + (f" Columns for {extra} may follow." if extra else "")
         )
-    values = np.empty((len(array), len(COLUMNS)))
-    values[:, : len(PARAMETERS)], values[:, len(PARAMETERS) :] = array, list(DEFAULTS.values())
-    return CaseTable(values)

@@ -1,6 +1,7 @@
 """The solver's interface: cases in, equilibria out."""
 
 import os
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -87,6 +88,11 @@ def solve_many(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SolvedBatch(Batch):
+    cases: Sequence[Case]
+    psi: Floats
+    status: np.ndarray
+    error_estimate: Doubles
+    source: np.ndarray
     settings: Settings
     reports: Records  # see refinement.REPORT
 

@@ -22,7 +22,7 @@ class Source(NamedTuple):
 
 
 @allocating_kernel
-def make_source(problem: Problem, table: Floats) -> Source:
+def profile_cubics(table: Floats) -> Floats:
     """`table` holds P and F at evenly spaced ψ̂, from the axis to the edge."""
     intervals = table.shape[1] - 1
     cubics = np.empty((intervals, 4, 2), np.float32)
@@ -46,17 +46,23 @@ def make_source(problem: Problem, table: Floats) -> Source:
             )
             cubics[n, 0, profile], cubics[n, 1, profile] = start, end - start - square - cube
             cubics[n, 2, profile], cubics[n, 3, profile] = square, cube
-    pressure, field = table[0, intervals], table[1, intervals]
+    return cubics
+
+
+@allocating_kernel
+def make_source(problem: Problem, table: Floats) -> Source:
+    pressure, field = table[0, -1], table[1, -1]
     current = (
         integral_of_constant_profiles(problem, pressure, field)
         if pressure != 0 or field != 0
         else 0.0
     )
-    return Source(cubics, pressure, field, current)
+    return Source(profile_cubics(table), pressure, field, current)
 
 
 @kernel
-def _look_up(cubics: Floats, u: Floats, u_axis: float, r: Floats, out: Floats) -> None:
+def look_up(cubics: Floats, u: Floats, u_axis: float, r: Floats, out: Floats) -> None:
+    """Write r j / λ, less the edge values' part."""
     intervals = len(cubics)
     flat = cubics.reshape(8 * intervals)
     stretch, zero, top = (
@@ -89,7 +95,7 @@ def _integrate(weights: Floats, r: Floats, r_times_j: Floats) -> float:
 def total_current(source: Source, level: Level, u_axis: float, scratch: Floats) -> float:
     """∫ j dx dy for λ = 1. Leaves r j, less the edge values' part, in `scratch`."""
     nodes = active(level.region.grid)
-    _look_up(source.cubics, level.u[nodes], u_axis, level.r[nodes], scratch[nodes])
+    look_up(source.cubics, level.u[nodes], u_axis, level.r[nodes], scratch[nodes])
     return _integrate(level.weights[nodes], level.r[nodes], scratch[nodes]) + source.edge_current
 
 

@@ -1,44 +1,49 @@
 """psiforge deploy."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from deploy.files import GRAPH, WEIGHTS
-from deploy.loading import load
+from deploy.answers import TOLERANCES
+from deploy.files import ARTIFACTS, WEIGHTS
+from deploy.loading import Source, model_files
 from deploy.model import Model
 from factory.equilibrium.limits import check_choice
 from factory.storage import Location, PathLike, check_folder, claim_folder
 from psiforge.workflows.outputs import output_folder
-from surrogates.models import ARCHITECTURES
 
-_TARGETS = ("onnx",)
+if TYPE_CHECKING:
+    from surrogates.models.architecture import Architecture
 
 
 def deploy(
-    model: PathLike | Model, target: str = "onnx", out: PathLike | Location | None = None
+    model: Source,
+    target: str = "onnx",
+    out: PathLike | Location | None = None,
+    precision: str = "float32",
+    architecture: "str | type[Architecture] | None" = None,
 ) -> dict[str, Any]:
-    """Build a runtime from a model's weights, check it against torch, and write it to a folder.
+    """Build an artifact, check it, write it to a folder, and store it with the model's version.
 
-    If the model is registered, the result is also stored with its version.
+    For a class of your own, torchscript and float16 need that `architecture` again.
     """
-    check_choice("target", target, _TARGETS)
-    files = load(model).files
-    plan = {"kind": "deployment", "target": target, "weights_sha256": files.hashes[WEIGHTS]}
+    check_choice("target", target, tuple(ARTIFACTS))
+    check_choice("precision", precision, tuple(TOLERANCES))
+    files = Model(model_files(model)).files  # whose graph has thereby been checked here
+    plan = {"kind": "deployment", "target": target, "precision": precision}
+    plan["weights_sha256"] = files.hashes[WEIGHTS]
     folder = output_folder(out, "deployments", f"{files.name}-{target}", plan)
     check_folder(folder, plan)
 
     # Torch and MLflow take seconds to import, so bad input is refused before they are.
-    from deploy.onnx_export import restore, with_onnx
-    from deploy.registry import attach_deployment
+    from deploy.artifacts import build
+    from deploy.registry import attach_artifact
 
-    # A card must not choose what is imported, so a user's own class keeps its checked graph.
-    if files.card["architecture"] in ARCHITECTURES:
-        files = with_onnx(files, restore(files))
+    deployed = build(files, target, precision, architecture)
     claim_folder(folder, plan)
-    files.write(folder)
-    return {
+    deployed.write(folder)
+    return deployed.card[target] | {
+        "target": target,
         "path": str(folder),
-        "graph": str(folder / GRAPH),
+        "artifact": str(folder / ARTIFACTS[target]),
         "inputs": files.card["inputs"],
-        "rel_l2_against_torch": files.card[target]["rel_l2_against_torch"],
-        "uri": attach_deployment(files, target),
+        "uri": attach_artifact(deployed, target, files),
     }

@@ -2,7 +2,6 @@
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 from deploy.files import CARD, ModelFiles
@@ -101,44 +100,32 @@ class _Order:
         name = architecture_name(self.architecture)
         plan = {"kind": "model", "architecture": name, "dataset_hash": self.dataset.hash}
         if name not in ARCHITECTURES:
-            from deploy.onnx_export import checked_graph
+            from deploy.packaging import untrained
             from surrogates.audition import audition, fingerprint
 
             surrogate = self.blueprint.initial(seed=0).eval()
             audition(surrogate)
-            checked_graph(surrogate, self.dataset.space)
+            untrained(self.blueprint, self.dataset.space)  # which fails if it can't be exported
             plan["code"] = fingerprint(surrogate)
         return plan | asdict(self.recipe) | {"parameters": self.budget}
 
 
 def _train_into(folder: Location, order: _Order, workers: int | None) -> None:
-    import safetensors.torch
-
-    from deploy.onnx_export import with_onnx
+    from deploy.packaging import package
     from surrogates.ray_train import choose_workers, train_on_ray
-    from surrogates.surrogate import parameter_count
 
     blueprint, recipe, dataset = order.blueprint, order.recipe, order.dataset
     with ray_cluster():
         scaling = choose_workers(workers)
         claim_folder(folder, order.plan)
         state = train_on_ray(blueprint, recipe, dataset, scaling, folder / _CHECKPOINTS)
-    surrogate = blueprint.build(state["weights"])
-    card = {
-        "psiforge": version("psiforge"),
-        "architecture": order.plan["architecture"],
+    facts = {
         "code": order.plan.get("code"),
-        "width": blueprint.width,
-        "parameter_count": parameter_count(surrogate),
-        "recipe": {"name": recipe.name} | asdict(recipe),
         "workers": scaling.num_workers,
         "device": "cuda" if scaling.use_gpu else "cpu",
-        **asdict(blueprint.domain),
-        "dataset": {"hash": dataset.hash}
-        | {key: dataset.manifest[key] for key in ("count", "seed", "tolerance", "space")},
+        "dataset": dataset.identity,
     }
-    files = ModelFiles(card, safetensors.torch.save(state["weights"]), b"")
-    model = Model(with_onnx(files, surrogate))
+    model = Model(package(blueprint.build(state["weights"]), recipe, facts))
     model.card["scores"] = {
         split: model.score(dataset, split, _SCORED_TRAINING_CASES if split == "train" else None)
         for split in dataset.summary()["splits"]

@@ -51,13 +51,19 @@ class Decoder(Module):
 
     def forward(self, values: Tensor, x: Tensor, y: Tensor, middle: Tensor) -> Tensor:
         """(n, len(x), len(y)) from values on the nodes. `middle` is (n, len(y))."""
-        flat = values.flatten(1) @ self.rotation @ self.weights
-        coefficients = flat.unflatten(1, (2 * _X_MODES, _Y_MODES))
-        a, b = (coefficients @ self._y_waves(y).T).chunk(2, dim=1)
+        a, b = (self._coefficients(values) @ self._y_waves(y).T).chunk(2, dim=1)
         # Shifting each row turns its coefficients, after which one matrix serves every row.
         shift = self.x_frequencies[:, None] * middle[:, None]
         cos, sin = torch.cos(shift), torch.sin(shift)
         return self._x_waves(x) @ torch.cat([a * cos - b * sin, a * sin + b * cos], dim=1)
+
+    def at_points(self, values: Tensor, shifted_x: Tensor, y: Tensor) -> Tensor:
+        """(n, points), as are x′ and y."""
+        return ((self._x_waves(shifted_x) @ self._coefficients(values)) * self._y_waves(y)).sum(2)
+
+    def _coefficients(self, values: Tensor) -> Tensor:
+        flat = values.flatten(1) @ self.rotation @ self.weights
+        return flat.unflatten(1, (2 * _X_MODES, _Y_MODES))
 
     def fit(self, x: Tensor, y: Tensor, middle: Tensor, factor: Tensor, product: Tensor) -> None:
         """Learn how fields vary, from some that are known as `product` = `factor` · field."""
@@ -94,4 +100,4 @@ class Decoder(Module):
         return torch.cat([torch.cos(phase), torch.sin(phase)], dim=-1)
 
     def _y_waves(self, y: Tensor) -> Tensor:
-        return torch.cos(y[:, None] * self.y_frequencies)
+        return torch.cos(y[..., None] * self.y_frequencies)

@@ -35,5 +35,11 @@ class Encoding(Module, ABC):
         """ψ on the sampled nodes, for cases within the trained range."""
 
     @abstractmethod
+    def flux_at(
+        self, network: Architecture, plasmas: FamilyPlasmas, x: Tensor, y: Tensor
+    ) -> Tensor:
+        """ψ at any points, which like the result are (n, points)."""
+
+    @abstractmethod
     def loss(self, predicted: Tensor, label: Tensor) -> Tensor:
         """(n,): what training minimises."""

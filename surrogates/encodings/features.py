@@ -1,15 +1,26 @@
-"""A dimensionless description of any shape and any profiles."""
+"""Dimensionless descriptions of a case."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from surrogates.layers import Module
-from surrogates.plasmas import Plasmas
+from surrogates.plasmas import FamilyPlasmas, Plasmas
 
 _SHAPE_ROWS, _PROFILE_NODES, _MOMENTS = 8, 40, 10
 
-FEATURE_COUNT = 2 + 2 * _SHAPE_ROWS + 2 * _MOMENTS
+# The flux changes fastest at small exponents n, which a negative offset spreads out.
+_OFFSETS = {
+    "kappa": 0,
+    "delta": 3,
+    "n_p": -0.4,
+    "m_p": 0,
+    "n_f": -0.4,
+    "m_f": 0,
+    "beta0": 1,
+    "hollow": 1,
+}
+
 ELLIPTICITY = 1  # its place among the features
 
 
@@ -19,6 +30,10 @@ def ellipticity(kappa: Tensor) -> Tensor:
 
 
 class Features(Module):
+    """For any shape and any profiles."""
+
+    spread = 1  # of the values, beside what the architectures' gains are set for
+    count = 2 + 2 * _SHAPE_ROWS + 2 * _MOMENTS
     rows: Tensor
     psi_norm: Tensor
     moments: Tensor
@@ -35,7 +50,7 @@ class Features(Module):
         )
 
     def forward(self, plasmas: Plasmas) -> Tensor:
-        """(n, FEATURE_COUNT)."""
+        """(n, count)."""
         middle, half_length = plasmas.chords(self.rows)
         pressure, field = (profile @ self.moments for profile in plasmas.profiles(self.psi_norm))
         total = pressure[:, :1] + field[:, :1]
@@ -48,3 +63,22 @@ class Features(Module):
             field / total,
         ]
         return torch.cat(features, dim=1)
+
+
+class FamilyFeatures(Module):
+    """For the paper's family alone, in a fifth of the operations: log(parameter + offset)."""
+
+    spread = 6
+    offsets: Tensor
+
+    def __init__(self, inputs: list[str]) -> None:
+        super().__init__()
+        self._names = [name for name in _OFFSETS if name in inputs]
+        self.count = 1 + len(self._names)
+        self.constants(offsets=[1, *(_OFFSETS[name] for name in self._names)])
+
+    def forward(self, plasmas: FamilyPlasmas) -> Tensor:
+        values = torch.cat(
+            [plasmas.epsilon, *(plasmas.column[name] for name in self._names)], dim=1
+        )
+        return torch.log(values + self.offsets)

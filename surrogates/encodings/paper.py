@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from factory.errors import InputError
 from surrogates.domain import Domain
 from surrogates.encodings.encoding import Encoding
 from surrogates.models.architecture import Architecture
@@ -40,6 +41,14 @@ class PaperEncoding(Encoding):
 
     def sampled_flux(self, network: Architecture, plasmas: FamilyPlasmas) -> Tensor:
         return self.forward(network, plasmas)
+
+    def flux_at(
+        self, network: Architecture, plasmas: FamilyPlasmas, x: Tensor, y: Tensor
+    ) -> Tensor:
+        raise InputError(
+            "The paper encoding gives ψ only on a grid that moves with the boundary. "
+            "For points fixed in space, use a model with the tuned encoding, or pf.load()."
+        )
 
     def loss(self, predicted: Tensor, label: Tensor) -> Tensor:
         return (predicted - label).square().mean((1, 2))

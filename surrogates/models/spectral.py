@@ -8,12 +8,15 @@ from torch import Tensor, nn
 from surrogates.models.architecture import Architecture
 
 _DEPTH = 5
-_MOST_MODES = 12  # along each axis
+_MOST_NODES, _FEW_MODES = (
+    32,
+    12,
+)  # along an axis: a mode for each node, or on a fine grid only a few
 
 
 def _cosines(nodes: int) -> Tensor:
     """(nodes, modes)."""
-    modes = torch.arange(min(nodes, _MOST_MODES))
+    modes = torch.arange(nodes if nodes <= _MOST_NODES else _FEW_MODES)
     return torch.cos(math.pi / nodes * torch.outer(torch.arange(nodes) + 0.5, modes))
 
 

@@ -26,3 +26,18 @@ PAPER = {
 def best_of_paper(space: str) -> dict[str, float | str]:
     error, architecture = min((row.test_l2[space], name) for name, row in PAPER.items())
     return {"rel_l2": error, "architecture": architecture}
+
+
+# Table 5: the time for one case, by our name for each runtime.
+_RUNTIMES = ("torch", "torch, GPU", "torchscript, GPU", "onnx, GPU", "tensorrt, GPU")
+MILLISECONDS = {
+    name: dict(zip(_RUNTIMES, times, strict=False))
+    for name, times in {
+        "mlp": (2.8, 0.3, 0.2, 0.5, 0.2),
+        "kan": (795, 2.0, 0.6, 8.7, 0.4),
+        "fno": (642.1, 4.4, 3.5),
+        "cnn": (26.8, 2.9, 1.8, 2.2, 0.7),
+        "transformer": (3947.3, 6.2, 3.1, 6.36, 0.6),
+    }.items()
+}
+SOLVER_MILLISECONDS = 10_200

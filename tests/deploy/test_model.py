@@ -1,16 +1,11 @@
 import shutil
 
 import numpy as np
-import onnxruntime
 import pyarrow.parquet as pq
 import pytest
-import torch
 
 import psiforge as pf
-from deploy.onnx_export import check_graph, restore
-from factory.equilibrium.limits import EXAMPLE
-from factory.errors import ExportError
-from tests.helpers import ROOT, SMALL_GRID, distance, example, python
+from tests.helpers import SMALL_GRID, distance, example
 
 LOOSE = 0.05  # the test model is trained for seconds
 SQUARE = pf.Case(pf.PointBoundary([1, 2, 2, 1], [0, 0, 1, 1]), example().profiles, 1e6)
@@ -23,24 +18,6 @@ def test_network_answers_in_range_and_is_close_to_the_solver(model):
     assert 0 < distance(eq.psi, solved.psi) < 3e-3
     assert (eq.psi_axis, eq.R_axis) == pytest.approx((solved.psi_axis, solved.R_axis), rel=5e-3)
     assert eq.psi_at(6.0, 1.0) == pytest.approx(solved.psi_at(6.0, 1.0), rel=5e-3)
-
-
-@pytest.mark.parametrize(
-    "case",
-    [
-        example(kappa=2.6),
-        example(a=0.2),
-        example(n_p=9),
-        example(beta0=0.5),
-        example(hollow=True),
-        SQUARE,
-    ],
-)
-def test_solver_answers_outside_the_trained_range(model, case):
-    eq = model.predict(case, LOOSE)
-    assert eq.source == "solver"
-    np.testing.assert_array_equal(eq.psi, pf.solve(case, SMALL_GRID).psi)
-    assert not model.flux([case]).ok[0]
 
 
 def test_solver_answers_when_the_network_is_not_accurate_enough(model):
@@ -56,7 +33,7 @@ def test_no_tolerance_means_the_network_alone(model):
 
 
 def test_batch_keeps_its_order_across_network_and_solver(model):
-    cases = [example(kappa=3), example(), SQUARE, example(delta=0.1)]
+    cases = [example(kappa=9, n_p=1), example(), SQUARE, example(delta=0.1)]
     batch = model.predict_many(cases, LOOSE)
     assert batch.source.tolist() == ["solver", "surrogate", "solver", "surrogate"]
     for index, case in enumerate(cases):
@@ -78,38 +55,8 @@ def test_evaluate_agrees_with_errors_computed_apart(model, dataset):
     assert scores["rel_l2"]["mean"] < 2e-3
 
 
-def test_deployed_graph_runs_by_itself_and_equals_torch(model, tmp_path):
-    result = pf.deploy(model, "onnx", tmp_path)
-    rows = np.array(
-        [
-            [(EXAMPLE | {"kappa": kappa})[name] for name in result["inputs"]]
-            for kappa in (0.7, 2, 2.9)
-        ],
-        np.float32,
-    )
-    psi, in_range = onnxruntime.InferenceSession(result["graph"]).run(None, {"parameters": rows})
-    assert distance(psi, restore(model.files)(torch.tensor(rows))[0].detach().numpy()) < 1e-5
-    assert in_range.tolist() == [False, True, False]
-    assert str(ROOT).encode() not in (tmp_path / "model.onnx").read_bytes()
-
-
-def test_graph_that_differs_from_torch_is_refused(model):
-    other = restore(model.files)
-    other.network.coefficients.bias.data += 1e-3
-    with pytest.raises(ExportError, match="disagrees with torch"):
-        check_graph(model.files.graph, other, torch.tensor([list(EXAMPLE.values())]))
-
-
 def test_altered_file_is_refused(trained, tmp_path):
     graph = shutil.copytree(trained["path"], tmp_path / "model") / "model.onnx"
     graph.write_bytes(graph.read_bytes()[:-1])
     with pytest.raises(pf.InputError, match=r"model\.onnx is not the file"):
         pf.load(graph.parent)
-
-
-def test_loading_a_folder_imports_no_torch_ray_or_mlflow(trained):
-    code = (
-        f"import sys, psiforge as pf; batch = pf.load({trained['path']!r}).flux({EXAMPLE});"
-        "print(batch.ok[0], *{'torch', 'ray', 'mlflow'} & set(sys.modules))"
-    )
-    assert python("-c", code).split() == ["True"]

@@ -4,6 +4,7 @@ import pytest
 
 import psiforge as pf
 from factory.equilibrium.limits import EXAMPLE
+from factory.workspace import tracking_uri
 from surrogates import tracking
 from tests.helpers import TRAINED, python
 
@@ -30,7 +31,7 @@ def test_champion_loads_in_a_new_process(model, tmp_path):
 def test_worse_model_is_registered_but_not_champion(trained, model, dataset):
     worse = pf.train("spectral", dataset, epochs=1, workers=1)
     assert (worse["champion"], worse["uri"] == trained["uri"]) == (False, False)
-    assert pf.load("models:/spectral@champion").files.weights == model.files.weights
+    assert pf.load("models:/spectral@champion").files.hashes == model.files.hashes
     assert pf.load(worse["uri"]).card["recipe"]["epochs"] == 1
 
     name, version = worse["uri"].split("/")[1:]
@@ -45,11 +46,21 @@ def test_deployment_is_stored_with_its_version(trained, tmp_path):
     tags = client.get_model_version(*trained["uri"].split("/")[1:]).tags
     assert float(tags["onnx.rel_l2_against_torch"]) < 1e-5
     stored = client.download_artifacts(trained["run_id"], "deploy/onnx", str(tmp_path))
-    assert pf.load(stored).files.graph == (tmp_path / "out" / "model.onnx").read_bytes()
+    assert pf.load(stored).files.content["model.onnx"] == (tmp_path / "out/model.onnx").read_bytes()
+
+
+def test_deployed_model_that_was_not_registered_becomes_a_version_but_no_champion(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("PSIFORGE_HOME", str(tmp_path))
+    assert [pf.deploy("wide")["uri"] for _ in range(2)] == ["models:/spectral/1"] * 2
+    assert not tracking.connect().get_registered_model("spectral").aliases
+    with pytest.raises(pf.InputError, match="has no tensorrt artifact"):
+        pf.load("models:/spectral/1", runtime="tensorrt")
 
 
 def test_mlflow_runs_the_version_without_our_code(trained, model, monkeypatch):
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", tracking.tracking_uri())
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", tracking_uri())
     rows = np.array([list(EXAMPLE.values())], np.float32)
     psi = mlflow.pyfunc.load_model(trained["uri"]).predict({"parameters": rows})["psi"]
     np.testing.assert_allclose(psi, model.flux(rows).psi, atol=1e-6)

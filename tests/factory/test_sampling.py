@@ -16,7 +16,7 @@ IID = Space.load("iid")
 def test_each_stratum_of_each_range_holds_one_case(count):
     cases = draw_cases(IID, count, 5, np.arange(count))
     for name in PARAMETERS[:5]:
-        low, high, _ = IID.ranges[name]
+        low, high, *_ = IID.ranges[name]
         strata = np.floor((cases.column(name) - low) / (high - low) * count)
         assert sorted(strata) == list(range(count))
 

@@ -1,16 +1,16 @@
 """The paper preset in miniature, and its report in a real browser."""
 
 import json
-import shutil
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
+import torch
 
 import psiforge as pf
+from deploy.files import ARTIFACTS
 from factory.dataset.space import Space
 from factory.equilibrium.table import CaseTable
 from psiforge.summaries import SUMMARIES
@@ -52,14 +52,6 @@ def paper(home):
     return result
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium")):
-        pytest.skip("no chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
 def opened(browser, path):
     page, problems = browser.new_page(), []
     page.on("console", lambda message: problems.append(message.text))
@@ -88,6 +80,28 @@ def test_all_six_are_trained_by_two_workers_registered_and_scored(paper):
         assert model["scores"]["ood"] == pf.evaluate(champion, paper["datasets"]["ood"]["path"])
         assert f"{model['scores']['ood']['rel_l2']['mean']:.4%}" in SUMMARIES["run"](paper)
     assert paper["report"]["flags"] == []
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_each_is_deployed_to_every_target_and_found_in_mlflow(paper, tensorrt, name, tmp_path):
+    results = [pf.deploy(f"models:/{name}@champion", target) for target in ARTIFACTS]
+    client = tracking.connect()
+    version = client.get_model_version_by_alias(name, "champion")
+    for result, library in zip(results, ("onnxruntime", "torch", "tensorrt"), strict=True):
+        tags = {
+            key.partition(".")[2]: value
+            for key, value in version.tags.items()
+            if key.startswith(result["target"] + ".")
+        }
+        path = tags["artifact"].removeprefix(f"runs:/{version.run_id}/")
+        stored = Path(client.download_artifacts(version.run_id, path, str(tmp_path))).read_bytes()
+        assert stored == Path(result["artifact"]).read_bytes()
+        assert (tags["precision"], library in tags["libraries"]) == ("float32", True)
+        if library == "tensorrt" and not torch.cuda.is_available():
+            assert (tags["verified"], "RTX" in tags["target_gpu"]) == ("false", True)
+            assert (stored[:4], len(stored) > 40_000) == (b"ftrt", True)
+        elif result["verified"]:
+            assert float(tags["rel_l2_against_torch"]) < 1e-5 < float(tags["latency_us"])
 
 
 def test_report_is_logged_to_mlflow(paper, tmp_path):

@@ -27,6 +27,10 @@ def test_it_is_trained_registered_compared_and_deployed(package, dataset, traine
     assert own["parameter_count"] == pytest.approx(30_000, rel=0.15)
     assert own["scores"]["test"]["rel_l2"]["mean"] < 0.01
 
+    with pytest.raises(pf.InputError, match="add --architecture mypackage:Net"):
+        pf.deploy(own["uri"], "torchscript")
+    assert pf.deploy(own["uri"], "torchscript", architecture="mypackage:Net")["verified"]
+
     shutil.rmtree(tmp_path / "code")
     deployed = command_json("deploy", "models:/mypackage.Net@champion", cwd=tmp_path)
     assert deployed["uri"] == own["uri"]

@@ -5,7 +5,8 @@ import sys
 
 from mlflow import MlflowClient
 
-from benchmarks.servers import free_port, ray_head, running
+from benchmarks.servers import ray_head
+from factory.servers import free_port, running
 from tests.helpers import ROOT, command_json
 
 

@@ -6,7 +6,7 @@ import torch
 from scipy.interpolate import BSpline
 from torch import nn
 
-from deploy.onnx_export import checked_graph
+from deploy.packaging import untrained
 from factory.dataset.space import Space
 from surrogates.layers import Pointwise
 from surrogates.models import ARCHITECTURES
@@ -109,5 +109,5 @@ def test_pointwise_layer_is_the_same_in_training():
 
 @pytest.mark.parametrize("name", ["cnn", "fno", "spectral"])
 def test_grid_networks_export_on_the_papers_grid(name):
-    surrogate = blueprint(name, "paper", 10_000, grid=(101, 161)).initial(0).eval()
-    assert checked_graph(surrogate, Space.load("iid"))[1]["rel_l2_against_torch"] < 1e-5
+    files = untrained(blueprint(name, "paper", 10_000, grid=(101, 161)), Space.load("iid"))
+    assert files.card["onnx"]["rel_l2_against_torch"] < 1e-5

@@ -78,7 +78,9 @@ def test_encoding_takes_shapes_and_profiles_from_any_source():
             return 8e4 * (1 - x[None] ** 2) ** 2, 2e4 * x[None] ** 2 * (1 - x**2) ** 2
 
     values = EXAMPLE | {"delta": 0, "beta0": 0.8, "hollow": 1}
-    family = FamilyPlasmas({name: torch.tensor([[float(value)]]) for name, value in values.items()})
+    family = FamilyPlasmas(
+        {name: torch.tensor([[float(value)]]) for name, value in values.items()}, {}
+    )
     torch.testing.assert_close(Features()(Ellipse()), Features()(family))
 
 

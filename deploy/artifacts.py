@@ -1,0 +1,88 @@
+"""Building each kind of artifact, checking it, and recording what was measured."""
+
+from importlib.metadata import version
+from typing import Any
+
+import torch
+
+from deploy.answers import BUILD_CASES, TOLERANCES, Answers
+from deploy.definition import in_precision, on_cpu, restore
+from deploy.exports.onnx import export_graph
+from deploy.exports.tensorrt import build_engine, choose_library, largest_batch, target_gpu
+from deploy.exports.torchscript import export_script, reload_script
+from deploy.files import ARTIFACTS, GRAPH, ModelFiles
+from deploy.runtimes.onnx import OnnxRuntime
+from deploy.runtimes.runtime import UnavailableError
+from deploy.runtimes.tensorrt import TensorRtRuntime
+from deploy.runtimes.torch import TorchRuntime
+from deploy.verification import UNVERIFIED, measure
+from factory.errors import ExportError
+from surrogates.models.architecture import Architecture
+from surrogates.surrogate import Surrogate
+
+
+def build(
+    files: ModelFiles,
+    target: str,
+    precision: str,
+    architecture: str | type[Architecture] | None = None,
+) -> ModelFiles:
+    """The model with that artifact. The stored graph serves wherever it has that precision."""
+    trt = choose_library() if target == "tensorrt" else None
+    files = files.without_exports()
+    if target == "torchscript":
+        return with_script(files, restore(files, architecture), precision)
+    if files.card["onnx"]["precision"] != precision:
+        files = with_graph(files, restore(files, architecture), precision)
+    return with_engine(files, trt) if trt else files
+
+
+def answers_of(files: ModelFiles, surrogate: Surrogate) -> Answers:
+    return Answers.of(on_cpu(surrogate), files.space, files.domain, BUILD_CASES)
+
+
+def with_graph(files: ModelFiles, surrogate: Surrogate, precision: str = "float32") -> ModelFiles:
+    graph = export_graph(in_precision(surrogate, precision))
+    runtime = OnnxRuntime(graph, files.domain, files.encoding)
+    measured = measure(runtime, answers_of(files, surrogate), "onnx", precision, ExportError)
+    record = _record("onnx", precision, "torch", "onnx", "onnxruntime") | measured
+    return files.with_artifact("onnx", graph, record)
+
+
+def with_script(files: ModelFiles, surrogate: Surrogate, precision: str = "float32") -> ModelFiles:
+    script = export_script(in_precision(surrogate, precision), files.answers, TOLERANCES[precision])
+    runtime = TorchRuntime(reload_script(script), files.domain, files.encoding)
+    try:
+        measured = measure(
+            runtime, answers_of(files, surrogate), "torchscript", precision, ExportError
+        )
+    except torch.jit.Error as error:  # from its own check
+        raise ExportError(f"The TorchScript is refused. {str(error).splitlines()[-1]}") from None
+    record = _record("torchscript", precision, "torch") | measured
+    return files.with_artifact("torchscript", script, record)
+
+
+def with_engine(files: ModelFiles, trt: Any) -> ModelFiles:
+    engine = build_engine(trt, files.content[GRAPH], files.encoding)
+    precision, library = files.card["onnx"]["precision"], trt.__name__
+    record = _record("tensorrt", precision) | {
+        "libraries": files.card["onnx"]["libraries"] | {library: trt.__version__},
+        "library": library,
+        "target_gpu": target_gpu(trt),
+        "largest_batch": largest_batch(files.encoding),
+    }
+    try:
+        runtime = TensorRtRuntime(engine, library, files.domain)
+    except UnavailableError:
+        return files.with_artifact("tensorrt", engine, record | UNVERIFIED)
+    measured = measure(runtime, files.answers, "tensorrt", precision, ExportError)
+    return files.with_artifact("tensorrt", engine, record | measured)
+
+
+def _record(target: str, precision: str, *libraries: str) -> dict[str, Any]:
+    return {
+        "file": ARTIFACTS[target],
+        "precision": precision,
+        "libraries": {name: version(name) for name in libraries},
+        "target_gpu": "any, or none",
+    }

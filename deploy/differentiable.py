@@ -1,0 +1,50 @@
+"""A model as a differentiable function of its parameters, at points fixed in space."""
+
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+
+from factory.equilibrium.limits import DEFAULTS
+from factory.equilibrium.table import check_row_shape
+from factory.errors import InputError
+from surrogates.surrogate import Surrogate
+
+
+class FluxAtPoints(nn.Module):
+    """It computes in float64, so that higher derivatives and finite differences are clean."""
+
+    def __init__(self, surrogate: Surrogate) -> None:
+        super().__init__()
+        self.surrogate = surrogate.double()
+
+    def forward(
+        self, parameters: Tensor | ArrayLike, R: Tensor | ArrayLike, Z: Tensor | ArrayLike
+    ) -> Tensor:
+        """ψ [Wb/rad] of one row of parameters, or of n rows, at points R, Z [m] that broadcast.
+
+        The result has the points' shape, after n if there are n rows. It is 0 outside the plasma.
+        """
+        model, like = self.surrogate, self.surrogate.low
+        given, radii, heights = (
+            torch.as_tensor(values, dtype=like.dtype, device=like.device)
+            for values in (parameters, R, Z)
+        )
+        try:
+            radii, heights = torch.broadcast_tensors(radii, heights)
+        except RuntimeError:
+            raise InputError(
+                f"R and Z have the shapes {tuple(radii.shape)} and {tuple(heights.shape)}, which "
+                "must broadcast. For a grid, give R[:, None] and Z."
+            ) from None
+        rows = torch.atleast_2d(given)
+        check_row_shape(tuple(rows.shape), model.domain.inputs)
+        defaults = rows.new_tensor(
+            [DEFAULTS[name] for name in model.domain.inputs[rows.shape[1] :]]
+        )
+        plasmas = model.plasmas(torch.cat([rows, defaults.expand(len(rows), -1)], dim=1))
+        R0, a, kappa = (plasmas.column[name] for name in ("R0", "a", "kappa"))
+        x, y = (radii.flatten() - R0) / a, heights.flatten() / (kappa * a)
+        psi = model.encoding.flux_at(model.network, plasmas, x, y)
+        psi = psi.reshape(given.shape[:-1] + radii.shape)
+        single = isinstance(parameters, Tensor) and parameters.dtype == torch.float32
+        return psi.float() if single else psi

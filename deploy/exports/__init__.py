@@ -1,0 +1,1 @@
+"""One file for each kind of artifact that the torch definition becomes."""

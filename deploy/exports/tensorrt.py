@@ -1,0 +1,55 @@
+"""An ONNX graph as a TensorRT engine. Its precision is the graph's."""
+
+from typing import Any
+
+import torch
+
+from deploy.runtimes.cuda import CHUNK
+from deploy.runtimes.runtime import INPUT, UnavailableError
+from deploy.runtimes.tensorrt import ANY_BATCH, LIBRARIES, ONE_CASE, installed, logger_of
+from factory.errors import ExportError
+
+_RTX_CARDS = "NVIDIA RTX cards from Ampere on, and the A100"
+
+
+def largest_batch(encoding: str) -> int:
+    """An engine reserves memory for it, and the paper's encoding needs 300 times more a case."""
+    return CHUNK if encoding == "paper" else 4096
+
+
+def choose_library() -> Any:
+    """TensorRT times its kernels on the GPU. Only TensorRT for RTX can build without one."""
+    trt = installed(*(LIBRARIES if torch.cuda.is_available() else reversed(LIBRARIES)))
+    if trt.__name__ == "tensorrt" and not torch.cuda.is_available():
+        raise UnavailableError(
+            "TensorRT builds only on a GPU, and torch sees none. To build for RTX cards without "
+            "one, run pip install 'psiforge[tensorrt-rtx]'."
+        )
+    return trt
+
+
+def target_gpu(trt: Any) -> str:
+    return torch.cuda.get_device_name() if trt.__name__ == "tensorrt" else _RTX_CARDS
+
+
+def build_engine(trt: Any, graph: bytes, encoding: str) -> bytes:
+    logger = logger_of(trt)
+    builder = trt.Builder(logger)
+    network = builder.create_network(0)  # strongly typed, as all are since TensorRT 11
+    parser = trt.OnnxParser(network, logger)
+    if not parser.parse(graph):
+        raise ExportError(f"TensorRT can't read the graph: {parser.get_error(0).desc()}")
+    config = builder.create_builder_config()
+    config.clear_flag(trt.BuilderFlag.TF32)  # its rounding is larger than our models' error
+    config.set_flag(trt.BuilderFlag.STRICT_NANS)  # a NaN must leave the trained range
+    if trt.__name__ == "tensorrt_rtx":
+        config.set_flag(trt.BuilderFlag.REQUIRE_USER_ALLOCATION)  # or it can't be recorded
+    batches = {ANY_BATCH: (1, CHUNK, largest_batch(encoding)), ONE_CASE: (1, 1, 1)}
+    for _, sizes in sorted(batches.items()):
+        profile = builder.create_optimization_profile()
+        profile.set_shape(INPUT, *((size, network.get_input(0).shape[1]) for size in sizes))
+        config.add_optimization_profile(profile)
+    engine = builder.build_serialized_network(network, config)
+    if engine is None:
+        raise ExportError(f"TensorRT could not build an engine: {logger.last_error}")
+    return bytes(engine)

@@ -1,0 +1,42 @@
+"""A network's weights as a model's files."""
+
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any
+
+import safetensors.torch
+import torch
+
+from deploy.answers import STORED_CASES, Answers
+from deploy.artifacts import with_graph
+from deploy.definition import on_cpu
+from deploy.files import ANSWERS, WEIGHTS, ModelFiles
+from factory.dataset.space import Space
+from surrogates.models import architecture_name
+from surrogates.recipe import Recipe
+from surrogates.surrogate import Blueprint, Surrogate, parameter_count
+
+
+def package(surrogate: Surrogate, recipe: Recipe, facts: dict[str, Any]) -> ModelFiles:
+    """With a checked ONNX graph. `facts` go on the card, and must describe the `dataset`."""
+    blueprint, space = surrogate.blueprint, Space.from_dict(facts["dataset"]["space"])
+    card = {
+        "psiforge": version("psiforge"),
+        "architecture": architecture_name(blueprint.architecture),
+        "width": blueprint.width,
+        "parameter_count": parameter_count(surrogate),
+        "recipe": {"name": recipe.name} | asdict(recipe),
+        **asdict(blueprint.domain),
+    }
+    answers = Answers.of(on_cpu(surrogate), space, blueprint.domain, STORED_CASES)
+    content = {WEIGHTS: safetensors.torch.save(surrogate.state_dict()), ANSWERS: answers.to_bytes()}
+    return with_graph(ModelFiles(card | facts, content), surrogate)
+
+
+def untrained(blueprint: Blueprint, space: Space) -> ModelFiles:
+    """A model with random weights, which takes as long to run as a trained one."""
+    surrogate, random = blueprint.initial(0).eval(), torch.Generator().manual_seed(0)
+    for weights in surrogate.parameters():  # some start at zero, which would hide the others
+        weights.data += 0.01 * torch.randn(weights.shape, generator=random)
+    recipe = Recipe.of("", 1, encoding=blueprint.encoding)
+    return package(surrogate, recipe, {"dataset": {"space": space.to_dict()}})

@@ -1,0 +1,75 @@
+"""What GPU runtimes share: pinned buffers, and one CUDA graph from the host and back."""
+
+import threading
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from deploy.runtimes.runtime import Runtime, UnavailableError
+from factory.arrays import Flags, Floats
+from surrogates.domain import Domain
+from surrogates.replay import WARM_UP_CALLS, record
+
+CHUNK = 32  # with more, copying the fields to the host takes nearly all the time
+
+Launch = Callable[[], tuple[Tensor, Tensor]]  # queues work, and returns where its results will be
+
+
+def require_gpu(runtime: str) -> None:
+    if not torch.cuda.is_available():
+        raise UnavailableError(
+            f"The runtime {runtime} needs an NVIDIA GPU, and torch {torch.__version__} sees none. "
+            "To run this model on the CPU, load it with runtime='onnx'."
+        )
+
+
+def recorded(work: Callable[[], object]) -> Callable[[], None]:
+    """A function that does the same work on the GPU, in one launch, and waits for it."""
+    for _ in range(WARM_UP_CALLS):
+        work()
+    graph = record(work)
+
+    def replay() -> None:  # it also keeps `work` alive, and so the buffers that the graph uses
+        (graph.replay if graph else work)()
+        torch.cuda.current_stream().synchronize()
+
+    return replay
+
+
+class CudaRuntime(Runtime):
+    def __init__(self, domain: Domain) -> None:
+        super().__init__(domain, CHUNK)
+        self.device, self._lock = torch.cuda.get_device_name(), threading.Lock()
+        self._round_trip = cache(self._record_round_trip)
+
+    @abstractmethod
+    def bind(self, rows: Tensor) -> Launch:
+        """The model, as a function of whatever this buffer on the GPU holds at each launch."""
+
+    def __call__(self, rows: Floats, out: Floats | None = None) -> tuple[Floats, Flags]:
+        with self._lock:  # all calls share the buffers
+            return super().__call__(rows, out)
+
+    def _run(self, rows: Floats) -> tuple[Floats, Flags]:
+        count = len(rows)
+        given, replay, psi, in_range = self._round_trip(1 if count == 1 else CHUNK)
+        given[:count] = rows
+        replay()
+        return psi[:count], in_range[:count]
+
+    def _record_round_trip(self, size: int) -> tuple[Floats, Callable[[], None], Floats, Flags]:
+        given = torch.ones(size, len(self.domain.inputs)).pin_memory()
+        psi = torch.empty(size, *self.domain.grid).pin_memory()
+        in_range = torch.empty(size, dtype=torch.bool).pin_memory()
+        rows = given.cuda()
+        launch = self.bind(rows)
+
+        def there_and_back() -> None:
+            rows.copy_(given, non_blocking=True)
+            for on_host, on_device in zip((psi, in_range), launch(), strict=True):
+                on_host.copy_(on_device, non_blocking=True)
+
+        return given.numpy(), recorded(there_and_back), psi.numpy(), in_range.numpy()

@@ -1,0 +1,69 @@
+"""The torch definition, or its TorchScript, on a CPU or a GPU."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from deploy.runtimes.cuda import CudaRuntime, Launch, require_gpu
+from deploy.runtimes.runtime import Runtime, cases_in_cache
+from factory.arrays import Flags, Floats
+from surrogates.domain import Domain
+
+_COMPILED_FORMS = 256  # one for each model and batch size; past its limit, torch stops compiling
+_THIN = 32  # the longest sum in a matrix product that is written out
+_COMPILER_OPTIONS: dict[str, Any] = {
+    "freezing": True,
+    "coordinate_descent_tuning": True,
+    "unroll_reductions_threshold": _THIN + 1,
+    "realize_reads_threshold": 1,  # or each node would work out its row's sine and cosine again
+    "shape_padding": False,  # padded rows would have to be copied back
+    "comprehensive_padding": False,
+}
+
+Forward = Callable[[Tensor], tuple[Tensor, Tensor]]
+
+
+class TorchRuntime(Runtime):
+    def __init__(self, module: Forward, domain: Domain, encoding: str) -> None:
+        super().__init__(domain, cases_in_cache(encoding))
+        self._module = module
+
+    @torch.no_grad()
+    def _run(self, rows: Floats) -> tuple[Floats, Flags]:
+        psi, in_range = self._module(torch.from_numpy(rows))
+        return psi.numpy(), in_range.numpy()
+
+
+class TorchCudaRuntime(CudaRuntime):
+    def __init__(self, module: nn.Module, domain: Domain, compiled: bool = False) -> None:
+        require_gpu("cuda")
+        super().__init__(domain)
+        self._module, self._compiled = module.cuda(), compiled
+
+    def bind(self, rows: Tensor) -> Launch:
+        forward = _compile(self._module, rows) if self._compiled else self._module
+
+        @torch.no_grad()
+        def launch() -> tuple[Tensor, Tensor]:
+            with (
+                torch.backends.cudnn.flags(enabled=True, allow_tf32=False),
+                torch._dynamo.config.patch(recompile_limit=_COMPILED_FORMS),
+            ):
+                return forward(rows)
+
+        return launch
+
+
+def _thin_product(left: Tensor, right: Tensor) -> Tensor:
+    """Written out, it merges with its neighbours into one kernel. cuBLAS would launch two more."""
+    if left.shape[-1] > _THIN or min(left.dim(), right.dim()) < 2:
+        return NotImplemented
+    return (left[..., None] * right[..., None, :, :]).sum(-2)
+
+
+def _compile(module: nn.Module, rows: Tensor) -> Forward:
+    program = torch.export.export(module, (rows,))
+    merged = program.run_decompositions({torch.ops.aten.matmul.default: _thin_product})
+    return torch.compile(merged.module(), dynamic=False, options=_COMPILER_OPTIONS)

@@ -1,0 +1,104 @@
+"""psiforge bench."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import cycle
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from deploy import shipped
+from deploy.latency import latency
+from deploy.loading import Source, model_files
+from deploy.model import Model
+from factory.dataset.sampling import draw_cases
+from factory.dataset.space import Space
+from factory.equilibrium.limits import check_choice
+from factory.equilibrium.table import CaseTable
+from factory.errors import InputError
+from factory.progress import announce
+from factory.solver.settings import DEFAULT_GRID, PREDICT_TOLERANCE
+from factory.solver.solve import solve, solve_many
+from surrogates.domain import Domain
+from surrogates.models import ARCHITECTURES, find_architecture
+from surrogates.recipe import ENCODINGS
+from surrogates.reports.paper import MILLISECONDS, SOLVER_MILLISECONDS
+
+Row = dict[str, Any]
+
+
+def bench(
+    models: Source | Sequence[Source] = (), encoding: str = "tuned", seconds: float = 0.5
+) -> dict[str, Any]:
+    """Latency for one case and in bulk, on every runtime that is present, beside the solver's.
+
+    By default the models are the shipped one and the six architectures. An architecture's name
+    stands for an untrained model with that `encoding`. Each figure is timed for `seconds`.
+    """
+    check_choice("encoding", encoding, ENCODINGS)
+    if not (isinstance(seconds, Real) and 0 < seconds <= 600):
+        raise InputError(f"seconds = {seconds!r} must be above 0, up to 600.")
+    given = list(models) if isinstance(models, list | tuple) else [models]
+    sources: list[Any] = given or [shipped.DEFAULT, *ARCHITECTURES]
+    trained = {s: Model(model_files(s)) for s in sources if s not in ARCHITECTURES}
+
+    # Torch takes seconds to import, so bad input is refused before it is.
+    from deploy.benchmark import bulk_cases, time_runtimes
+    from deploy.packaging import untrained
+    from surrogates.surrogate import Blueprint
+
+    space = Space.load("iid")
+    rows = [_time_solver(_cases(space, bulk_cases("tuned")), seconds)]
+    for source in sources:
+        announce(f"Timing {source}")
+        if model := trained.get(source):
+            files, cases = model.files, _cases(model.files.space, bulk_cases(model.files.encoding))
+            timed = [*_time_calls(model, cases, seconds), *time_runtimes(files, seconds)]
+        else:
+            domain = Domain.of(space, DEFAULT_GRID, encoding)
+            blueprint = Blueprint.for_budget(find_architecture(source), None, encoding, domain)
+            files = untrained(blueprint, space)
+            timed = list(time_runtimes(files, seconds))
+        for row in timed:
+            paper = MILLISECONDS.get(files.card["architecture"], {}).get(row["runtime"])
+            rows.append({"model": str(source)} | row | {"paper_us": paper and 1e3 * paper})
+    return {"rows": rows}
+
+
+def _cases(space: Space, count: int) -> CaseTable:
+    return draw_cases(space, count, 0, np.arange(count))
+
+
+def _time(
+    name: str, one: Callable[[], object], bulk: Callable[[], object], count: int, seconds: float
+) -> Row:
+    times = {"one": latency(one, seconds), "bulk": latency(bulk, seconds, count)}
+    return {"runtime": name, "device": "one CPU core"} | times
+
+
+def _time_solver(cases: CaseTable, seconds: float) -> Row:
+    each = cycle(list(cases))
+    row = _time(
+        "solve",
+        lambda: solve(next(each)),
+        lambda: solve_many(cases, threads=1),
+        len(cases),
+        seconds,
+    )
+    return {"model": "solver"} | row | {"paper_us": 1e3 * SOLVER_MILLISECONDS}
+
+
+def _time_calls(model: Model, cases: CaseTable, seconds: float) -> Iterator[Row]:
+    """What users call. `predict` gets only cases that its guard passes, so that it never solves."""
+    rows, out = cases.columns(model.card["inputs"]), np.empty((len(cases), *model.grid), np.float32)
+    one = rows[:1], out[:1]
+    yield _time("flux", lambda: model.flux(*one), lambda: model.flux(rows, out), len(rows), seconds)
+    passed = cases[model.predict_many(cases).source == "surrogate"]
+    if len(passed):
+        for name, tolerance in (("predict", PREDICT_TOLERANCE), ("predict, unguarded", None)):
+            calls = (
+                partial(model.predict, passed[0], tolerance),
+                partial(model.predict_many, passed, tolerance),
+            )
+            yield _time(name, *calls, len(passed), seconds)

@@ -1,0 +1,52 @@
+"""The quickest encoding, for a model whose training covers every case that it will be asked.
+
+The network's grid is a plain one over the box, so decoding is two thin matrix products. It has
+none of the tuned encoding's aids to extrapolation, and needs more nodes and more training.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+
+from surrogates.domain import Domain
+from surrogates.encodings.features import FamilyFeatures
+from surrogates.encodings.scaled import ScaledEncoding, flux_unit
+from surrogates.models.architecture import Architecture
+from surrogates.plasmas import Plasmas, envelope
+
+_NODES = (24, 16)
+_SAMPLED_NODES = (50, 32)  # with fewer than the network's, it could do anything between them
+_REACH = 1.2  # of the grid: cosines are flat at its ends, and g is not flat at those of the box
+
+
+def _cosine_weights(nodes: int, points: Tensor) -> Tensor:
+    """(*points, nodes): interpolation from the centres of equal cells that divide 0 to 1."""
+    modes = torch.arange(nodes).to(points)
+    to_modes = torch.cos(math.pi / nodes * modes[:, None] * (modes + 0.5))
+    return (torch.cos(math.pi * points[..., None] * modes) * (1 + modes.sign()) / nodes) @ to_modes
+
+
+def _weights(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """The nodes cover the upper half only, and cosines mirror it."""
+    return _cosine_weights(_NODES[0], (x / _REACH + 1) / 2), _cosine_weights(_NODES[1], y / _REACH)
+
+
+class LeanEncoding(ScaledEncoding):
+    across: Tensor  # (output columns, nodes)
+    up: Tensor  # (nodes, output rows)
+
+    def __init__(self, domain: Domain, architecture: type[Architecture]) -> None:
+        u, v = ((torch.arange(count) + 0.5) / count for count in _NODES)
+        grid = _REACH * torch.cartesian_prod(2 * u - 1, v).view(*_NODES, 2)
+        super().__init__(domain, architecture, FamilyFeatures(domain.inputs), grid, _SAMPLED_NODES)
+        across, up = _weights(self.x.double(), self.y.double())
+        self.constants(across=across, up=up.T.contiguous())
+
+    def _flux(self, values: Tensor, plasmas: Plasmas, columns: slice, rows: slice) -> Tensor:
+        smooth = self.across[columns] @ ((1 + values) * flux_unit(plasmas)) @ self.up[:, rows]
+        return smooth * envelope(self.x[columns], *plasmas.chords(self.y[rows]))
+
+    def _interpolate(self, values: Tensor, x: Tensor, y: Tensor, middle: Tensor) -> Tensor:
+        across, up = _weights(x, y)
+        return ((across @ values) * up).sum(2)

@@ -1,0 +1,119 @@
+import json
+import sys
+from copy import deepcopy
+
+import numpy as np
+import pytest
+import torch
+
+import psiforge as pf
+from deploy import artifacts
+from deploy.files import ANSWERS, ModelFiles
+from factory.equilibrium.limits import EXAMPLE
+from factory.errors import ExportError
+from factory.storage import Location
+from psiforge.summaries import SUMMARIES
+from surrogates.models import ARCHITECTURES
+from tests.helpers import ROOT, distance, example, python, untrained
+
+ALONE = """
+import os, sys
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np, onnxruntime, torch
+stored = np.load("answers.npz")
+session, script = onnxruntime.InferenceSession("model.onnx"), torch.jit.load("model.pt")
+for rows in ([0], [1, 2, 3] * 11):
+    given, right = stored["parameters"][rows], stored["psi"][rows]
+    for psi, ok in (session.run(None, {"parameters": given}), script(torch.tensor(given))):
+        assert np.linalg.norm(np.asarray(psi) - right) < 1e-5 * np.linalg.norm(right)
+        assert ok.tolist() == [row != 1 for row in rows]
+print(*{"psiforge", "surrogates", "deploy", "factory"} & set(sys.modules), "alone")
+"""
+
+
+def with_wrong_answers(files, **changes):
+    return ModelFiles(
+        files.card, files.content | {ANSWERS: files.answers._replace(**changes).to_bytes()}
+    )
+
+
+def test_artifacts_run_with_none_of_our_code(tmp_path):
+    pf.deploy("wide", "torchscript", tmp_path)
+    assert python("-c", ALONE, cwd=tmp_path).split() == ["alone"]
+    assert not any(str(ROOT).encode() in file.read_bytes() for file in tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_each_architecture_has_an_opt_in_half_precision(name):
+    files = artifacts.build(untrained(name), "torchscript", "float16")
+    assert 1e-6 < files.card["torchscript"]["rel_l2_against_torch"] < 1e-2
+    assert files.card["onnx"]["precision"] == "float32"
+
+
+def test_half_precision_is_on_the_card_and_is_undone_by_the_next_deployment(tmp_path):
+    half = pf.deploy("wide", "onnx", tmp_path / "half", precision="float16")
+    record = json.loads((tmp_path / "half" / "card.json").read_text())["onnx"]
+    assert (record["precision"], record["checked_cases"]) == ("float16", 64)
+    error = distance(*(pf.load(source).flux(EXAMPLE).psi for source in (half["path"], "wide")))
+    assert 1e-5 < error < record["rel_l2_against_torch"] < 1e-2
+    assert pf.deploy(half["path"], out=tmp_path / "full")["rel_l2_against_torch"] < 1e-5
+
+
+@pytest.mark.parametrize("fault", ["psi", "in_range"])
+def test_model_that_misses_its_answers_is_refused_on_loading(fault, tmp_path):
+    files = pf.load().files
+    wrong = {"psi": files.answers.psi * np.float32(1 + 3e-5), "in_range": np.ones(4, bool)}
+    with_wrong_answers(files, **{fault: wrong[fault]}).write(Location.of(tmp_path))
+    with pytest.raises(pf.InputError, match="misses the right answers"):
+        pf.load(tmp_path)
+
+
+def test_torchscript_checks_itself_wherever_it_is_loaded():
+    files = artifacts.build(pf.load().files, "torchscript", "float32")
+    script = artifacts.reload_script(files.content["model.pt"])
+    script.state_dict()["traced.network.coefficients.bias"].add_(1e-3)
+    with pytest.raises(torch.jit.Error, match="misses its stored answers"):
+        script(torch.tensor(files.answers.rows))
+
+
+@pytest.mark.parametrize("export", ["with_graph", "with_script"])
+def test_export_that_differs_from_torch_is_refused(export, monkeypatch):
+    def altered(surrogate, precision):
+        other = deepcopy(surrogate)
+        other.network.coefficients.bias.data += 1e-3
+        return other
+
+    files = untrained("spectral")
+    monkeypatch.setattr(artifacts, "in_precision", altered)
+    with pytest.raises(ExportError, match="refused"):
+        getattr(artifacts, export)(files, artifacts.restore(files))
+
+
+def test_missing_tensorrt_gives_the_install_command(monkeypatch, tmp_path):
+    for name in ("tensorrt", "tensorrt_rtx"):
+        monkeypatch.setitem(sys.modules, name, None)
+    with pytest.raises(pf.InputError, match=r"pip install 'psiforge\[tensorrt\]'"):
+        pf.deploy("wide", "tensorrt", tmp_path / "out")
+    assert not list(tmp_path.iterdir())
+
+
+def test_engine_is_never_loaded_unchecked(tensorrt, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    result = pf.deploy("wide", "tensorrt", tmp_path, precision="float16")
+    assert (result["verified"], result["precision"], result["latency"]) == (False, "float16", None)
+    with pytest.raises(pf.InputError, match="needs an NVIDIA GPU"):
+        pf.load(tmp_path)
+    assert pf.load(tmp_path, runtime="onnx").predict(example()).source == "surrogate"
+
+
+def test_bench_times_every_runtime_beside_the_solver_and_the_paper():
+    result = pf.bench(["wide", "cnn"], seconds=0.01)
+    rows = {(row["model"], row["runtime"]): row for row in result["rows"]}
+    expected = {
+        (model, name) for model in ("wide", "cnn") for name in ("torch", "torchscript", "onnx")
+    }
+    assert set(rows) >= expected | {("solver", "solve"), ("wide", "flux"), ("wide", "predict")}
+    for times in (row[size] for row in rows.values() for size in ("one", "bulk")):
+        assert 0 < times["median_us"] <= times["p99_us"] <= times["worst_us"]
+    assert rows["cnn", "torch"]["paper_us"] == 26_800
+    assert "cnn: torchscript" in SUMMARIES["bench"](json.loads(json.dumps(result)))
