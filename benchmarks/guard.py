@@ -22,7 +22,7 @@ def main() -> None:
             for cases, labels in pf.Dataset.open(data).read("test"):
                 batch = model.predict_many(cases, options.tolerance)
                 errors = relative_l2(batch.psi, labels)
-                parts.append([errors, batch.error_estimate, batch.source == "surrogate"])
+                parts.append(np.array([errors, batch.error_estimate, batch.source == "surrogate"]))
             errors, estimates, by_network = np.concatenate(parts, axis=1)
             print(
                 f"{name} on {data}:",

@@ -14,7 +14,7 @@ from deploy.files import ARTIFACTS, GRAPH, ModelFiles
 from deploy.runtimes.onnx import OnnxRuntime
 from deploy.runtimes.runtime import UnavailableError
 from deploy.runtimes.tensorrt import TensorRtRuntime
-from deploy.runtimes.torch import TorchRuntime
+from deploy.runtimes.torch import TorchRuntime, one_thread
 from deploy.verification import UNVERIFIED, measure
 from factory.errors import ExportError
 from surrogates.models.architecture import Architecture
@@ -49,6 +49,7 @@ def with_graph(files: ModelFiles, surrogate: Surrogate, precision: str = "float3
     return files.with_artifact("onnx", graph, record)
 
 
+@one_thread()
 def with_script(files: ModelFiles, surrogate: Surrogate, precision: str = "float32") -> ModelFiles:
     script = export_script(in_precision(surrogate, precision), files.answers, TOLERANCES[precision])
     runtime = TorchRuntime(reload_script(script), files.domain, files.encoding)

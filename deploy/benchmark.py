@@ -1,7 +1,6 @@
 """The paper's Table 5 for this machine: a model's latency on each runtime that is present."""
 
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -13,12 +12,12 @@ from deploy.definition import on_cpu, restore
 from deploy.exports.tensorrt import build_engine, choose_library, largest_batch
 from deploy.exports.torchscript import export_script, reload_script
 from deploy.files import GRAPH, ModelFiles
-from deploy.latency import latency
+from deploy.latency import latency, timed_row
 from deploy.runtimes.cuda import CudaRuntime, recorded, require_gpu
 from deploy.runtimes.onnx import OnnxRuntime
 from deploy.runtimes.runtime import Runtime, UnavailableError
 from deploy.runtimes.tensorrt import TensorRtRuntime
-from deploy.runtimes.torch import TorchCudaRuntime, TorchRuntime
+from deploy.runtimes.torch import TorchCudaRuntime, TorchRuntime, one_thread
 from factory.errors import ExportError
 from surrogates.models import ARCHITECTURES
 
@@ -27,24 +26,23 @@ def bulk_cases(encoding: str) -> int:
     return 4 if encoding == "paper" else 256
 
 
-def time_runtimes(files: ModelFiles, seconds: float) -> Iterator[dict[str, Any]]:
+@one_thread()
+def time_runtimes(files: ModelFiles, seconds: float) -> list[dict[str, Any]]:
     """Each is checked against the stored answers, and then timed from the host to the host."""
     rows = sample_rows(files.space, files.domain, bulk_cases(files.encoding))
-    out = np.empty((len(rows), *files.domain.grid), np.float32)
+    out, results = np.empty((len(rows), *files.domain.grid), np.float32), []
     for name, make in _runtimes(files).items():
-        with suppress(UnavailableError):
+        try:
             runtime = make()
-            files.answers.require(runtime, files.card["onnx"]["precision"], name, ExportError)
-            on_gpu = isinstance(runtime, CudaRuntime)
-            yield {
-                "runtime": name,
-                "device": runtime.device,
-                "one": latency(partial(runtime, rows[:1], out[:1]), seconds),
-                "bulk": latency(partial(runtime, rows, out), seconds, len(rows)),
-                "fields_per_second_on_device": _on_device(runtime, files, seconds)
-                if on_gpu
-                else None,
-            }
+        except UnavailableError:
+            continue
+        files.answers.require(runtime, files.card["onnx"]["precision"], name, ExportError)
+        calls = partial(runtime, rows[:1], out[:1]), partial(runtime, rows, out)
+        result = timed_row(name, *calls, len(rows), seconds, runtime.device)
+        if isinstance(runtime, CudaRuntime):
+            result["fields_per_second_on_device"] = _on_device(runtime, files, seconds)
+        results.append(result)
+    return results
 
 
 def _runtimes(files: ModelFiles) -> dict[str, Callable[[], Runtime]]:
@@ -74,7 +72,7 @@ def _runtimes(files: ModelFiles) -> dict[str, Callable[[], Runtime]]:
     }
 
 
-def _on_device(runtime: Any, files: ModelFiles, seconds: float) -> float:
+def _on_device(runtime: CudaRuntime, files: ModelFiles, seconds: float) -> float:
     rows = sample_rows(files.space, files.domain, largest_batch(files.encoding))
     on_gpu = torch.tensor(rows, device="cuda")
     return 1e6 / latency(recorded(runtime.bind(on_gpu)), seconds, len(rows))["median_us"]

@@ -2,8 +2,11 @@
 
 import time
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+
+ONE_CORE = "one CPU core"
 
 _WARM_UP_CALLS, _FEWEST_CALLS = 3, 10
 
@@ -18,3 +21,16 @@ def latency(call: Callable[[], object], seconds: float, cases: int = 1) -> dict[
         clock.append(time.perf_counter())
     median, p99, worst = np.percentile(np.diff(clock) * 1e6 / cases, [50, 99, 100]).tolist()
     return {"median_us": median, "p99_us": p99, "worst_us": worst, "calls": len(clock) - 1}
+
+
+def timed_row(
+    runtime: str,
+    one: Callable[[], object],
+    bulk: Callable[[], object],
+    cases: int,
+    seconds: float,
+    device: str = ONE_CORE,
+) -> dict[str, Any]:
+    """A row of psiforge bench, from a call for one case and a call for so many."""
+    times = {"one": latency(one, seconds), "bulk": latency(bulk, seconds, cases)}
+    return {"runtime": runtime, "device": device} | times

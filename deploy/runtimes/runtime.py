@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from deploy.latency import ONE_CORE
 from factory.arrays import Flags, Floats
 from factory.errors import InputError
 from surrogates.domain import Domain
@@ -16,7 +17,7 @@ class UnavailableError(InputError):
 
 
 class Runtime(ABC):
-    device = "one CPU core"
+    device = ONE_CORE
 
     def __init__(self, domain: Domain, chunk: int) -> None:
         self.domain, self._chunk = domain, chunk

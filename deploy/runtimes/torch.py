@@ -1,6 +1,7 @@
 """The torch definition, or its TorchScript, on a CPU or a GPU."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -23,6 +24,17 @@ _COMPILER_OPTIONS: dict[str, Any] = {
 }
 
 Forward = Callable[[Tensor], tuple[Tensor, Tensor]]
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For timing torch as the other CPU runtimes are timed."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 class TorchRuntime(Runtime):

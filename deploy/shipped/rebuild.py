@@ -81,9 +81,11 @@ def _stage(
                 bar.set_postfix_str(f"validation error {entry['validation_error']:.4%}", False)
                 bar.update()
         facts = {"workers": 1, "device": device.type, "dataset": dataset.identity}
-        folder.mkdir()
+        (unfinished := folder.with_suffix(".partial")).mkdir(exist_ok=True)
         weights = training.state()["weights"]
-        save_state({"weights": weights, "facts": facts, "history": training.history}, str(folder))
+        result = {"weights": weights, "facts": facts, "history": training.history}
+        save_state(result, str(unfinished))
+        unfinished.rename(folder)
     return load_state(str(folder))
 
 
@@ -107,7 +109,9 @@ def main() -> None:
     torch.set_flush_denormal(True)  # a CPU is many times slower on such tiny numbers
     first = _stage(folder / "first", _RECIPE, partial(_dataset, _PLAN, folder / "data"))
     second = _stage(folder / "second", _SECOND_RECIPE, partial(_mixture, folder), first)
-    facts = second["facts"] | {"second_stage": asdict(_SECOND_RECIPE) | {"common": _COMMON}}
+    facts = first["facts"] | {
+        "second_stage": second["facts"] | asdict(_SECOND_RECIPE) | {"common": _COMMON}
+    }
     blueprint = replace(_BLUEPRINT, domain=replace(_BLUEPRINT.domain, grid=list(DEFAULT_GRID)))
     files = package(blueprint.build(second["weights"]), _RECIPE, facts)
     model = Model(files)

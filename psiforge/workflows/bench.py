@@ -1,6 +1,6 @@
 """psiforge bench."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import cycle
 from numbers import Real
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from deploy import shipped
-from deploy.latency import latency
+from deploy.latency import timed_row
 from deploy.loading import Source, model_files
 from deploy.model import Model
 from factory.dataset.sampling import draw_cases
@@ -59,7 +59,7 @@ def bench(
             domain = Domain.of(space, DEFAULT_GRID, encoding)
             blueprint = Blueprint.for_budget(find_architecture(source), None, encoding, domain)
             files = untrained(blueprint, space)
-            timed = list(time_runtimes(files, seconds))
+            timed = time_runtimes(files, seconds)
         for row in timed:
             paper = MILLISECONDS.get(files.card["architecture"], {}).get(row["runtime"])
             rows.append({"model": str(source)} | row | {"paper_us": paper and 1e3 * paper})
@@ -70,16 +70,9 @@ def _cases(space: Space, count: int) -> CaseTable:
     return draw_cases(space, count, 0, np.arange(count))
 
 
-def _time(
-    name: str, one: Callable[[], object], bulk: Callable[[], object], count: int, seconds: float
-) -> Row:
-    times = {"one": latency(one, seconds), "bulk": latency(bulk, seconds, count)}
-    return {"runtime": name, "device": "one CPU core"} | times
-
-
 def _time_solver(cases: CaseTable, seconds: float) -> Row:
     each = cycle(list(cases))
-    row = _time(
+    row = timed_row(
         "solve",
         lambda: solve(next(each)),
         lambda: solve_many(cases, threads=1),
@@ -93,7 +86,9 @@ def _time_calls(model: Model, cases: CaseTable, seconds: float) -> Iterator[Row]
     """What users call. `predict` gets only cases that its guard passes, so that it never solves."""
     rows, out = cases.columns(model.card["inputs"]), np.empty((len(cases), *model.grid), np.float32)
     one = rows[:1], out[:1]
-    yield _time("flux", lambda: model.flux(*one), lambda: model.flux(rows, out), len(rows), seconds)
+    yield timed_row(
+        "flux", lambda: model.flux(*one), lambda: model.flux(rows, out), len(rows), seconds
+    )
     passed = cases[model.predict_many(cases).source == "surrogate"]
     if len(passed):
         for name, tolerance in (("predict", PREDICT_TOLERANCE), ("predict, unguarded", None)):
@@ -101,4 +96,4 @@ def _time_calls(model: Model, cases: CaseTable, seconds: float) -> Iterator[Row]
                 partial(model.predict, passed[0], tolerance),
                 partial(model.predict_many, passed, tolerance),
             )
-            yield _time(name, *calls, len(passed), seconds)
+            yield timed_row(name, *calls, len(passed), seconds)

@@ -76,3 +76,13 @@ def test_a_users_space_fixes_ranges_and_inherits():
 def test_bad_spaces_are_named(changes, message):
     with pytest.raises(pf.InputError, match=message):
         Space.from_dict({"base": "iid"} | changes)
+
+
+def test_skew_favours_the_low_end_and_is_stored_with_the_space():
+    space = Space.from_dict({"base": "iid", "kappa": [1.0, 2.0], "skew": {"kappa": 2}})
+    cases = draw_cases(space, 1000, 0, np.arange(1000))
+    assert (cases.column("kappa") < 1.25).sum() == 500
+    assert Space.from_dict(space.to_dict()) == space
+    for skew, message in (({"kappa": 0}, "from 0.1 to 10"), ({"kapa": 2}, "Did you mean")):
+        with pytest.raises(pf.InputError, match=message):
+            Space.from_dict({"base": "iid", "skew": skew})
