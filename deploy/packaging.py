@@ -23,6 +23,7 @@ def package(surrogate: Surrogate, recipe: Recipe, facts: dict[str, Any]) -> Mode
     card = {
         "psiforge": version("psiforge"),
         "architecture": architecture_name(blueprint.architecture),
+        "code": None,  # a fingerprint, for a class of the user's own
         "width": blueprint.width,
         "parameter_count": parameter_count(surrogate),
         "recipe": {"name": recipe.name} | asdict(recipe),

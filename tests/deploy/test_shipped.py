@@ -71,6 +71,13 @@ def test_a_folder_of_the_same_name_is_not_passed_over(wide, model, tmp_path, mon
     assert pf.load("wide").grid == model.grid != pf.load().grid
 
 
+def test_it_is_compared_like_any_other_model(tmp_path, cluster):
+    data = pf.generate("ood", 100, seed=5, out=tmp_path / "ood")
+    report = pf.compare(["wide"], data)
+    assert report["models"][0]["scores"]["ood"] == pf.evaluate("wide", data)
+    assert any("trained on the range" in flag for flag in report["flags"])
+
+
 def test_flux_fills_the_buffer_and_marks_rows_instead_of_raising(wide):
     bad = [{"kappa": 3.1}, {"a": 2}, {"Ip": 1.5}, {"Ip": np.inf}, {"R0": -1.25, "a": -0.4}]
     bad += [{name: np.nan} for name in PARAMETERS]
