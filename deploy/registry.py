@@ -97,12 +97,14 @@ def attach_artifact(deployed: ModelFiles, target: str, source: ModelFiles | None
     version = _version_of(client, deployed) or _add_version(
         client, Model((source or deployed).without_exports()), None
     )
-    label = _label(target, deployed.card[target])
+    record = deployed.card[target]
+    path = f"deploy/{_label(target, record)}"
+    if target == "tensorrt":  # an engine must not replace another GPU's
+        path += "/" + re.sub(r"\W+", "-", record["target_gpu"])
     with tempfile.TemporaryDirectory() as folder:
         deployed.write(Location.of(folder))
-        client.log_artifacts(str(version.run_id), folder, f"deploy/{label}")
-    tags = _tags(target, deployed.card[target], f"runs:/{version.run_id}/deploy/{label}")
-    for key, value in tags.items():
+        client.log_artifacts(str(version.run_id), folder, path)
+    for key, value in _tags(target, record, f"runs:/{version.run_id}/{path}").items():
         client.set_model_version_tag(version.name, version.version, key, value)
     return f"models:/{version.name}/{version.version}"
 

@@ -11,6 +11,7 @@ import psutil
 
 from factory.equilibrium.limits import check_whole
 from factory.errors import InputError
+from factory.progress import announce
 from factory.servers import LOOPBACK, free_port, running
 from factory.workspace import store_exists, tracking_server, tracking_uri, workspace
 
@@ -40,10 +41,7 @@ def ui(port: int | None = None) -> Iterator[Pages]:
         return
     port = _choose_port(port)
     if not store_exists():
-        raise InputError(
-            f"{workspace()} has no registry. Run psiforge run, train or deploy first, or set "
-            "PSIFORGE_HOME to the workspace that has one."
-        )
+        announce(f"{workspace()} has no models yet. For another workspace, set PSIFORGE_HOME.")
     log = workspace() / "logs" / f"mlflow-{port}.log"
     log.parent.mkdir(parents=True, exist_ok=True)
     command = [sys.executable, "-m", "mlflow", "server", "--workers=1", "--no-serve-artifacts"]

@@ -101,8 +101,9 @@ def test_engine_is_never_loaded_unchecked(tensorrt, tmp_path, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     result = pf.deploy("wide", "tensorrt", tmp_path, precision="float16")
     assert (result["verified"], result["precision"], result["latency"]) == (False, "float16", None)
-    with pytest.raises(pf.InputError, match="needs an NVIDIA GPU"):
-        pf.load(tmp_path)
+    for source in (tmp_path, pf.deploy("wide", "tensorrt")["uri"]):
+        with pytest.raises(pf.InputError, match="needs an NVIDIA GPU"):
+            pf.load(source, runtime=None if source is tmp_path else "tensorrt")
     assert pf.load(tmp_path, runtime="onnx").predict(example()).source == "surrogate"
 
 

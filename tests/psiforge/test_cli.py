@@ -76,12 +76,14 @@ def test_lone_failure_gives_its_cause_and_keeps_the_old_file(psiforge, here):
     assert ((here / "out.parquet").read_text(), sorted(here.iterdir())) == ("earlier", before)
 
 
-def test_predict_marks_who_answered(psiforge, trained):
+def test_predict_marks_who_answered(psiforge, trained, here):
+    with (here / "cases.csv").open("a") as file:
+        file.write("1,0.9,8,0.9,1e6,2,2,2,2\n")
     assert (
         psiforge(f"predict {trained['uri']} cases.csv --out out.parquet --tolerance 0.05")[0] == 0
     )
     rows = pq.read_table("out.parquet")
-    assert rows["source"].to_pylist() == ["surrogate"] * 3 + ["solver"]
+    assert rows["source"].to_pylist() == ["surrogate"] * 4 + ["solver"]
     assert rows["psi_axis"].to_pylist() == pytest.approx(
         pf.solve_many(rows, SMALL_GRID).psi_axis, rel=0.02
     )

@@ -99,7 +99,7 @@ def test_each_is_deployed_to_every_target_and_found_in_mlflow(paper, tensorrt, n
         assert (tags["precision"], library in tags["libraries"]) == ("float32", True)
         if library == "tensorrt" and not torch.cuda.is_available():
             assert (tags["verified"], "RTX" in tags["target_gpu"]) == ("false", True)
-            assert (stored[:4], len(stored) > 40_000) == (b"ftrt", True)
+            assert (stored[:4], len(stored) > 40_000) == (b"vtrt", True)  # its magic word
         elif result["verified"]:
             assert float(tags["rel_l2_against_torch"]) < 1e-5 < float(tags["latency_us"])
 

@@ -10,6 +10,7 @@ import urllib.request
 import numpy as np
 import psutil
 import pytest
+from mlflow import MlflowClient
 from playwright.sync_api import expect
 
 import psiforge as pf
@@ -83,11 +84,14 @@ def test_users_server_is_named_without_its_password(monkeypatch):
         assert (pages.addresses, pages.servers) == ({"mlflow": "http://127.0.0.1:1/#/models"}, [])
 
 
-def test_empty_workspace_is_named_and_left_empty(monkeypatch, tmp_path):
-    monkeypatch.setenv("PSIFORGE_HOME", str(tmp_path / "typo"))
-    with pytest.raises(pf.InputError, match="typo has no registry"), pf.ui():
-        pass
-    assert not list(tmp_path.iterdir())
+def test_empty_workspace_is_named_and_served(monkeypatch, tmp_path, capsys):
+    monkeypatch.setenv("PSIFORGE_HOME", str(tmp_path / "new"))
+    with pf.ui(port := free_port()) as pages:
+        assert MlflowClient(f"http://127.0.0.1:{port}").search_registered_models() == []
+        with pytest.raises(pf.InputError, match="already in use"), pf.ui(port):
+            pass
+    assert "new has no models yet" in capsys.readouterr().err
+    assert not pages.servers[0].is_running()
 
 
 def test_mlflow_serves_a_version(trained, model, tmp_path):
