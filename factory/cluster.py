@@ -97,26 +97,24 @@ def _keep_logs(session: Path, folder: Path) -> None:
 def map_unordered(
     function: Callable[..., Result], shared: tuple[Any, ...], items: Iterable[Item]
 ) -> Iterator[tuple[Item, Result]]:
-    """Yield each item with function(*shared, item), as the tasks finish."""
+    """Yield each item with function(*shared, item), as the tasks finish.
+
+    If this is stopped, the few queued tasks end with the job. They are not cancelled: when one
+    finishes just then, Ray aborts the driver, which then can't stop its cluster.
+    """
     import ray
 
     task, waiting = ray.remote(function), iter(items)
     arguments = [ray.put(argument) for argument in shared]
     running: dict[Any, Item] = {}
-    try:
-        while True:
-            # A short queue keeps the driver's memory flat, and still lets a cluster scale up.
-            room = 4 * int(ray.cluster_resources().get("CPU", 1)) - len(running)
-            running |= {
-                task.remote(*arguments, item): item for item in islice(waiting, max(room, 0))
-            }
-            if not running:
-                return
-            for finished in ray.wait(list(running))[0]:
-                yield running.pop(finished), _result(finished)
-    finally:
-        for unfinished in running:
-            ray.cancel(unfinished)
+    while True:
+        # A short queue keeps the driver's memory flat, and still lets a cluster scale up.
+        room = 4 * int(ray.cluster_resources().get("CPU", 1)) - len(running)
+        running |= {task.remote(*arguments, item): item for item in islice(waiting, max(room, 0))}
+        if not running:
+            return
+        for finished in ray.wait(list(running))[0]:
+            yield running.pop(finished), _result(finished)
 
 
 def once_per_node(function: Callable[..., None], *arguments: Any) -> None:

@@ -93,8 +93,8 @@ def test_stopped_generate_continues_with_the_same_command(tmp_path, stop):
             with suppress(psutil.NoSuchProcess):
                 orphan.kill()
     else:
+        assert command.process.returncode == 130, command.log.read_text()
         assert not command.survivors()
-        assert command.process.returncode == 130
         assert command.log.read_text().endswith("Run the same command to continue.\n")
     finished = {path: path.stat().st_mtime_ns for path in tmp_path.glob("data/*.parquet")}
     result = command_json(*line.split(), cwd=tmp_path)
