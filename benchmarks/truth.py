@@ -29,7 +29,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def fresh_cases(space: str, count: int, seed: int) -> CaseTable:
-    return draw_cases(Space.load(space), count, seed, np.arange(count))
+    return draw_cases(Space.load(space), count, seed)
 
 
 @cache

@@ -20,8 +20,7 @@ Network = Callable[[Floats], tuple[Floats, Flags]]
 
 
 def sample_rows(space: Space, domain: Domain, count: int) -> Floats:
-    cases = draw_cases(space, count, 0, np.arange(count))
-    return cases.columns(domain.inputs).astype(np.float32)
+    return draw_cases(space, count, 0).columns(domain.inputs).astype(np.float32)
 
 
 class Answers(NamedTuple):

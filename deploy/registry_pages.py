@@ -22,7 +22,7 @@ _DPI = 70  # the page does not shrink a picture to fit
 def picture(model: Model) -> bytes | None:
     """Solver, surrogate and difference, for fresh cases of the trained space."""
     seed = model.card["dataset"]["seed"] + 1
-    cases = draw_cases(model.files.space, _PICTURED_CASES, seed, np.arange(_PICTURED_CASES))
+    cases = draw_cases(model.files.space, _PICTURED_CASES, seed)
     solved = solve_many(cases, model.grid, LABEL_TOLERANCE)
     pairs = {
         f"Fresh case {index + 1}": (solved[index], model.predict(cases[index], tolerance=None))

@@ -92,7 +92,7 @@ def _stage(
 def scored_cases(name: str) -> CaseTable:
     """The start of one of the training data's splits, or a fresh draw of another space."""
     if name not in SPLITS:
-        return draw_cases(Space.load(name), _SCORED_CASES, _FRESH_SEED, np.arange(_SCORED_CASES))
+        return draw_cases(Space.load(name), _SCORED_CASES, _FRESH_SEED)
     ids = np.flatnonzero(split_of(_PLAN.space, _PLAN.count, np.arange(_PLAN.count)) == name)
     return draw_cases(_PLAN.space, _PLAN.count, _PLAN.seed, ids[:_SCORED_CASES])
 

@@ -39,8 +39,9 @@ def _permute(ids: Words, count: int, keys: Words) -> Words:
     return ids
 
 
-def draw_cases(space: Space, count: int, seed: int, ids: Integers) -> CaseTable:
-    """The rows `ids` of a hypercube of `count` cases."""
+def draw_cases(space: Space, count: int, seed: int, ids: Integers | None = None) -> CaseTable:
+    """The rows `ids` of a hypercube of `count` cases, or all of them."""
+    ids = np.arange(count) if ids is None else ids
     words, columns = ids.astype(np.uint64), {}
     for name, (low, high, whole, skew) in space.ranges.items():
         slots = np.arange(_ROUNDS + 1, dtype=np.uint64) + np.uint64(100 * COLUMNS.index(name))

@@ -49,11 +49,12 @@ def bench(
     from surrogates.surrogate import Blueprint
 
     space = Space.load("iid")
-    rows = [_time_solver(_cases(space, bulk_cases("tuned")), seconds)]
+    rows = [_time_solver(draw_cases(space, bulk_cases("tuned"), 0), seconds)]
     for source in sources:
         announce(f"Timing {source}")
         if model := trained.get(source):
-            files, cases = model.files, _cases(model.files.space, bulk_cases(model.files.encoding))
+            files = model.files
+            cases = draw_cases(files.space, bulk_cases(files.encoding), 0)
             timed = [*_time_calls(model, cases, seconds), *time_runtimes(files, seconds)]
         else:
             domain = Domain.of(space, DEFAULT_GRID, encoding)
@@ -64,10 +65,6 @@ def bench(
             paper = MILLISECONDS.get(files.card["architecture"], {}).get(row["runtime"])
             rows.append({"model": str(source)} | row | {"paper_us": paper and 1e3 * paper})
     return {"rows": rows}
-
-
-def _cases(space: Space, count: int) -> CaseTable:
-    return draw_cases(space, count, 0, np.arange(count))
 
 
 def _time_solver(cases: CaseTable, seconds: float) -> Row:

@@ -8,10 +8,8 @@ from torch import Tensor, nn
 from surrogates.models.architecture import Architecture
 
 _DEPTH = 5
-_MOST_NODES, _FEW_MODES = (
-    32,
-    12,
-)  # along an axis: a mode for each node, or on a fine grid only a few
+# Along an axis there is a mode for each node, or on a fine grid only a few.
+_MOST_NODES, _FEW_MODES = 32, 12
 
 
 def _cosines(nodes: int) -> Tensor:
