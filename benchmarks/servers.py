@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from factory.privacy import embedded_ray_settings
-from factory.servers import free_port, running
+from factory.servers import Server, free_port, running
 
 RAY = str(Path(sys.executable).with_name("ray"))
 
@@ -38,7 +38,9 @@ def ray_head() -> Iterator[dict[str, str]]:
             "--block",
             *(f"--{key}={value}" for key, value in options.items()),
         ]
-        with running(command, environment, Path(folder) / "head.log", "Ray runtime started"):
+        with running(
+            Server(command, Path(folder) / "head.log", "Ray runtime started", environment)
+        ):
             yield environment | {
                 "RAY_ADDRESS": f"127.0.0.1:{port}",
                 "RAY_API_SERVER_ADDRESS": f"http://127.0.0.1:{dashboard}",

@@ -105,7 +105,7 @@ class Model:
         return FluxAtPoints(restore(self.files, architecture))
 
     def score(self, dataset: Dataset, split: str, cases: int | None = None) -> dict[str, Any]:
-        """The network's errors on a split, or on about as many of its first cases as are given."""
+        """The network's errors on a split, or on as many of its first cases as are given."""
         return split_errors([self.network_for(dataset)], dataset, split, cases).summary(0)
 
     def network_for(self, dataset: Dataset) -> Predictor:

@@ -11,10 +11,15 @@ from deploy.answers import STORED_CASES, Answers
 from deploy.artifacts import with_graph
 from deploy.definition import on_cpu
 from deploy.files import ANSWERS, WEIGHTS, ModelFiles
+from deploy.model import Model
+from factory.dataset.reader import Dataset
 from factory.dataset.space import Space
-from surrogates.models import architecture_name
+from surrogates.audition import audition, fingerprint
+from surrogates.models import ARCHITECTURES, architecture_name
 from surrogates.recipe import Recipe
 from surrogates.surrogate import Blueprint, Surrogate, parameter_count
+
+_SCORED_TRAINING_CASES = 5_000
 
 
 def package(surrogate: Surrogate, recipe: Recipe, facts: dict[str, Any]) -> ModelFiles:
@@ -32,6 +37,34 @@ def package(surrogate: Surrogate, recipe: Recipe, facts: dict[str, Any]) -> Mode
     answers = Answers.of(on_cpu(surrogate), space, blueprint.domain, STORED_CASES)
     content = {WEIGHTS: safetensors.torch.save(surrogate.state_dict()), ANSWERS: answers.to_bytes()}
     return with_graph(ModelFiles(card | facts, content), surrogate)
+
+
+def scored_model(
+    blueprint: Blueprint,
+    state: dict[str, Any],
+    recipe: Recipe,
+    dataset: Dataset,
+    facts: dict[str, Any],
+) -> Model:
+    """From the final state of a training, with its history and its scores on each split."""
+    model = Model(package(blueprint.build(state["weights"]), recipe, facts))
+    trained = min(recipe.subset or _SCORED_TRAINING_CASES, _SCORED_TRAINING_CASES)
+    model.card["scores"] = {
+        split: model.score(dataset, split, trained if split == "train" else None)
+        for split in dataset.summary()["splits"]
+    }
+    model.card["history"] = state["history"]
+    return model
+
+
+def vetted(blueprint: Blueprint, space: Space) -> str | None:
+    """The fingerprint of a user's own class, which is refused unless it trains and exports."""
+    if architecture_name(blueprint.architecture) in ARCHITECTURES:
+        return None
+    surrogate = blueprint.initial(seed=0).eval()
+    audition(surrogate)
+    untrained(blueprint, space)
+    return fingerprint(surrogate)
 
 
 def untrained(blueprint: Blueprint, space: Space) -> ModelFiles:

@@ -74,10 +74,13 @@ def download(uri: str, target: str | None = None) -> ModelFiles:
     return _files_at(client, version.tags[f"{target}.artifact"].rpartition("/")[0])
 
 
-def register(model: Model, dataset: Dataset) -> Registration:
-    """Log the run and add a version, unless these weights have one. The best is the champion."""
+def register(model: Model, dataset: Dataset, run_id: str | None = None) -> Registration:
+    """Add a version, unless these weights have one. The best is the champion.
+
+    Its training is logged as a new run, unless it has one already.
+    """
     client, name = tracking.connect(), model.files.name
-    version = _version_of(client, model.files) or _add_version(client, model, dataset)
+    version = _version_of(client, model.files) or _add_version(client, model, dataset, run_id)
     holder = client.get_registered_model(name).aliases.get(CHAMPION)
     wins = str(holder) == str(version.version)
     if not wins and (
@@ -151,8 +154,8 @@ def _files_at(client: MlflowClient, source: str) -> ModelFiles:
         return ModelFiles.read(Location.of(path))
 
 
-def _add_version(client: MlflowClient, model: Model, dataset: Dataset | None) -> ModelVersion:
-    card, name = model.card, model.files.name
+def _log_training(client: MlflowClient, model: Model) -> str:
+    card = model.card
     parameters: dict[str, Any] = {
         key: card[key] for key in ("architecture", "parameter_count", "workers", "device")
     }
@@ -160,7 +163,16 @@ def _add_version(client: MlflowClient, model: Model, dataset: Dataset | None) ->
         "recipe" if key == "name" else key: value for key, value in card["recipe"].items()
     }
     parameters |= {f"dataset_{key}": card["dataset"][key] for key in ("hash", "count", "seed")}
-    run_id = tracking.log_run(client, name, parameters, card["history"])
+    run_id = tracking.log_run(client, model.files.name, parameters, card["history"])
+    client.set_terminated(run_id)
+    return run_id
+
+
+def _add_version(
+    client: MlflowClient, model: Model, dataset: Dataset | None, run_id: str | None = None
+) -> ModelVersion:
+    card, name = model.card, model.files.name
+    run_id = run_id or _log_training(client, model)
     tracking.log_scores(client, run_id, card["scores"])
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / "model"
@@ -169,7 +181,6 @@ def _add_version(client: MlflowClient, model: Model, dataset: Dataset | None) ->
     _log_dataset(client, run_id, card, dataset)
     if png := picture(model):
         tracking.log_file(client, run_id, png, PICTURE)
-    client.set_terminated(run_id)
     if not client.search_registered_models(f"name = '{name}'"):
         client.create_registered_model(name, description=_ABOUT)
     run = client.get_run(run_id).info

@@ -26,8 +26,8 @@ _WORDS = {"true": 1.0, "false": 0.0}
 
 
 @contextmanager
-def naming(file: Location) -> Iterator[None]:
-    """Put the file's name before any complaint about its content."""
+def naming(file: Location, name: str | None = None) -> Iterator[None]:
+    """Put the file's path, or its name, before any complaint about its content."""
     if not file.is_file():
         raise InputError(f"There is no file {file}. Check the path.")
     try:
@@ -39,7 +39,7 @@ def naming(file: Location) -> Iterator[None]:
         csv.Error,
         pa.ArrowInvalid,
     ) as error:
-        raise InputError(f"{file}: {error}") from None
+        raise InputError(f"{name or file}: {error}") from None
 
 
 def read_text(file: Location) -> str:

@@ -18,6 +18,8 @@ import psutil
 
 from factory.errors import InputError
 from factory.privacy import embedded_ray_settings, environment
+from factory.ray_dashboard import published_dashboard
+from factory.servers import LOOPBACK
 from factory.workspace import workspace
 
 Item = TypeVar("Item")
@@ -29,8 +31,11 @@ _TOKEN = secrets.token_hex(32)  # one for the process, since Ray remembers the f
 
 
 @contextmanager
-def ray_cluster() -> Iterator[None]:
-    """Use the caller's Ray, or the one at RAY_ADDRESS, or else start one for the block."""
+def ray_cluster(dashboard: bool = False) -> Iterator[None]:
+    """Use the caller's Ray, or the one at RAY_ADDRESS, or else start one for the block.
+
+    That one has a dashboard only on request, since it takes a dozen processes.
+    """
     import ray
 
     if ray.is_initialized():
@@ -41,11 +46,11 @@ def ray_cluster() -> Iterator[None]:
             stack.callback(ray.shutdown)
             ray.init(**_QUIET)
         else:
-            _start_embedded(stack)
+            _start_embedded(stack, dashboard)
         yield
 
 
-def _start_embedded(stack: ExitStack) -> None:
+def _start_embedded(stack: ExitStack, dashboard: bool) -> None:
     import ray
     from ray._private import ray_constants
 
@@ -60,9 +65,12 @@ def _start_embedded(stack: ExitStack) -> None:
     stack.callback(setattr, ray_constants, "ENABLE_RAY_CLUSTER", ray_constants.ENABLE_RAY_CLUSTER)
     ray_constants.ENABLE_RAY_CLUSTER = False
     stack.callback(_stop_embedded)
+    port = stack.enter_context(published_dashboard(_TOKEN)) if dashboard else None
     ray.init(
         address="local",
-        include_dashboard=False,
+        include_dashboard=dashboard,
+        dashboard_host=LOOPBACK,
+        dashboard_port=port,
         object_store_memory=_OBJECT_STORE_BYTES,
         _temp_dir=str(scratch),
         # Our own code needs the real home, for credentials and compiled kernels.

@@ -19,5 +19,15 @@ def tracking_uri() -> str:
     return tracking_server() or f"sqlite:///{workspace() / _DATABASE}"
 
 
+def optuna_uri() -> str:
+    """One store for all studies, so that one dashboard shows them."""
+    workspace().mkdir(parents=True, exist_ok=True)
+    return f"sqlite:///{workspace() / 'optuna.db'}"
+
+
+def tensorboard_folder() -> Path:
+    return workspace() / "tensorboard"
+
+
 def store_exists() -> bool:
     return bool(tracking_server()) or (workspace() / _DATABASE).is_file()

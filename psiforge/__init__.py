@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from psiforge.workflows.run import run as run
     from psiforge.workflows.solve import solve_file as solve_file
     from psiforge.workflows.train import train as train
+    from psiforge.workflows.tune import tune as tune
     from psiforge.workflows.ui import ui as ui
     from surrogates.models.architecture import Architecture as Architecture
 
@@ -59,6 +60,7 @@ _MODULES = {
     "solve_file": "psiforge.workflows.solve",
     "solve_many": "factory.solver.solve",
     "train": "psiforge.workflows.train",
+    "tune": "psiforge.workflows.tune",
     "ui": "psiforge.workflows.ui",
 }
 

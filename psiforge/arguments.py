@@ -110,6 +110,18 @@ def _build_parser() -> argparse.ArgumentParser:
     )
     sub.add_argument("--out", help="an .html file (default: in the workspace)")
 
+    sub = command("tune", "run a scaling study or a search, with Ray Tune and Optuna")
+    sub.add_argument("study", help="quick, data-scaling, model-scaling, search or a TOML file")
+    sub.add_argument("--out", help=_FOLDER)
+    sub.add_argument("--architectures", nargs="+", help="in place of the study's, as are the rest")
+    sub.add_argument("--data", help="a dataset's folder, to train, validate and test on")
+    sub.add_argument("--ood", help="a dataset's folder, to test extrapolation on")
+    sub.add_argument("--trials", type=int, help="at each point")
+    sub.add_argument("--samples", type=_count, help="of a trial: its cases times its epochs")
+    sub.add_argument("--seeds", type=int, help="how many, each tuned apart")
+    sub.add_argument("--workers", type=int, help="of a trial; several make it a Ray Train run")
+    sub.add_argument("--gpus", type=float, help="of a trial: 0, a share such as 0.25, or several")
+
     sub = command("deploy", "build a model's runtime, and check it against torch")
     sub.add_argument("model", help=_MODEL)
     sub.add_argument("--target", help="onnx (the default), torchscript or tensorrt")
@@ -137,6 +149,6 @@ def _build_parser() -> argparse.ArgumentParser:
     )
     sub.add_argument("--seconds", type=float, help="for each figure (default: 0.5)")
 
-    sub = command("ui", "serve the registry's pages on this machine, until Ctrl-C")
+    sub = command("ui", "serve MLflow, Optuna and TensorBoard on this machine, until Ctrl-C")
     sub.add_argument("--port", type=int, help="MLflow's (default: 5000, or any that is free)")
     return parser

@@ -13,7 +13,7 @@ from psiforge.arguments import parse_arguments
 from psiforge.summaries import SUMMARIES
 
 _FUNCTIONS = {"solve": "solve_file", "predict": "predict_file"}
-_RESUMABLE = ("run", "generate", "train")
+_RESUMABLE = ("run", "generate", "train", "tune")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from factory import ray_dashboard
+
 Result = dict[str, Any]
 
 _STATISTICS = ("mean", "median", "p99", "max")
@@ -104,7 +106,29 @@ def _bench(result: Result) -> str:
 
 
 def _ui(addresses: Result) -> str:
-    return "\n".join(f"{name}: {address}" for name, address in addresses.items())
+    notes = {"ray": f" ({ray_dashboard.note()})"}
+    return "\n".join(f"{name}: {url}{notes.get(name, '')}" for name, url in addresses.items())
+
+
+def _tune(result: Result) -> str:
+    errors = ("validation_error", "iid_rel_l1", "iid_rel_l2", "ood_rel_l1", "ood_rel_l2")
+    heading = ["winner", "parameters", "validation", "iid L1", "iid L2", "ood L1", "ood L2"]
+    timed = any(winner["latency_us"] for winner in result["winners"])
+    rows = [
+        [winner["name"], f"{winner['parameters']:,}", *(f"{winner[key]:.4%}" for key in errors)]
+        + ([f"{winner['latency_us']:,.0f} µs"] if timed else [])
+        + [winner["model"]]
+        for winner in result["winners"]
+    ]
+    lines = [_table([heading + ["latency"] * timed + ["registered as"], *rows]), ""]
+    lines += [f"No trial completed at {point}." for point in result["without_winner"]]
+    if ratios := [each["value"] / each["ours"] for each in result["paper"] if each["ours"]]:
+        below = sum(ratio > 1 for ratio in ratios)
+        lines.append(f"Paper:   below {below} of the {len(ratios)} quoted errors at these points")
+    budget = "{trials} a point, of up to {samples:,} samples".format(**result["budget"])
+    lines.append(f"Trials:  {_counts(result['states'])} ({budget})")
+    lines += [f"Table:   {_short(result['table'])}", f"Report:  {_short(result['report'])}"]
+    return "\n".join(lines)
 
 
 def _means(result: Result) -> str:
@@ -171,6 +195,7 @@ SUMMARIES: dict[str, Callable[[Result], str]] = {
     "train": _train,
     "evaluate": _evaluate,
     "compare": _compare,
+    "tune": _tune,
     "deploy": _deploy,
     "predict": _answers,
     "bench": _bench,

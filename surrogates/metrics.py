@@ -63,7 +63,7 @@ class SplitErrors:
 def split_errors(
     predictors: Sequence[Predictor], dataset: Dataset, split: str, limit: int | None = None
 ) -> SplitErrors:
-    """Errors on the whole grid. With a limit, only of the first shards that reach it."""
+    """Errors on the whole grid. With a limit, only of so many of the first cases."""
     shards, count = [], 0
     for shard in dataset.shards_of(split):
         if limit is None or count < limit:
@@ -83,5 +83,5 @@ def split_errors(
             f"No {split} case of {dataset.folder} has a field. Generate it with a looser tolerance."
         )
     rows, errors = zip(*parts, strict=True)
-    cases = CaseTable(np.concatenate(rows))
-    return SplitErrors(split, cases, np.concatenate(errors, axis=2), count - len(cases))
+    values, kept = np.concatenate(rows), np.concatenate(errors, axis=2)[:, :, :limit]
+    return SplitErrors(split, CaseTable(values[:limit]), kept, count - len(values))

@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, NamedTuple
 
-from factory.equilibrium.limits import check_choice, check_whole
+from factory.equilibrium.limits import as_whole, check_choice, check_whole
 from factory.errors import InputError
 
 RECIPES = {"tuned": ("tuned", "soap"), "paper": ("paper", "adam")}
+MOST_EPOCHS = 1_000_000
 ENCODINGS, OPTIMISERS = ("tuned", "lean", "paper"), ("soap", "adam")
 
 
@@ -37,6 +38,12 @@ _SCHEDULES = {
 }
 
 
+def checked_budget(parameters: Any) -> int:
+    parameters = as_whole(parameters)
+    check_whole("parameters", parameters, 10, 100_000_000)
+    return int(parameters)
+
+
 @dataclass(frozen=True)
 class Recipe:
     encoding: str
@@ -45,6 +52,7 @@ class Recipe:
     batch_size: int  # over all workers
     learning_rate: float  # at its peak
     seed: int = 0
+    subset: int | None = None  # train on only so many of the first training cases
 
     @classmethod
     def of(cls, architecture: str, cases: int, name: str = "tuned", **changes: Any) -> "Recipe":
@@ -53,8 +61,7 @@ class Recipe:
         changes = {key: value for key, value in changes.items() if value is not None}
         encoding, optimiser = RECIPES[name]
         optimiser = changes.get("optimiser", optimiser)
-        check_choice("optimiser", optimiser, OPTIMISERS)
-        schedules = _SCHEDULES[optimiser]
+        schedules = _SCHEDULES["adam" if optimiser == "adam" else "soap"]
         schedule = schedules.get(architecture, schedules[_OTHERS])
         if optimiser == "soap":
             most = max(cases // _FEWEST_STEPS, _SMALLEST_BATCH)
@@ -63,7 +70,8 @@ class Recipe:
 
     def __post_init__(self) -> None:
         check_choice("encoding", self.encoding, ENCODINGS)
-        check_whole("epochs", self.epochs, 1, 1_000_000)
+        check_choice("optimiser", self.optimiser, OPTIMISERS)
+        check_whole("epochs", self.epochs, 1, MOST_EPOCHS)
         check_whole("batch_size", self.batch_size, 2, 1_000_000)
         check_whole("seed", self.seed, 0, 2**32 - 1)
         if not (isinstance(self.learning_rate, Real) and 0 < self.learning_rate <= 1):

@@ -5,8 +5,8 @@ epoch, a window of shards at a time.
 """
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -14,11 +14,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from factory.arrays import Floats
 from factory.dataset.reader import Dataset
 from factory.dataset.shard import Receipt
 from factory.errors import InputError
 
 WINDOW_BYTES = 2 << 30
+VALIDATION_CASES = 2048  # enough for a loss curve; the card's score uses them all
+
+# What SampleSource.of_shard gives, by the split and the shard's file.
+Prepared = Mapping[tuple[str, str], tuple[Floats, Floats]]
 
 
 class Samples(NamedTuple):
@@ -44,11 +49,23 @@ class SampleSource:
     sampled: tuple[slice, slice]
     device: torch.device
     window_bytes: int = WINDOW_BYTES
+    prepared: Prepared = field(default_factory=dict)
 
     @property
     def field_shape(self) -> tuple[int, ...]:
         axes = zip(self.dataset.grid, self.sampled, strict=True)
         return tuple(len(range(points)[part]) for points, part in axes)
+
+    def of_shard(self, split: str, shard: Receipt) -> tuple[Floats, Floats]:
+        """The parameters and sampled fields of its cases that have one."""
+        if (split, shard["file"]) in self.prepared:
+            return self.prepared[split, shard["file"]]
+        parameters = [np.empty((0, len(self.inputs)))]
+        psi = [np.empty((0, *self.field_shape), np.float32)]
+        for cases, fields in self.dataset.read(split, [shard]):
+            parameters.append(cases.columns(self.inputs))
+            psi.append(fields[:, *self.sampled])
+        return np.concatenate(parameters, dtype=np.float32), np.concatenate(psi)
 
     def read(self, split: str, pieces: list[_Piece]) -> Samples:
         """The pieces' cases that have a field."""
@@ -56,15 +73,10 @@ class SampleSource:
         parameters = np.empty((room, len(self.inputs)), np.float32)
         psi = np.empty((room, *self.field_shape), np.float32)
         for shard, rows in pieces:
-            parts = list(self.dataset.read(split, [shard]))
             # Unsolved cases are absent, so a shard's last rows may not exist.
-            start = 0
-            for cases, fields in parts:
-                wanted = slice(max(rows.start - start, 0), max(rows.stop - start, 0))
-                kept = fields[wanted, *self.sampled]
-                parameters[filled : filled + len(kept)] = cases.columns(self.inputs)[wanted]
-                psi[filled : filled + len(kept)] = kept
-                start, filled = start + len(fields), filled + len(kept)
+            cases, fields = (each[rows.start : rows.stop] for each in self.of_shard(split, shard))
+            place = slice(filled, filled + len(cases))
+            parameters[place], psi[place], filled = cases, fields, place.stop
         return Samples(*(torch.from_numpy(a[:filled]).to(self.device) for a in (parameters, psi)))
 
 

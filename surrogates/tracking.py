@@ -26,18 +26,24 @@ def connect() -> MlflowClient:
     return MlflowClient(tracking_uri(), registry_uri=tracking_uri())
 
 
+def experiment(client: MlflowClient) -> str:
+    """The id of the one that holds all our runs."""
+    if found := client.get_experiment_by_name(_EXPERIMENT):
+        return found.experiment_id
+    artifacts = None if tracking_server() else (workspace() / "artifacts").as_uri()
+    return client.create_experiment(_EXPERIMENT, artifacts, _NOT_GENERATIVE)
+
+
 def log_run(
-    client: MlflowClient, name: str, parameters: Mapping[str, Any], history: list[dict[str, float]]
+    client: MlflowClient,
+    name: str,
+    parameters: Mapping[str, Any],
+    history: list[dict[str, float]],
+    tags: dict[str, str] | None = None,
 ) -> str:
     """Start a run with its settings and loss curves, and return its id."""
-    experiment = client.get_experiment_by_name(_EXPERIMENT)
-    if experiment:
-        experiment_id = experiment.experiment_id
-    else:
-        artifacts = None if tracking_server() else (workspace() / "artifacts").as_uri()
-        experiment_id = client.create_experiment(_EXPERIMENT, artifacts, _NOT_GENERATIVE)
     clock = time.time() - sum(entry["seconds"] for entry in history)
-    run_id: str = client.create_run(experiment_id, int(clock * 1000), run_name=name).info.run_id
+    run_id: str = client.create_run(experiment(client), int(clock * 1000), tags, name).info.run_id
     curves = []
     for epoch, entry in enumerate(history, 1):
         clock += entry["seconds"]

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from typing import Any
 
 import numpy as np
@@ -14,14 +14,14 @@ from torch.nn.parallel import DistributedDataParallel
 from factory.dataset.reader import Dataset
 from factory.errors import InputError, TrainingError
 from surrogates.acceleration import accelerated, cases_per_pass
+from surrogates.averaging import RunningMean
 from surrogates.metrics import relative_l2
 from surrogates.optimisers import build_optimiser, share_of_rate
 from surrogates.recipe import Recipe
 from surrogates.replay import Replayed
-from surrogates.samples import WINDOW_BYTES, Lane, Samples, SampleSource
+from surrogates.samples import VALIDATION_CASES, WINDOW_BYTES, Lane, Prepared, Samples, SampleSource
 from surrogates.surrogate import Blueprint, Surrogate
 
-_VALIDATION_CASES = 2048  # enough for a loss curve; the card's score uses them all
 _FITTED_CASES = 8192
 _STEPS_WORTH_COMPILING = 100_000
 
@@ -54,14 +54,15 @@ class Training:
         dataset: Dataset,
         device: torch.device,
         window_bytes: int = WINDOW_BYTES,
+        prepared: Prepared | None = None,
     ) -> None:
         self.recipe, self.device = recipe, device
         self.history: list[dict[str, float]] = []
         torch.backends.cudnn.allow_tf32 = False  # its rounding costs accuracy
         self.surrogate = blueprint.initial(recipe.seed).to(device)
         self._workers = distributed.get_world_size() if distributed.is_initialized() else 1
-        sampled = self.surrogate.encoding.sampled
-        self._open(SampleSource(dataset, blueprint.domain.inputs, sampled, device, window_bytes))
+        inputs, sampled = blueprint.domain.inputs, self.surrogate.encoding.sampled
+        self._open(SampleSource(dataset, inputs, sampled, device, window_bytes, prepared or {}))
         self._loss = _Loss(self.surrogate)
         self._prepare_passes()
         self._optimiser = build_optimiser(recipe.optimiser, self.surrogate.parameters())
@@ -69,6 +70,7 @@ class Training:
     def _open(self, source: SampleSource) -> None:
         rank = distributed.get_rank() if self._workers > 1 else 0
         lanes, counts = max(self._workers, 2), source.dataset.summary()["splits"]
+        counts["train"] = self.recipe.subset or counts["train"]
         self._batch_size = max(min(self.recipe.batch_size, counts["train"]), lanes)
         self._shares = {
             lane: len(range(lane, self._batch_size, lanes))
@@ -78,7 +80,7 @@ class Training:
             [Lane(source, split, cases, lane, lanes) for lane in self._shares]
             for split, cases in (
                 ("train", counts["train"]),
-                ("validation", min(counts["validation"], _VALIDATION_CASES)),
+                ("validation", min(counts["validation"], VALIDATION_CASES)),
             )
         )
         self.steps_per_epoch = math.ceil(counts["train"] / self._batch_size)
@@ -100,15 +102,22 @@ class Training:
                 distributed.broadcast(fitted, 0)
             self._forward = DistributedDataParallel(self._forward, broadcast_buffers=False)
 
-    def epochs(self) -> Iterator[dict[str, float]]:
-        """Run the remaining epochs, and yield their entries in the history, alike on all ranks."""
+    def epochs(self, foresight: bool = False) -> Iterator[dict[str, float]]:
+        """Run the remaining epochs, and yield their entries in the history, alike on all ranks.
+
+        With foresight, all but the last validate a running mean of the weights.
+        """
+        mean = RunningMean(self.surrogate.parameters()) if foresight else None
         for epoch in range(len(self.history), self.recipe.epochs):
             started = time.perf_counter()
             self.surrogate.train()
             total = torch.zeros(1, device=self.device)
             for step, shares in enumerate(self._batches(epoch), epoch * self.steps_per_epoch):
                 total += self._step(step, shares)
-            sums = torch.cat([total, self._validation_sums()])
+                if mean:
+                    mean.update(step)
+            with mean.in_place() if mean and epoch + 1 < self.recipe.epochs else nullcontext():
+                sums = torch.cat([total, self._validation_sums()])
             sums = torch.cat([sums, sums.new_tensor([time.perf_counter() - started])])
             if self._workers > 1:
                 distributed.all_reduce(sums)

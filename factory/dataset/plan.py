@@ -27,6 +27,11 @@ class DatasetPlan:
         check_whole("count", self.count, 1, _MAX_COUNT)
         check_whole("seed", self.seed, 0, 2**32 - 1)
 
+    @classmethod
+    def from_dict(cls, content: dict[str, Any]) -> "DatasetPlan":
+        settings = Settings(content["grid"], content["tolerance"], content["method"])
+        return cls(Space.from_dict(content["space"]), content["count"], content["seed"], settings)
+
     @property
     def shard_rows(self) -> int:
         return _GROUPS_PER_SHARD * rows_per_group(self.settings.grid)

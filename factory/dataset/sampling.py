@@ -52,7 +52,12 @@ def draw_cases(space: Space, count: int, seed: int, ids: Integers | None = None)
     return CaseTable.from_columns(columns)
 
 
+def split_sizes(space: Space, count: int) -> dict[str, int]:
+    ends = np.round(np.cumsum(list(space.splits.values())) * count).astype(int)
+    return dict(zip(space.splits, np.diff(ends, prepend=0).tolist(), strict=True))
+
+
 def split_of(space: Space, count: int, ids: Integers) -> np.ndarray:
     """Splits are runs of ids, which the permutations make random samples of the space."""
-    ends = np.round(np.cumsum(list(space.splits.values())) * count)
+    ends = np.cumsum(list(split_sizes(space, count).values()))
     return np.array(list(space.splits))[np.searchsorted(ends, ids, side="right")]

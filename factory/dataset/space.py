@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 from factory.case_files import naming, read_text
 from factory.equilibrium.case import Case, check_keys
-from factory.equilibrium.limits import COLUMNS, EXPONENTS, PARAMETERS, check_clearance
+from factory.equilibrium.limits import COLUMNS, EXPONENTS, PARAMETERS, check_choice, check_clearance
 from factory.errors import InputError
 from factory.storage import Location, PathLike
 
 SPLITS = ("train", "validation", "test")
 
-_PRESETS: dict[str, dict[str, Any]] = {
+PRESETS: dict[str, dict[str, Any]] = {
     "iid": {
         "R0": [1.0, 1.5],
         "a": [0.3, 0.5],
@@ -61,14 +61,14 @@ class Space:
     splits: dict[str, float]  # each split's share of the cases
 
     @classmethod
-    def load(cls, source: PathLike) -> "Space":
+    def load(cls, source: PathLike | Location) -> "Space":
         """A preset by its name, or a TOML file."""
-        if os.fspath(source) in _PRESETS:
-            return cls.from_dict(_PRESETS[os.fspath(source)])
+        if not isinstance(source, Location) and os.fspath(source) in PRESETS:
+            return cls.from_dict(PRESETS[os.fspath(source)])
         file = Location.of(source)
         if not file.is_file():
             raise InputError(
-                f"The space {file} is neither a file nor a preset ({', '.join(_PRESETS)})."
+                f"The space {file} is neither a file nor a preset ({', '.join(PRESETS)})."
             )
         with naming(file):
             return cls.from_dict(tomllib.loads(read_text(file)))
@@ -76,11 +76,8 @@ class Space:
     @classmethod
     def from_dict(cls, content: dict[str, Any]) -> "Space":
         if "base" in content:
-            if content["base"] not in tuple(_PRESETS):
-                raise InputError(
-                    f"base = {content['base']!r} must be one of {', '.join(_PRESETS)}."
-                )
-            content = _PRESETS[content["base"]] | content
+            check_choice("base", content["base"], tuple(PRESETS))
+            content = PRESETS[content["base"]] | content
         check_keys(content, (*COLUMNS, "splits", "skew", "base"), PARAMETERS)
         given = {name: _ends(name, content[name]) for name in COLUMNS if name in content}
         for end in range(2):

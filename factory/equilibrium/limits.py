@@ -2,7 +2,7 @@
 
 import math
 from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -62,6 +62,11 @@ def check_clearance(R0: float, a: float) -> None:
 def check_choice(kind: str, value: object, allowed: tuple[str, ...]) -> None:
     if value not in allowed:
         raise InputError(f"The {kind} {value!r} must be one of: {', '.join(allowed)}.")
+
+
+def as_whole(value: Any) -> Any:
+    """People write 1e5 for a count. Anything else is left for check_whole to refuse."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def check_whole(name: str, value: object, low: int, high: int) -> None:

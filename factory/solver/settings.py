@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from factory.arrays import Integers
-from factory.equilibrium.limits import check_whole
+from factory.equilibrium.limits import check_choice, check_whole
 from factory.errors import InputError
 
 DEFAULT_GRID = (101, 161)
@@ -47,8 +47,7 @@ class Settings:
             check_whole("grid size", points, 9, 2049)
         object.__setattr__(self, "grid", (int(self.grid[0]), int(self.grid[1])))
         check_tolerance(self.tolerance)
-        if self.method not in METHODS:
-            raise InputError(f"method = {self.method!r} must be one of {', '.join(METHODS)}.")
+        check_choice("method", self.method, tuple(METHODS))
 
     def plan(self, analytic: bool) -> Plan:
         """Data that are not analytic can hold corners and pedestals, which slow convergence."""

@@ -24,4 +24,8 @@ def generate(
     The same call after an interruption solves only what is missing.
     """
     plan = DatasetPlan(Space.load(space), count, seed, Settings(grid, tolerance))
-    return generate_dataset(plan, output_folder(out, "datasets", Path(space).stem, plan.to_dict()))
+    return generate_planned(plan, Path(space).stem, out)
+
+
+def generate_planned(plan: DatasetPlan, name: str, out: PathLike | None = None) -> Dataset:
+    return generate_dataset(plan, output_folder(out, "datasets", name, plan.to_dict()))

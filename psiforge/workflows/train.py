@@ -9,18 +9,18 @@ from deploy.model import Model
 from factory.cluster import ray_cluster
 from factory.dataset.reader import Dataset
 from factory.equilibrium.limits import check_whole
+from factory.progress import progress_bar
 from factory.storage import Location, PathLike, check_folder, claim_folder
 from psiforge.workflows.outputs import output_folder
 from surrogates.domain import Domain
 from surrogates.models import ARCHITECTURES, architecture_name, find_architecture, registered_name
-from surrogates.recipe import Recipe
+from surrogates.recipe import Recipe, checked_budget
 
 if TYPE_CHECKING:
     from surrogates.models.architecture import Architecture
     from surrogates.surrogate import Blueprint
 
 _CHECKPOINTS = "_checkpoints"
-_SCORED_TRAINING_CASES = 5_000
 
 
 def train(
@@ -60,11 +60,8 @@ def train(
     )
     if workers is not None:
         check_whole("workers", workers, 1, settings.batch_size)
-    if isinstance(parameters, float) and parameters.is_integer():  # as in 1e5
-        parameters = int(parameters)
-    if parameters is not None:
-        check_whole("parameters", parameters, 10, 100_000_000)
-    order = _Order(architecture, int(parameters) if parameters else None, settings, dataset)
+    budget = None if parameters is None else checked_budget(parameters)
+    order = _Order(architecture, budget, settings, dataset)
     folder = output_folder(out, "models", registered_name(name), order.plan)
     check_folder(folder, order.plan)
     if not (folder / CARD).is_file():
@@ -98,37 +95,36 @@ class _Order:
     def plan(self) -> dict[str, Any]:
         """Everything that decides the weights."""
         name = architecture_name(self.architecture)
-        plan = {"kind": "model", "architecture": name, "dataset_hash": self.dataset.hash}
+        plan: dict[str, Any] = {"kind": "model", "architecture": name}
+        plan["dataset_hash"] = self.dataset.hash
         if name not in ARCHITECTURES:
-            from deploy.packaging import untrained
-            from surrogates.audition import audition, fingerprint
+            from deploy.packaging import vetted
 
-            surrogate = self.blueprint.initial(seed=0).eval()
-            audition(surrogate)
-            untrained(self.blueprint, self.dataset.space)  # which fails if it can't be exported
-            plan["code"] = fingerprint(surrogate)
+            plan["code"] = vetted(self.blueprint, self.dataset.space)
         return plan | asdict(self.recipe) | {"parameters": self.budget}
 
 
 def _train_into(folder: Location, order: _Order, workers: int | None) -> None:
-    from deploy.packaging import package
-    from surrogates.ray_train import choose_workers, train_on_ray
+    from deploy.packaging import scored_model
+    from surrogates.ray_train import choose_workers, send_with_tasks, train_on_ray
 
     blueprint, recipe, dataset = order.blueprint, order.recipe, order.dataset
     with ray_cluster():
         scaling = choose_workers(workers)
         claim_folder(folder, order.plan)
-        state = train_on_ray(blueprint, recipe, dataset, scaling, folder / _CHECKPOINTS)
+        send_with_tasks(blueprint.architecture)
+        with progress_bar("Training", recipe.epochs, "epochs") as bar:
+
+            def show(epoch: int, entry: dict[str, float]) -> bool:
+                bar.set_postfix_str(f"validation error {entry['validation_error']:.4%}", False)
+                bar.update(epoch - bar.n)
+                return True
+
+            state = train_on_ray(blueprint, recipe, dataset, scaling, folder / _CHECKPOINTS, show)
     facts = {
         "code": order.plan.get("code"),
         "workers": scaling.num_workers,
         "device": "cuda" if scaling.use_gpu else "cpu",
         "dataset": dataset.identity,
     }
-    model = Model(package(blueprint.build(state["weights"]), recipe, facts))
-    model.card["scores"] = {
-        split: model.score(dataset, split, _SCORED_TRAINING_CASES if split == "train" else None)
-        for split in dataset.summary()["splits"]
-    }
-    model.card["history"] = state["history"]
-    model.files.write(folder)
+    scored_model(blueprint, state, recipe, dataset, facts).files.write(folder)

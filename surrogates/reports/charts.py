@@ -31,7 +31,7 @@ def literal(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def _panels(count: int, columns: int, height: float) -> tuple[Figure, list[Axes]]:
+def figure_of_panels(count: int, columns: int, height: float) -> tuple[Figure, list[Axes]]:
     rows = math.ceil(count / columns)
     figure = Figure((_WIDTH, rows * height + 0.4), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, n + 1) for n in range(count)]
@@ -44,7 +44,7 @@ def _legend_of_models(figure: Figure, comparison: Comparison) -> None:
 
 
 def loss_curves(comparison: Comparison) -> Figure:
-    figure, panels = _panels(len(comparison.contenders), 3, 2.8)
+    figure, panels = figure_of_panels(len(comparison.contenders), 3, 2.8)
     for n, (ax, contender) in enumerate(zip(panels, comparison.contenders, strict=True)):
         for card in contender.cards:
             epochs = np.arange(len(card["history"])) + 1
@@ -60,7 +60,7 @@ def loss_curves(comparison: Comparison) -> Figure:
 
 def histograms(comparison: Comparison, trial: Trial) -> Figure:
     """The two norms side by side, each above its cumulative distribution."""
-    figure, panels = _panels(4, 2, 2.8)
+    figure, panels = figure_of_panels(4, 2, 2.8)
     for above, below, (metric, label) in zip(panels, panels[2:], _NORMS.items(), strict=False):
         errors = [100 * trial.errors(each, metric).ravel() for each in comparison.contenders]
         decades = np.log10(np.concatenate(errors))
@@ -77,7 +77,7 @@ def histograms(comparison: Comparison, trial: Trial) -> Figure:
 
 
 def box_plots(comparison: Comparison) -> Figure:
-    figure, panels = _panels(2, 1, 3.2)
+    figure, panels = figure_of_panels(2, 1, 3.2)
     trials, places = comparison.trials, np.arange(len(comparison.contenders))
     shades = [str(grey) for grey in np.linspace(0.95, 0.6, len(trials))]
     for ax, (metric, label) in zip(panels, _NORMS.items(), strict=True):
@@ -105,7 +105,7 @@ def worst_by_parameter(comparison: Comparison, trial: Trial) -> Figure:
     cases = trial.results.cases
     names = [*SHAPE, *SCALE, *EXPONENTS]
     names += [name for name in ("beta0", "hollow") if np.ptp(cases.column(name))]
-    figure, panels = _panels(len(names), 5, 2.6)
+    figure, panels = figure_of_panels(len(names), 5, 2.6)
     trained = [extent(contender.space) for contender in comparison.contenders]
     for ax, name in zip(panels, names, strict=True):
         values = parameter(cases, name)

@@ -2,6 +2,7 @@
 
 import base64
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import numpy as np
@@ -15,17 +16,25 @@ from surrogates.reports import charts, tables
 from surrogates.reports.comparison import Comparison, Trial
 from surrogates.reports.flux_pictures import contours
 
+_FOLDER = Path(__file__).parent
+
 
 def render(comparison: Comparison) -> str:
+    template = _FOLDER / "comparison.html"
+    return render_template(
+        template, comparison=comparison, charts=charts, tables=tables, examples=_examples
+    )
+
+
+def render_template(template: Path, **values: Any) -> str:
+    """Any report: it may extend layout.html, and import from parts.html."""
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        loader=jinja2.FileSystemLoader([template.parent, _FOLDER]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
     environment.filters["data_uri"] = _data_uri
-    return environment.get_template("page.html").render(
-        comparison=comparison, charts=charts, tables=tables, examples=_examples
-    )
+    return environment.get_template(template.name).render(**values)
 
 
 def _data_uri(figure: Figure) -> str:

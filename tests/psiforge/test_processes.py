@@ -1,58 +1,16 @@
 """Commands in processes of their own, each with its embedded Ray."""
 
-import ipaddress
 import json
 import os
-import shlex
 import signal
-import sys
-import time
-from contextlib import suppress
 from pathlib import Path
-from subprocess import PIPE
 
-import psutil
 import pytest
 from matplotlib.image import imread
 
 from psiforge.summaries import SUMMARIES
 from tests.helpers import command_json, python
-
-
-class Watched:
-    """A command, with every process and listening address that it has been seen to have."""
-
-    def __init__(self, line, folder):
-        self.log = folder / "stderr.txt"
-        with self.log.open("w") as log:
-            self.process = psutil.Popen(
-                [sys.executable, "-m", "psiforge", *shlex.split(line)],
-                cwd=folder,
-                env=os.environ | {"PSIFORGE_HOME": str(folder / "home")},
-                stdout=PIPE,
-                stderr=log,
-                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-            )
-        self.family, self.listeners = set(), set()
-
-    def watch(self, until=lambda: False, pause=1.0):
-        while self.process.poll() is None and not until():
-            with suppress(psutil.NoSuchProcess):
-                self.family |= {self.process, *self.process.children(recursive=True)}
-                pids = {member.pid for member in self.family}
-                sockets = psutil.net_connections("tcp") if sys.platform == "linux" else []
-                self.listeners |= {
-                    s.laddr.ip for s in sockets if s.status == "LISTEN" and s.pid in pids
-                }
-            time.sleep(pause)
-
-    def survivors(self):
-        running = []
-        for member in psutil.wait_procs(self.family - {self.process}, timeout=15)[1]:
-            with suppress(psutil.NoSuchProcess):
-                if member.status() != psutil.STATUS_ZOMBIE:
-                    running.append(member)
-        return running
+from tests.watched import Watched
 
 
 def test_quick_run_meets_its_targets_privately_and_leaves_nothing_running(tmp_path):
@@ -67,10 +25,7 @@ def test_quick_run_meets_its_targets_privately_and_leaves_nothing_running(tmp_pa
     assert imread(result["picture"]).std() > 0.1
     assert Path(result["report"]["path"]).is_file()
     assert not command.survivors()
-    assert command.listeners or sys.platform != "linux"
-    assert all(
-        ipaddress.ip_address(ip.removeprefix("::ffff:")).is_loopback for ip in command.listeners
-    )
+    assert command.listens_only_on_loopback()
     assert {path.name for path in tmp_path.iterdir()} == {"home", "stderr.txt"}
 
     summary = SUMMARIES["run"](result)
@@ -89,9 +44,7 @@ def test_stopped_generate_continues_with_the_same_command(tmp_path, stop):
     command.process.send_signal(stop)
     command.watch()
     if stop == signal.SIGKILL:
-        for orphan in command.survivors():  # Ray's agents take a minute to notice
-            with suppress(psutil.NoSuchProcess):
-                orphan.kill()
+        command.end_orphans()
     else:
         assert command.process.returncode == 130, command.log.read_text()
         assert not command.survivors()

@@ -1,12 +1,11 @@
 """Commands that are pointed at a user's own Ray cluster and MLflow server."""
 
-import os
 import sys
 
 from mlflow import MlflowClient
 
 from benchmarks.servers import ray_head
-from factory.servers import free_port, running
+from factory.servers import Server, free_port, running
 from tests.helpers import ROOT, command_json
 
 
@@ -17,8 +16,9 @@ def test_commands_use_the_cluster_and_the_server_that_the_environment_names(tmp_
         f"--backend-store-uri=sqlite:///{tmp_path}/server.db",
         f"--artifacts-destination={tmp_path}/served",
     ]
-    small = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    with running(server, small, tmp_path / "mlflow.log", "startup complete"), ray_head() as cluster:
+    small = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    mlflow = Server(server, tmp_path / "mlflow.log", "startup complete", small)
+    with running(mlflow), ray_head() as cluster:
         uri = f"http://127.0.0.1:{port}"
         env = cluster | {"MLFLOW_TRACKING_URI": uri, "PSIFORGE_HOME": str(tmp_path / "home")}
 

@@ -16,7 +16,7 @@ from playwright.sync_api import expect
 import psiforge as pf
 from deploy.registry_pages import describe_dataset
 from factory.equilibrium.limits import EXAMPLE
-from factory.servers import free_port, running
+from factory.servers import Server, free_port, running
 from factory.workspace import tracking_uri
 
 
@@ -81,7 +81,7 @@ def test_folder_name_stays_text(model):
 def test_users_server_is_named_without_its_password(monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "http://ada:secret@127.0.0.1:1")
     with pf.ui() as pages:
-        assert (pages.addresses, pages.servers) == ({"mlflow": "http://127.0.0.1:1/#/models"}, [])
+        assert (pages.addresses["mlflow"], len(pages.servers)) == ("http://127.0.0.1:1/#/models", 2)
 
 
 def test_empty_workspace_is_named_and_served(monkeypatch, tmp_path, capsys):
@@ -99,8 +99,8 @@ def test_mlflow_serves_a_version(trained, model, tmp_path):
     command = [sys.executable, "-m", "mlflow", "models", "serve", "--env-manager=local"]
     command += ["--model-uri=models:/spectral@champion", f"--port={port}"]
     path = f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"
-    environment = os.environ | {"MLFLOW_TRACKING_URI": tracking_uri(), "PATH": path}
-    with running(command, environment, tmp_path / "serve.log", "Uvicorn running"):
+    environment = {"MLFLOW_TRACKING_URI": tracking_uri(), "PATH": path}
+    with running(Server(command, tmp_path / "serve.log", "Uvicorn running", environment)):
         request = urllib.request.Request(
             f"http://127.0.0.1:{port}/invocations",
             json.dumps({"inputs": {"parameters": rows}}).encode(),

@@ -18,7 +18,7 @@ from surrogates.checkpoint import load_state, save_state
 from surrogates.optimisers import share_of_rate
 from surrogates.ray_train import choose_workers, train_on_ray
 from surrogates.recipe import Recipe
-from surrogates.samples import Samples
+from surrogates.samples import Samples, SampleSource
 from surrogates.soap import BETAS, EPSILON, STEPS_PER_BASIS, Soap
 from surrogates.training import Training
 from tests.helpers import blueprint
@@ -186,3 +186,21 @@ def test_more_workers_than_exist_are_refused(cluster):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 def test_each_gpu_gets_a_worker(trained):
     assert (trained["device"], trained["workers"]) == ("cuda", torch.cuda.device_count())
+
+
+def test_subset_trains_on_the_first_cases_and_prepared_data_change_nothing(dataset):
+    model, recipe = blueprint("spectral", budget=3000), Recipe("tuned", "soap", 2, 32, 6e-3, 0, 200)
+    sampled, cpu = model.initial(0).encoding.sampled, torch.device("cpu")
+    source, prepared = SampleSource(dataset, model.domain.inputs, sampled, cpu), {}
+    for split in ("train", "validation"):
+        prepared |= {
+            (split, s["file"]): source.of_shard(split, s) for s in dataset.shards_of(split)
+        }
+    prepared["train", dataset.shards_of("train")[0]["file"]][1][200:] = float("nan")
+    plain, shared = (Training(model, recipe, dataset, cpu, prepared=p) for p in (None, prepared))
+    errors = [
+        [entry["validation_error"] for entry in epochs]
+        for epochs in (plain.epochs(), shared.epochs(foresight=True))
+    ]
+    assert errors[0][0] != errors[1][0]  # foresight validates other weights, and leaves these alone
+    assert errors[0][1] == errors[1][1]

@@ -1,0 +1,69 @@
+"""psiforge tune. Torch and Ray take seconds to import, so a bad file is refused before they are."""
+
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from factory.cluster import ray_cluster
+from factory.dataset.reader import Dataset
+from factory.storage import Location, PathLike, check_folder, claim_folder
+from psiforge.workflows.generate import generate_planned
+from psiforge.workflows.outputs import output_folder
+from tune.study import Study
+
+if TYPE_CHECKING:
+    from surrogates.models.architecture import Architecture
+
+
+def tune(
+    study: PathLike,
+    out: PathLike | None = None,
+    *,
+    architectures: "Sequence[str | type[Architecture]] | None" = None,
+    data: PathLike | Dataset | None = None,
+    ood: PathLike | Dataset | None = None,
+    trials: int | None = None,
+    samples: int | None = None,
+    seeds: int | None = None,
+    workers: int | None = None,
+    gpus: float | None = None,
+) -> dict[str, Any]:
+    """Run a study: data-scaling, model-scaling, search, quick or a TOML file.
+
+    The other arguments replace the study's keys of their names. The same call after an
+    interruption continues, and repeats no finished trial.
+    """
+    started = time.perf_counter()
+    plan = Study.load(
+        study,
+        architectures=architectures,
+        data=data and Dataset.open(data),
+        ood=ood and Dataset.open(ood),
+        trials=trials,
+        samples=samples,
+        seeds=seeds,
+        workers=workers,
+        gpus=gpus,
+    )
+    return _run(plan, out) | {"seconds": time.perf_counter() - started}
+
+
+def _run(study: Study, out: PathLike | Location | None) -> dict[str, Any]:
+    from surrogates.ray_train import cores_and_gpus, send_with_tasks
+    from tune.conduct import conduct
+    from tune.job import Job, Networks
+
+    networks = Networks(study)
+    plan = study.to_dict() | {"code": networks.fingerprints}
+    folder = output_folder(out, "studies", study.name, plan)
+    check_folder(folder, plan)
+    with ray_cluster(dashboard=True):
+        placement = study.request.placed(*cores_and_gpus())
+        data, ood = (
+            source.existing or generate_planned(source.plan, source.name)
+            for source in (study.data, study.ood)
+        )
+        claim_folder(folder, plan)
+        for architecture in networks.classes.values():
+            send_with_tasks(architecture)
+        return conduct(Job(networks, data, ood, folder, placement))

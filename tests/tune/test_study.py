@@ -1,0 +1,111 @@
+"""Studies as they are written, and refused."""
+
+import pytest
+
+import psiforge as pf
+from psiforge.cli import main
+from tests.helpers import ROOT
+from tune.placement import Placement, Request
+from tune.study import PRESETS, Study
+
+OWN = dict.fromkeys(("cnn", "fno", "transformer", "spectral"), 100_000)
+
+
+def loaded(tmp_path, text):
+    (tmp_path / "mine.toml").write_text(text)
+    return Study.load(tmp_path / "mine.toml")
+
+
+@pytest.mark.parametrize("source", [*PRESETS, ROOT / "examples" / "study.toml"])
+def test_every_point_has_the_same_budget(source):
+    study = Study.load(source)
+    points = [point for curve in study.curves(OWN).values() for point in curve]
+    assert {point.cases * study.epochs_at(point) for point in points} == {study.samples}
+
+
+def test_scaling_presets_span_the_papers_figure():
+    data, model = Study.load("data-scaling"), Study.load("model-scaling")
+    assert data.architectures == model.architectures == list(OWN)
+    assert (data.cases[0], data.cases[-1]) == (10_000, 60_000)
+    assert (model.parameters[0], model.parameters[-1], model.most_cases) == (1e4, 1e6, 60_000)
+
+
+def test_point_on_both_curves_is_one_point():
+    curves = Study.load("quick", seeds=2).curves(OWN)
+    shared = {point.name for point in set(curves["cases"]) & set(curves["parameters"])}
+    assert shared == {f"{a}-6k-cases{s}" for a in ("cnn", "spectral") for s in ("", "-seed1")}
+
+
+def test_base_is_changed_key_by_key(tmp_path):
+    text = '\ufeffbase = "search"\r\nsamples = 6e5\r\n[ranges]\r\nbatch_size = 256\r\n'
+    study = loaded(tmp_path, text)
+    assert (study.samples, study.ranges["batch_size"]) == (600_000, [256, 256])
+    assert study.ranges["parameters"] == Study.load("search").ranges["parameters"]
+
+
+def test_paths_start_at_the_file(tmp_path):
+    (tmp_path / "tall.toml").write_text('base = "iid"\nkappa = [2, 3]')
+    study = loaded(tmp_path, 'architectures = "cnn"\ndata = {space = "tall.toml", grid = [33, 41]}')
+    assert study.data.plan.space.ranges["kappa"].high == 3
+    assert study.ood.plan.settings.grid == (33, 41)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("trails = 3", "Unknown key 'trails'. Did you mean 'trials'"),
+        ("ranges = {lr = 0.1}", "Unknown key 'lr'"),
+        ("data = {cuont = 5}", "Did you mean 'count'"),
+        ("cases = []", r"cases = \[\] is empty"),
+        ("ranges = {learning_rate = [0.1, 0.01]}", "is empty. Put the lower end first"),
+        ("ranges = {encoding = []}", "is empty"),
+        ("ranges = {batch_size = [16, 32, 64]}", r"or a range \[low, high\]"),
+        ("ranges = {learning_rate = [0, 1]}", "must be above 0"),
+        ("ranges = {optimiser = 'sgd'}", "must be one of: soap, adam"),
+        ("ranges = {parameters = [1e4, 1e5]}", 'Only kind = "search"'),
+        ("ranges = 3", "must be a table"),
+        ("kind = 'search'", "A search takes one number of cases"),
+        ("cases = [1000, 7000]", "7,000 is more than the 6,000 training cases"),
+        ("cases = ['many']", "must be a whole number"),
+        ("samples = 100", "from 6,000 to"),
+        ("trials = 5000", "a study takes up to 10,000"),
+        ("data = 'absent'", "There is no dataset folder"),
+        ("data = {space = 'ood'}", "has no train cases"),
+        ("ood = {grid = [33, 41]}", "Give them the same"),
+        ("ood = {space = 'wide'}", "data has only beta0 = 0.8"),
+        ("architectures = ['unet']", "must be one of"),
+        ("gpus = 1.5", "a share of one GPU"),
+        ("gpus = 0.5\nworkers = 2", "does not fit workers = 2"),
+        ("cases = [1", "mine.toml: Unclosed array"),
+    ],
+)
+def test_bad_study_is_refused_before_anything_starts(line, message, tmp_path, monkeypatch):
+    monkeypatch.setenv("PSIFORGE_HOME", str(tmp_path / "home"))
+    (tmp_path / "mine.toml").write_text(f'base = "quick"\n{line}')
+    with pytest.raises(pf.InputError, match=message):
+        pf.tune(tmp_path / "mine.toml")
+    assert not (tmp_path / "home").exists()
+
+
+@pytest.mark.parametrize("option", ["--gpus=64", "--workers=64"])
+def test_more_than_the_cluster_has_is_refused(option, cluster, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("PSIFORGE_HOME", str(tmp_path / "home"))
+    assert main(["tune", "quick", option]) == 2
+    assert "that Ray has. Ask for fewer." in capsys.readouterr().err
+    assert not (tmp_path / "home").exists()
+
+
+@pytest.mark.parametrize(
+    ("workers", "gpus", "cluster_has", "expected"),
+    [
+        (None, None, (2, 0), Placement(1, 0, 2)),
+        (2, None, (2, 0), Placement(2, 0, 1)),
+        (None, None, (16, 4), Placement(1, 1, 4)),
+        (None, 0, (16, 4), Placement(1, 0, 16)),
+        (None, 0.4, (16, 3), Placement(1, 0.4, 6)),
+        (None, 0.1, (2, 1), Placement(1, 0.1, 2)),
+        (None, 4, (2, 8), Placement(4, 4, 2)),
+    ],
+)
+def test_trials_at_once_fit_the_cluster(workers, gpus, cluster_has, expected):
+    assert Request(workers, gpus).placed(*cluster_has) == expected

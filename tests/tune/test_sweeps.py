@@ -1,0 +1,67 @@
+"""Small studies on a real Ray."""
+
+import pyarrow.parquet as pq
+import pytest
+import ray
+import torch
+
+import psiforge as pf
+from psiforge.summaries import SUMMARIES
+from surrogates import tracking
+
+
+def rows_of(result):
+    return pq.read_table(result["table"]).to_pylist()
+
+
+def test_failed_trials_are_recorded_and_the_study_goes_on(study_file, browser):
+    text = 'architectures = "networks:Faulty"\nparameters = [3e3, 4e3, 5e3, 6e3, 7e3]\n'
+    result = pf.tune(study_file(text + "cases = 300\nsamples = 1200\ntrials = 1", "<i>odd"))
+    rows = rows_of(result)
+    assert [row["state"] for row in rows[-5:]] == [
+        *("diverged", "out of memory", "failed", "failed", "complete")
+    ]
+    assert "Its process died" in rows[-3]["reason"]
+    assert len(result["without_winner"]) == 4
+    assert "No trial completed at networks.Faulty-300-cases-3k" in SUMMARIES["tune"](result)
+    page = browser.new_page()
+    page.goto(f"file://{result['report']}")
+    assert page.locator("h1").inner_text() == "Study <i>odd"
+    assert "KeyError: '<b>a slip</b>'" in page.locator("#trials").inner_text()
+    assert page.locator("b, i").count() == 0
+    assert page.locator("img").evaluate("picture => picture.naturalWidth") > 500
+
+
+def test_search_keeps_the_front_of_error_against_latency(study_file):
+    text = 'base = "search"\ncases = 600\nsamples = 3600\ntrials = 3\n'
+    result = pf.tune(study_file(text + "ranges = {parameters = [3e3, 2e5], batch_size = 32}"))
+    done = [row for row in rows_of(result) if row["state"] == "complete"]
+    assert len({row["parameters"] for row in done}) > 1
+    for row in done:
+        beaten = any(
+            all(other[key] < row[key] for key in ("validation_error", "latency_us"))
+            for other in done
+        )
+        assert row["winner"] != beaten
+    assert " µs" in SUMMARIES["tune"](result)
+
+
+def test_trials_on_ray_train_are_stopped_and_give_their_cores_back(study_file):
+    text = 'architectures = "spectral"\nparameters = 5e3\nsamples = 60000\ntrials = 2\n'
+    result = pf.tune(study_file(text + "ranges = {learning_rate = [1e-8, 1e-2]}"), workers=2)
+    first, second = rows_of(result)
+    assert (first["state"], second["state"]) == ("complete", "stopped")
+    assert pf.load(result["winners"][0]["path"]).card["workers"] == 2
+    assert ray.available_resources()["CPU"] >= 1
+    run = tracking.connect().get_run(result["run_id"])
+    assert (run.info.status, run.data.params["samples"]) == ("FINISHED", "60000")
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+def test_trials_share_a_gpu(study_file):
+    text = 'architectures = "spectral"\ncases = [1000, 3000]\nsamples = 60000\ntrials = 1\n'
+    result = pf.tune(study_file(text), gpus=0.5)
+    first, second = rows_of(result)
+    assert second["started"] < first["ended"]
+    assert {pf.load(winner["path"]).card["device"] for winner in result["winners"]} == {"cuda"}

@@ -1,0 +1,59 @@
+"""A study's datasets: folders that exist, or plans of ones to generate."""
+
+import posixpath
+from dataclasses import dataclass
+from typing import Any
+
+from factory.dataset.plan import DatasetPlan
+from factory.dataset.reader import Dataset
+from factory.dataset.sampling import split_sizes
+from factory.dataset.space import PRESETS, Space
+from factory.equilibrium.case import check_keys
+from factory.equilibrium.limits import as_whole
+from factory.errors import InputError
+from factory.solver.settings import DEFAULT_GRID, LABEL_TOLERANCE, Settings
+from factory.storage import Location
+
+# As in psiforge run --preset paper.
+_DEFAULTS: dict[str, dict[str, Any]] = {
+    "data": {"space": "iid", "count": 100_000, "seed": 0},
+    "ood": {"space": "ood", "count": 10_000, "seed": 1},
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    plan: DatasetPlan
+    existing: Dataset | None = None
+
+    @classmethod
+    def of(cls, key: str, given: Any, beside: Location, grid: Any = DEFAULT_GRID) -> "Source":
+        """`given` is the value of `data` or `ood`, whose paths start at the folder `beside`."""
+        if isinstance(given, str | Location | Dataset):
+            dataset = Dataset.open(_located(given, beside) if isinstance(given, str) else given)
+            name = posixpath.basename(dataset.folder.path)
+            return cls(name, DatasetPlan.from_dict(dataset.manifest), dataset)
+        if not isinstance(given, dict):
+            raise InputError(
+                f"{key} = {given!r} must be a dataset's folder, or a table such as "
+                '{space = "iid", count = 10000}.'
+            )
+        settings: dict[str, Any] = _DEFAULTS[key] | {"grid": grid, "tolerance": LABEL_TOLERANCE}
+        check_keys(given, settings)
+        settings |= given
+        name = str(settings["space"])
+        space = Space.load(name if name in PRESETS else _located(name, beside))
+        solver = Settings(settings["grid"], settings["tolerance"])
+        plan = DatasetPlan(space, as_whole(settings["count"]), settings["seed"], solver)
+        return cls(posixpath.splitext(posixpath.basename(name))[0], plan)
+
+    def size_of(self, split: str) -> int:
+        """Refuses a split without cases."""
+        if size := split_sizes(self.plan.space, self.plan.count)[split]:
+            return size
+        raise InputError(f"The dataset {self.name} has no {split} cases, and a study needs some.")
+
+
+def _located(path: str, beside: Location) -> Location:
+    return Location.of(path) if "://" in path or path.startswith(("/", "~")) else beside / path

@@ -1,0 +1,50 @@
+"""ASHA, among trials that can fairly be compared."""
+
+import math
+from types import SimpleNamespace
+from typing import Any
+
+from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
+
+from tune.trials import COMPLETE, STOPPED, Trial
+
+_FIRST_RUNG = 1 / 4  # of the epochs; the second is at a half
+_SIZE_CLASSES = 2  # in each decade of parameters
+
+
+class PointHalving(FIFOScheduler):
+    """At a rung, a trial stops if its error is above the median of its rivals' there."""
+
+    def __init__(self, earlier: list[Trial]) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._schedulers: dict[tuple[str, str, int], ASHAScheduler] = {}
+        for trial in earlier:  # so that a resumed study is as strict as an unbroken one
+            if trial.state in (COMPLETE, STOPPED):
+                stand_in = SimpleNamespace(trial_id=trial.name, config={"trial": trial})
+                self.on_trial_add(None, stand_in)
+                for epoch, error in zip(trial.checked_epochs, trial.validation_errors, strict=True):
+                    self.on_trial_result(
+                        None, stand_in, {"epoch": epoch, "validation_error": error}
+                    )
+
+    def on_trial_add(self, tune_controller: Any, trial: Any) -> None:
+        self._among_rivals(trial.config["trial"]).on_trial_add(tune_controller, trial)
+
+    def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
+        scheduler = self._among_rivals(trial.config["trial"])
+        return scheduler.on_trial_result(tune_controller, trial, result)
+
+    def _among_rivals(self, trial: Trial) -> ASHAScheduler:
+        # A search has all sizes and encodings at one point, and must keep its small, quick models.
+        size = round(_SIZE_CLASSES * math.log10(trial.budget or 1))
+        group = trial.point, trial.encoding, size
+        if group not in self._schedulers:
+            self._schedulers[group] = ASHAScheduler(
+                "epoch",
+                "validation_error",
+                "min",
+                max_t=trial.epochs,
+                grace_period=math.ceil(_FIRST_RUNG * trial.epochs),
+                reduction_factor=2,
+            )
+        return self._schedulers[group]

@@ -1,0 +1,101 @@
+"""What the trials of a study share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from math import prod
+from typing import Any
+
+import ray
+import torch
+
+from deploy.packaging import vetted
+from factory.cluster import map_unordered
+from factory.dataset.reader import Dataset
+from factory.dataset.shard import Receipt
+from factory.storage import Location
+from surrogates.models import find_architecture
+from surrogates.models.architecture import Architecture
+from surrogates.samples import VALIDATION_CASES, WINDOW_BYTES, SampleSource
+from surrogates.surrogate import Blueprint
+from tune.placement import Placement
+from tune.study import Point, Study
+from tune.trials import Trial
+
+SCRATCH = "_work"
+_MOST_PREPARED_BYTES = 2 * WINDOW_BYTES  # what one training holds; it reads any more by itself
+
+
+class Networks:
+    """A study's architectures. Refuses a size or a user's class that could not be trained."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.classes: dict[str, type[Architecture]] = {
+            name: find_architecture(name) for name in study.architectures
+        }
+        self.fingerprints = {}
+        for name in self.classes:
+            for encoding in study.ranges["encoding"]:
+                for budget in study.ranges.get("parameters", study.parameters):
+                    self.blueprint(name, budget, encoding)
+            plain = self.blueprint(name, None, study.ranges["encoding"][0])
+            self.fingerprints[name] = vetted(plain, study.data.plan.space)
+
+    @cached_property
+    def curves(self) -> dict[str, list[Point]]:
+        return self.study.curves({name: each.budget for name, each in self.classes.items()})
+
+    @property
+    def points(self) -> list[Point]:
+        return list(dict.fromkeys(point for curve in self.curves.values() for point in curve))
+
+    def blueprint(self, name: str, budget: int | None, encoding: str) -> Blueprint:
+        domain = self.study.domain(encoding)
+        return Blueprint.for_budget(self.classes[name], budget, encoding, domain)
+
+
+@dataclass(frozen=True)
+class Job:
+    networks: Networks
+    data: Dataset
+    ood: Dataset
+    folder: Location
+    placement: Placement
+
+    def blueprint(self, trial: Trial) -> Blueprint:
+        return self.networks.blueprint(trial.architecture, trial.budget, trial.encoding)
+
+    def scratch(self, trial: Trial) -> Location:
+        return self.folder / SCRATCH / trial.name
+
+    def facts(self, trial: Trial) -> dict[str, Any]:
+        """For its model's card."""
+        return {
+            "code": self.networks.fingerprints[trial.architecture],
+            "workers": self.placement.workers,
+            "device": "cuda" if self.placement.gpus else "cpu",
+            "dataset": self.data.identity,
+        }
+
+    def prepare(self, encoding: str) -> Any:
+        """Read what training needs once, into Ray's object store."""
+        study = self.networks.study
+        blueprint = self.networks.blueprint(study.architectures[0], None, encoding)
+        sampled = blueprint.initial(0).encoding.sampled
+        source = SampleSource(self.data, blueprint.domain.inputs, sampled, torch.device("cpu"))
+        most = min(study.most_cases, _MOST_PREPARED_BYTES // (4 * prod(source.field_shape)))
+        wanted = self._first("train", most) + self._first("validation", VALIDATION_CASES)
+        read = map_unordered(_of_shard, (source,), wanted)
+        return ray.put({(split, shard["file"]): arrays for (split, shard), arrays in read})
+
+    def _first(self, split: str, cases: int) -> list[tuple[str, Receipt]]:
+        shards = self.data.shards_of(split)
+        starts = accumulate((shard["splits"][split] for shard in shards), initial=0)
+        return [
+            (split, shard) for shard, start in zip(shards, starts, strict=False) if start < cases
+        ]
+
+
+def _of_shard(source: SampleSource, wanted: tuple[str, Receipt]) -> Any:
+    return source.of_shard(*wanted)

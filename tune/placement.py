@@ -1,0 +1,62 @@
+"""What each trial gets of the cluster, and how many run at once."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from factory.equilibrium.limits import check_whole
+from factory.errors import InputError
+
+_MOST_WORKERS = 1024
+
+
+@dataclass(frozen=True)
+class Placement:
+    workers: int  # with more than one, a trial is a Ray Train run
+    gpus: float  # of a trial
+    slots: int  # trials at once
+
+    @property
+    def bundle(self) -> dict[str, float]:
+        if self.workers > 1:  # the trial only waits, and a core held for that would deadlock two
+            return {"CPU": 0, "memory": 2**20}
+        return {"CPU": 1, "GPU": self.gpus}
+
+
+class Request:
+    """A trial's workers and GPUs, as a study gives them."""
+
+    def __init__(self, workers: Any, gpus: Any) -> None:
+        if gpus is not None and (
+            type(gpus) not in (int, float)
+            or not (gpus == 0 or 0.01 <= gpus <= 1 or (gpus > 1 and gpus % 1 == 0))
+        ):
+            raise InputError(
+                f"gpus = {gpus!r} must be 0, a share of one GPU from 0.01 up, or a whole number."
+            )
+        self.gpus: float | None = gpus
+        self.workers: int = max(int(gpus or 0), 1) if workers is None else workers
+        check_whole("workers", self.workers, 1, _MOST_WORKERS)
+        if gpus and max(gpus, self.workers) > 1 and gpus != self.workers:
+            raise InputError(
+                f"gpus = {gpus:g} does not fit workers = {workers}. Several workers take a GPU "
+                "each, so give only one of the two."
+            )
+
+    def placed(self, cores: int, gpus: int) -> Placement:
+        """On a cluster that has so many. Ray would wait for ever for more than there are."""
+        wanted = self.gpus if self.gpus is not None else self.workers if gpus else 0
+        needs: Mapping[str, tuple[float, int]] = {
+            "GPUs": (wanted, gpus),
+            "CPUs": (0 if wanted > 1 else self.workers, cores),
+        }
+        for kind, (needed, available) in needs.items():
+            if needed > available:
+                key = f"gpus = {self.gpus:g}" if self.gpus else f"workers = {self.workers}"
+                raise InputError(
+                    f"{key} needs more {kind} than the {available} that Ray has. Ask for fewer."
+                )
+        if wanted > 1:
+            return Placement(self.workers, wanted, gpus // self.workers)
+        shares = gpus * int(1 / wanted) if wanted else cores  # a share can't span two GPUs
+        return Placement(self.workers, wanted, min(cores // self.workers, shares))

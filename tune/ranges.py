@@ -1,0 +1,55 @@
+"""What Optuna may choose for a trial."""
+
+from dataclasses import replace
+from typing import Any
+
+from factory.equilibrium.case import check_keys
+from factory.equilibrium.limits import as_whole
+from factory.errors import InputError
+from surrogates.recipe import Recipe, checked_budget
+
+Ranges = dict[str, list[Any]]  # a number's two ends, or a word's choices
+
+WORDS = ("encoding", "optimiser")
+
+_NUMBERS = ("learning_rate", "batch_size", "parameters")
+_DEFAULTS: Ranges = {
+    "learning_rate": [2e-3, 3e-2],
+    "batch_size": [64, 128],
+    "encoding": ["tuned"],
+    "optimiser": ["soap"],
+}
+
+
+def checked_ranges(given: Any) -> Ranges:
+    if not isinstance(given, dict):
+        raise InputError(f"ranges = {given!r} must be a table, with learning_rate = [1e-3, 1e-2].")
+    check_keys(given, (*_NUMBERS, *WORDS))
+    return {name: _checked(name, values) for name, values in (_DEFAULTS | given).items()}
+
+
+def _checked(name: str, given: Any) -> list[Any]:
+    values = given if isinstance(given, list) else [given]
+    if not values:
+        raise InputError(f"{name} = [] is empty. Give it values, or leave it out.")
+    values = [_checked_value(name, value) for value in values]
+    if name in WORDS:
+        return list(dict.fromkeys(values))
+    if len(values) > 2:
+        raise InputError(f"{name} = {given} must be one number, or a range [low, high].")
+    if values[0] > values[-1]:
+        raise InputError(f"{name} = {given} is empty. Put the lower end first.")
+    return [values[0], values[-1]]
+
+
+def _checked_value(name: str, value: Any) -> Any:
+    if name == "parameters":
+        return checked_budget(value)
+    return getattr(replace(Recipe.of("", 1), **{name: as_whole(value)}), name)
+
+
+def first_guess(architecture: str, ranges: Ranges) -> dict[str, Any]:
+    """The rate nearest to the recipe's, and the smallest batch: few samples want many steps."""
+    guess = {name: ranges[name][0] for name in _DEFAULTS}
+    rate = Recipe.of(architecture, 1, optimiser=guess["optimiser"]).learning_rate
+    return guess | {"learning_rate": sorted([*ranges["learning_rate"], rate])[1]}

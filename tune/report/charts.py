@@ -1,0 +1,79 @@
+"""Figure 13 of the paper, and a search's Pareto front."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter, FormatStrFormatter, LogLocator, NullFormatter
+
+from surrogates.reports.charts import figure_of_panels
+from tune.report.findings import Curve, Findings
+from tune.trials import COMPLETE
+
+_PANELS = {"cases": "ab", "parameters": "cd"}
+_AXES = {"cases": "training cases", "parameters": "parameters, as counted"}
+_TESTS = {"iid": "In distribution", "ood": "Out of distribution"}
+_NORMS = {"rel_l1": ("L1", "o", "-"), "rel_l2": ("L2", "s", "--")}  # with a marker and a line
+
+
+def scaling(findings: Findings) -> Figure:
+    axes = list(dict.fromkeys(curve.axis for curve in findings.curves))
+    figure, places = figure_of_panels(2 * len(axes), 2, 4.6)
+    names = [*findings.study.architectures, *(quote.architecture for quote in findings.quotes)]
+    colours = {name: f"C{n}" for n, name in enumerate(dict.fromkeys(names))}
+    views = [(axis, *pair) for axis in axes for pair in zip(_TESTS, _PANELS[axis], strict=True)]
+    for ax, (axis, test, letter) in zip(places, views, strict=True):
+        for norm, (_, marker, _) in _NORMS.items():
+            for curve in (curve for curve in findings.curves if curve.axis == axis):
+                _draw_curve(ax, curve, test, norm, colours[curve.architecture])
+            for quote in findings.quotes:
+                if (quote.axis, quote.error) == (axis, f"{test}_{norm}"):
+                    colour = colours[quote.architecture]
+                    ax.plot(quote.size, 100 * quote.value, marker, color=colour, mfc="none", ms=9)
+        ax.set(title=f"({letter}) {_TESTS[test]}", xlabel=_AXES[axis], ylabel="mean test error [%]")
+        _logarithmic(ax)
+    keys = {name: Line2D([], [], color=colour) for name, colour in colours.items()}
+    for label, marker, line in _NORMS.values():
+        keys[f"{label} and its power law"] = Line2D([], [], color="0.3", marker=marker, ls=line)
+    if findings.quotes:
+        keys["the paper's"] = Line2D([], [], color="0.3", marker="o", ls="", mfc="none", ms=9)
+    figure.legend(
+        list(keys.values()), list(keys), loc="outside upper center", ncols=7, frameon=False
+    )
+    return figure
+
+
+def _draw_curve(ax: Axes, curve: Curve, test: str, norm: str, colour: str) -> None:
+    (_, marker, line), name = _NORMS[norm], f"{test}_{norm}"
+    ax.plot(curve.sizes, 100 * np.array(curve.errors(name)), marker, color=colour, markersize=4)
+    if law := curve.law(name):
+        ends = np.array([min(curve.sizes), max(curve.sizes)])
+        errors = 100 * law.level * (ends / law.centre) ** -law.exponent
+        ax.plot(ends, errors, line, color=colour, linewidth=1)
+
+
+def pareto(findings: Findings) -> Figure:
+    figure, (ax,) = figure_of_panels(1, 1, 5)
+    for n, point in enumerate(findings.networks.points):
+        trials = [t for t in findings.trials if t.point == point.name and t.state == COMPLETE]
+        front = [trial for trial in findings.winners if trial.point == point.name]
+        for shown, style in ((trials, {"ls": "", "alpha": 0.35}), (front, {"label": point.name})):
+            latencies = [trial.latency_us or 0 for trial in shown]
+            errors = [100 * trial.validation_errors[-1] for trial in shown]
+            ax.step(latencies, errors, where="post", marker="o", color=f"C{n}", **style)
+        for trial in front:
+            place = trial.latency_us or 0, 100 * trial.validation_errors[-1]
+            ax.annotate(str(trial.number), place, (-5, -11), textcoords="offset points", ha="right")
+    ax.set(xlabel="latency of one case [µs]", ylabel="validation error [%]")
+    ax.legend(frameon=False)
+    _logarithmic(ax)
+    return figure
+
+
+def _logarithmic(ax: Axes) -> None:
+    ax.set(xscale="log", yscale="log")
+    for axis, formatter in ((ax.xaxis, EngFormatter(sep="")), (ax.yaxis, FormatStrFormatter("%g"))):
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axis.set_major_formatter(formatter)
+        axis.set_minor_formatter(NullFormatter())
+    ax.grid(alpha=0.3)

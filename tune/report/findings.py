@@ -1,0 +1,110 @@
+"""What follows from a study's trials."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+from typing import Any
+
+from factory.dataset.space import Space
+from factory.storage import Location
+from tune.job import Networks
+from tune.report.laws import PowerLaw, fit_power_law
+from tune.report.paper import QUOTES, Quote
+from tune.study import Study
+from tune.trials import TEST_ERRORS, Trial
+from tune.winners import winner_folder
+
+_POINT = ("name", "architecture", "cases", "parameters", "seed", "encoding", "optimiser")
+_RESULT = ("learning_rate", "batch_size", "validation_error", "latency_us", "model")
+
+
+@dataclass(frozen=True)
+class Curve:
+    axis: str  # cases, or parameters
+    architecture: str
+    winners: list[Trial]  # of every size and seed
+
+    @property
+    def sizes(self) -> list[int]:
+        return [getattr(trial, self.axis) for trial in self.winners]
+
+    def errors(self, name: str) -> list[float]:
+        return [getattr(trial, name) for trial in self.winners]
+
+    def law(self, name: str) -> PowerLaw | None:
+        return fit_power_law(self.sizes, self.errors(name))
+
+
+@dataclass(frozen=True)
+class Findings:
+    networks: Networks
+    trials: list[Trial]
+    folder: Location
+
+    @property
+    def study(self) -> Study:
+        return self.networks.study
+
+    @cached_property
+    def winners(self) -> list[Trial]:
+        def place(trial: Trial) -> tuple[float, ...]:
+            architecture = self.study.architectures.index(trial.architecture)
+            return architecture, trial.cases, trial.latency_us or trial.parameters or 0, trial.seed
+
+        return sorted((trial for trial in self.trials if trial.winner), key=place)
+
+    @cached_property
+    def curves(self) -> list[Curve]:
+        curves = []
+        for axis, points in self.networks.curves.items() if self.study.kind == "scaling" else ():
+            for architecture in self.study.architectures:
+                names = {point.name for point in points if point.architecture == architecture}
+                if winners := [trial for trial in self.winners if trial.point in names]:
+                    curves.append(Curve(axis, architecture, winners))
+        return curves
+
+    @cached_property
+    def quotes(self) -> list[Quote]:
+        """Those on the study's axes, if it trains and tests on the paper's ranges."""
+        sources = {"iid": self.study.data, "ood": self.study.ood}
+        same = {n: Space.load(n).ranges == each.plan.space.ranges for n, each in sources.items()}
+        axes = {curve.axis for curve in self.curves}
+        return [q for q in QUOTES if q.axis in axes and same["iid"] and same[q.error[:3]]]
+
+    def ours_beside(self, quote: Quote) -> float | None:
+        """The mean over seeds, if the study has that point."""
+        own = self.networks.classes.get(quote.architecture)
+        errors = [
+            getattr(trial, quote.error)
+            for curve in self.curves
+            if own and (curve.axis, curve.architecture) == (quote.axis, quote.architecture)
+            for trial in curve.winners
+            if quote.size == (trial.cases if quote.axis == "cases" else trial.budget or own.budget)
+        ]
+        return fmean(errors) if errors else None
+
+    @property
+    def without_winner(self) -> list[str]:
+        won = {trial.point for trial in self.winners}
+        return [point.name for point in self.networks.points if point.name not in won]
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "states": dict(Counter(trial.state for trial in self.trials)),
+            "training_seconds": sum(trial.training_seconds for trial in self.trials),
+            "winners": [
+                {key: getattr(trial, key) for key in (*_POINT, *_RESULT, *TEST_ERRORS)}
+                | {"path": str(winner_folder(self.folder, trial))}
+                for trial in self.winners
+            ],
+            "without_winner": self.without_winner,
+            "power_laws": [
+                {"axis": curve.axis, "architecture": curve.architecture, "error": name}
+                | law._asdict()
+                for curve in self.curves
+                for name in TEST_ERRORS
+                if (law := curve.law(name))
+            ],
+            "paper": [q._asdict() | {"ours": self.ours_beside(q)} for q in self.quotes],
+        }

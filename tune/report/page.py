@@ -1,0 +1,18 @@
+"""A study's report and its figure, as files."""
+
+from pathlib import Path
+
+from factory.equilibrium.plot import png_bytes
+from surrogates.reports.page import render_template
+from tune.report import charts, tables
+from tune.report.findings import Findings
+
+REPORT, FIGURE = "report.html", "figure.png"
+
+
+def files_of(findings: Findings) -> dict[str, bytes]:
+    draw = charts.pareto if findings.study.kind == "search" else charts.scaling
+    figure = draw(findings) if findings.winners else None
+    template = Path(__file__).with_name("study.html")
+    page = render_template(template, findings=findings, figure=figure, tables=tables)
+    return {REPORT: page.encode()} | ({FIGURE: png_bytes(figure)} if figure else {})

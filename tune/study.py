@@ -1,0 +1,210 @@
+"""What a study is to do, as its file or preset says. docs/studies.md has the keys."""
+
+import os
+import posixpath
+import tomllib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from factory.case_files import naming, read_text
+from factory.equilibrium.case import check_keys
+from factory.equilibrium.limits import as_whole, check_choice, check_whole
+from factory.errors import InputError
+from factory.storage import Location, PathLike
+from surrogates.domain import Domain
+from surrogates.models import architecture_name, registered_name
+from surrogates.recipe import MOST_EPOCHS, checked_budget
+from tune.data import Source
+from tune.placement import Request
+from tune.ranges import Ranges, checked_ranges
+
+Value = TypeVar("Value")
+
+PRESETS = {file.stem: file for file in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
+
+_DEFAULTS: dict[str, Any] = {
+    "kind": "scaling",
+    "trials": 3,
+    "samples": 240_000,
+    "seeds": 1,
+    "ranges": {},
+    "data": {},
+    "ood": {},
+    "workers": None,
+    "gpus": None,
+}
+_KEYS = ("base", "architectures", "cases", "parameters", *_DEFAULTS)
+_FEWEST_CASES, _MOST_TRIALS = 16, 10_000
+
+
+class Point(NamedTuple):
+    """Trials that compete with each other, and with no others."""
+
+    architecture: str
+    cases: int  # the first so many training cases
+    budget: int | None  # of parameters; None where it is searched, or the architecture's own
+    seed: int
+
+    @property
+    def name(self) -> str:
+        size = f"-{_short(self.budget)}-parameters" if self.budget else ""
+        seed = f"-seed{self.seed}" if self.seed else ""
+        return f"{registered_name(self.architecture)}-{_short(self.cases)}-cases{size}{seed}"
+
+
+def _short(count: int) -> str:
+    unit, suffix = next(
+        pair for pair in ((10**6, "M"), (1000, "k"), (1, "")) if not count % pair[0]
+    )
+    return f"{count // unit}{suffix}"
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    kind: str  # scaling, or search
+    architectures: list[str]
+    cases: list[int]  # the points of the curve over data
+    parameters: list[int]  # those of the curve over model size, which all take the most cases
+    trials: int  # at each point
+    samples: int  # that each trial trains on, counting a case once in each epoch
+    seeds: int
+    ranges: Ranges
+    data: Source
+    ood: Source
+    request: Request
+
+    @classmethod
+    def load(cls, source: PathLike, **changes: Any) -> "Study":
+        """A preset by its name, or a TOML file, with each change that is not None."""
+        file = Location.of(PRESETS.get(os.fspath(source), source))
+        if not file.is_file():
+            raise InputError(
+                f"The study {file} is neither a file nor a preset ({', '.join(PRESETS)})."
+            )
+        name = posixpath.splitext(posixpath.basename(file.path))[0]
+        with naming(file, name if os.fspath(source) in PRESETS else None):
+            content = _with_base(tomllib.loads(read_text(file)))
+            content |= {key: value for key, value in changes.items() if value is not None}
+            check_keys(content, _KEYS, ["architectures"])
+            return cls._from_dict(name, _DEFAULTS | content, file.parent)
+
+    @classmethod
+    def _from_dict(cls, name: str, content: dict[str, Any], beside: Location) -> "Study":
+        check_choice("kind", content["kind"], ("scaling", "search"))
+        data = Source.of("data", content["data"], beside)
+        ood = Source.of("ood", content["ood"], beside, data.plan.settings.grid)
+        cases = _listed(content, "cases", partial(_checked_cases, data))
+        return cls(
+            name,
+            content["kind"],
+            _listed(content, "architectures", architecture_name),
+            sorted(cases),
+            sorted(_listed(content, "parameters", checked_budget)),
+            as_whole(content["trials"]),
+            as_whole(content["samples"]),
+            as_whole(content["seeds"]),
+            checked_ranges(content["ranges"]),
+            data,
+            ood,
+            Request(content["workers"], content["gpus"]),
+        )
+
+    def __post_init__(self) -> None:
+        check_whole("trials", self.trials, 1, _MOST_TRIALS)
+        check_whole("seeds", self.seeds, 1, 100)
+        fewest = min(self.cases, default=self.most_cases)
+        check_whole("samples", self.samples, self.most_cases, MOST_EPOCHS * fewest)
+        check_whole("workers", self.request.workers, 1, self.ranges["batch_size"][0])
+        for source, split in ((self.data, "validation"), (self.data, "test"), (self.ood, "test")):
+            source.size_of(split)
+        self._check_ood()
+        if self.kind == "search" and (self.parameters or len(self.cases) > 1):
+            raise InputError(
+                "A search takes one number of cases, and its parameters as a range under [ranges]."
+            )
+        if self.kind == "scaling" and "parameters" in self.ranges:
+            raise InputError(
+                'Only kind = "search" takes parameters under [ranges]. For a scaling study, list '
+                "them above it."
+            )
+        count = len(self.architectures) * self.seeds * self.trials
+        if (count := count * max(len(self.cases) + len(self.parameters), 1)) > _MOST_TRIALS:
+            raise InputError(f"That is {count:,} trials, and a study takes up to {_MOST_TRIALS:,}.")
+
+    def _check_ood(self) -> None:
+        grid, other = self.data.plan.settings.grid, self.ood.plan.settings.grid
+        if tuple(grid) != tuple(other):
+            raise InputError(f"ood has the grid {other}, and data {grid}. Give them the same.")
+        trained, tested = self.domain("tuned").fixed, self.domain("tuned", self.ood).fixed
+        for name, value in trained.items():
+            if tested.get(name) != value:
+                raise InputError(f"data has only {name} = {value:g}, so ood must have that too.")
+
+    def domain(self, encoding: str, source: Source | None = None) -> Domain:
+        plan = (source or self.data).plan
+        return Domain.of(plan.space, plan.settings.grid, encoding)
+
+    @cached_property
+    def most_cases(self) -> int:
+        return max(self.cases, default=self.data.size_of("train"))
+
+    def curves(self, own_budget: dict[str, int]) -> dict[str, list[Point]]:
+        """The points along `cases` and along `parameters`. One may lie on both."""
+        sizes: dict[str, list[tuple[int, int | None]]] = {
+            "cases": [(cases, None) for cases in self.cases],
+            "parameters": [(self.most_cases, budget) for budget in self.parameters],
+        }
+        if not (self.cases or self.parameters):
+            sizes["cases"] = [(self.most_cases, None)]
+        return {
+            axis: [
+                Point(name, cases, None if budget == own_budget[name] else budget, seed)
+                for seed in range(self.seeds)
+                for name in self.architectures
+                for cases, budget in along
+            ]
+            for axis, along in sizes.items()
+            if along
+        }
+
+    def epochs_at(self, point: Point) -> int:
+        return round(self.samples / point.cases)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything that decides the trials."""
+        keys = ("architectures", "cases", "parameters", "trials", "samples", "seeds", "ranges")
+        data = {"data": self.data.plan.to_dict(), "ood": self.ood.plan.to_dict()}
+        return {"kind": "study", "goal": self.kind} | {k: getattr(self, k) for k in keys} | data
+
+
+def _with_base(content: dict[str, Any]) -> dict[str, Any]:
+    if "base" not in content:
+        return content
+    check_choice("base", content["base"], tuple(PRESETS))
+    base = tomllib.loads(PRESETS[content["base"]].read_text())
+    tables = [
+        key for key in base if isinstance(base[key], dict) and isinstance(content.get(key), dict)
+    ]
+    return base | content | {key: base[key] | content[key] for key in tables}
+
+
+def _listed(content: dict[str, Any], key: str, checked: Callable[[Any], Value]) -> list[Value]:
+    given = content.get(key, [])
+    if key in content and given in ([], ()):
+        raise InputError(f"{key} = [] is empty. Give it values, or leave it out.")
+    return list(dict.fromkeys(map(checked, given if isinstance(given, list | tuple) else [given])))
+
+
+def _checked_cases(data: Source, given: Any) -> int:
+    cases, most = as_whole(given), data.size_of("train")
+    if isinstance(cases, int) and cases > most:
+        raise InputError(
+            f"cases = {cases:,} is more than the {most:,} training cases of {data.name}. "
+            "Ask for fewer, or give a larger dataset."
+        )
+    check_whole("cases", cases, _FEWEST_CASES, most)
+    return int(cases)

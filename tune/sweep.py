@@ -1,0 +1,110 @@
+"""Running the trials that a study still lacks, on Ray Tune."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ray import tune
+
+from factory.privacy import environment
+from tune.halving import PointHalving
+from tune.job import SCRATCH, Job
+from tune.search import PointsInTurn
+from tune.trials import DIVERGED, FAILED, INTERRUPTED, STOPPED, Ledger
+from tune.worker import TrialWorker, failure
+
+_SETTINGS = {
+    "RAY_AIR_NEW_OUTPUT": "0",  # that one prints even when told to be silent
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",  # its own would end the study as if all had gone well
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",  # a trial may fail before it has an error
+    "TUNE_GLOBAL_CHECKPOINT_S": "86400",  # nothing reads those
+}
+_BY_RAYS_MONITOR = "low on memory"
+_KILLED = "Its process died, as it would if the system ran out of memory."
+
+
+def sweep(job: Job, search: PointsInTurn, ledger: Ledger) -> None:
+    encodings = job.networks.study.ranges["encoding"]
+    prepared = {encoding: job.prepare(encoding) for encoding in encodings}
+    with environment(_SETTINGS), _quiet_tune(), _marking_interruption(search, ledger):
+        tune.run(
+            tune.with_parameters(TrialWorker, job=job, prepared=prepared),
+            name="tune",
+            storage_path=(job.folder / SCRATCH).path,
+            storage_filesystem=job.folder.filesystem,
+            search_alg=search,
+            scheduler=PointHalving(ledger.trials),
+            callbacks=[_Recorder(search, ledger)],
+            num_samples=len(search.turns),
+            max_concurrent_trials=job.placement.slots,
+            resources_per_trial=tune.PlacementGroupFactory([job.placement.bundle]),
+            trial_name_creator=lambda run: run.config["trial"].name,
+            trial_dirname_creator=lambda run: run.trial_id,
+            reuse_actors=True,
+            raise_on_failed_trial=False,
+            verbose=0,
+        )
+
+
+class _Recorder(tune.Callback):
+    def __init__(self, search: PointsInTurn, ledger: Ledger) -> None:
+        self._running, self._ledger = search.running, ledger
+
+    def on_trial_result(
+        self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **_: Any
+    ) -> None:
+        search, record = self._running[trial.trial_id]
+        for key in ("parameters", "validation_error", "latency_us", "training_seconds"):
+            setattr(record, key, result.get(key, getattr(record, key)))
+        if "epoch" in result:
+            record.checked_epochs.append(result["epoch"])
+            record.validation_errors.append(result["validation_error"])
+            search.report(trial.trial_id, record)
+        if not result["done"]:
+            self._ledger.show(record)
+        elif result.get("validation_error", 0) > 1:
+            self._end(trial, DIVERGED, "Its error is larger than that of predicting no flux.")
+        else:
+            self._end(trial, result.get("state", STOPPED), result.get("reason"))
+
+    def on_trial_error(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
+        message = Path(trial.error_file).read_text()
+        cause = failure(message)
+        if "actor is dead" in message and _BY_RAYS_MONITOR not in message:
+            cause = {"state": FAILED, "reason": _KILLED}
+        self._end(trial, **cause)
+
+    def _end(self, trial: Any, state: str, reason: str | None) -> None:
+        search, record = self._running.pop(trial.trial_id)
+        record.state, record.reason, record.ended = state, reason, time.time()
+        self._ledger.record(record)
+        search.finish(trial.trial_id, record)
+
+
+@contextmanager
+def _marking_interruption(search: PointsInTurn, ledger: Ledger) -> Iterator[None]:
+    """So that no dashboard shows a trial as running after Ctrl-C."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        for key, (at_point, trial) in search.running.items():
+            trial.state = INTERRUPTED
+            ledger.record(trial)
+            at_point.finish(key, trial)
+        raise
+
+
+@contextmanager
+def _quiet_tune() -> Iterator[None]:
+    """Tune logs a traceback for each trial that dies, which the table records in a line."""
+    logger = logging.getLogger("ray.tune")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)

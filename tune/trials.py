@@ -1,0 +1,122 @@
+"""The table of trials: what a study has done, and what it continues from."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, Protocol
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from factory.errors import InputError
+from factory.storage import Location
+from surrogates.recipe import Recipe
+from tune.study import Point
+
+TABLE = "trials.parquet"
+RUNNING, COMPLETE, STOPPED = "running", "complete", "stopped"
+DIVERGED, OUT_OF_MEMORY, FAILED = "diverged", "out of memory", "failed"
+INTERRUPTED = "interrupted"  # with the study, so it takes nothing from its point's budget
+TEST_ERRORS = ("iid_rel_l1", "iid_rel_l2", "ood_rel_l1", "ood_rel_l2")
+
+
+@dataclass
+class Trial:
+    point: str
+    number: int  # within the point, as in Optuna
+    architecture: str
+    cases: int
+    seed: int
+    budget: int | None  # the parameters asked for
+    encoding: str
+    optimiser: str
+    learning_rate: float
+    batch_size: int
+    epochs: int
+    state: str = RUNNING
+    reason: str | None = None  # why it failed
+    parameters: int | None = None  # as counted
+    checked_epochs: list[int] = field(default_factory=list)
+    validation_errors: list[float] = field(default_factory=list)  # mean relative L2, after those
+    validation_error: float | None = None  # the last
+    latency_us: float | None = None  # of a search's trial: one case in ONNX Runtime, on one core
+    training_seconds: float = 0
+    started: float = field(default_factory=time.time)  # [s] since 1970
+    ended: float | None = None
+    # Of winners alone:
+    winner: bool = False
+    model: str | None = None  # in the registry
+    iid_rel_l1: float | None = None
+    iid_rel_l2: float | None = None
+    ood_rel_l1: float | None = None
+    ood_rel_l2: float | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.point}-trial{self.number}"
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """By their names in a study's ranges."""
+        names = ("learning_rate", "batch_size", "encoding", "optimiser")
+        return {name: getattr(self, name) for name in names} | {"parameters": self.budget}
+
+    @property
+    def recipe(self) -> Recipe:
+        schedule = self.epochs, self.batch_size, self.learning_rate
+        return Recipe(self.encoding, self.optimiser, *schedule, self.seed, self.cases)
+
+
+_SCHEMA = pa.schema(
+    [(name, pa.string()) for name in ("name", "point", "architecture", "state", "reason")]
+    + [(name, pa.int64()) for name in ("number", "cases", "seed", "budget", "parameters")]
+    + [(name, pa.string()) for name in ("encoding", "optimiser")]
+    + [("learning_rate", pa.float64()), ("batch_size", pa.int64()), ("epochs", pa.int64())]
+    + [("checked_epochs", pa.list_(pa.int64())), ("validation_errors", pa.list_(pa.float64()))]
+    + [(name, pa.float64()) for name in ("validation_error", "latency_us", "training_seconds")]
+    + [("started", pa.float64()), ("ended", pa.float64())]
+    + [("winner", pa.bool_()), ("model", pa.string())]
+    + [(name, pa.float64()) for name in TEST_ERRORS]
+)
+
+
+class Watcher(Protocol):
+    def show(self, trial: Trial) -> None:
+        """Catch up with a trial. Showing it again as it was changes nothing."""
+
+
+class Ledger:
+    def __init__(self, folder: Location, watchers: Sequence[Watcher] = ()) -> None:
+        self._file, self.watchers = folder / TABLE, list(watchers)
+        self.trials: list[Trial] = self._read() if self._file.is_file() else []
+        for trial in self.trials:
+            if trial.state == RUNNING:
+                trial.state = INTERRUPTED
+            self.show(trial)
+
+    def at(self, point: Point) -> list[Trial]:
+        name = point.name
+        return [trial for trial in self.trials if trial.point == name]
+
+    def spent_at(self, point: Point) -> int:
+        return sum(trial.state != INTERRUPTED for trial in self.at(point))
+
+    def record(self, trial: Trial) -> None:
+        """The table comes first, so that a failure of a dashboard loses nothing."""
+        rows = [asdict(each) | {"name": each.name} for each in self.trials]
+        with self._file.writing() as stream:
+            pq.write_table(pa.Table.from_pylist(rows, _SCHEMA), stream)
+        self.show(trial)
+
+    def show(self, trial: Trial) -> None:
+        for watcher in self.watchers:
+            watcher.show(trial)
+
+    def _read(self) -> list[Trial]:
+        try:
+            table = pq.read_table(pa.BufferReader(self._file.read_bytes()), schema=_SCHEMA)
+        except pa.ArrowException:
+            raise InputError(
+                f"{self._file} is damaged. Restore it, or start again in another folder."
+            ) from None
+        return [Trial(**row) for row in table.drop_columns("name").to_pylist()]

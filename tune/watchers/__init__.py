@@ -1,0 +1,1 @@
+"""Where trials are shown while they run."""

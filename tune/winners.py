@@ -1,0 +1,49 @@
+"""Winners become models like any other. Only here is a test split read."""
+
+import safetensors.torch
+
+from deploy.files import CARD, WEIGHTS, ModelFiles
+from deploy.model import Model
+from deploy.packaging import scored_model
+from deploy.registry import register
+from factory.cluster import map_unordered
+from factory.progress import progress_bar
+from factory.storage import Location
+from surrogates.ray_train import use_one_core
+from tune.job import Job
+from tune.trials import Ledger, Trial
+from tune.watchers.mlflow import MlflowRuns
+from tune.worker import HISTORY
+
+_SCORES = {"iid": "test", "ood": "ood"}  # our names for the card's
+
+
+def winner_folder(folder: Location, trial: Trial) -> Location:
+    return folder / "winners" / trial.name
+
+
+def crown(job: Job, winners: list[Trial], ledger: Ledger, runs: MlflowRuns) -> None:
+    """Export, score and register them. One whose card exists is not scored again."""
+    with progress_bar("Scoring the winners", len(winners), "models") as bar:
+        largest_first = sorted(winners, key=lambda trial: -trial.training_seconds)
+        for trial, _ in map_unordered(_write_model, (job,), largest_first):
+            model = Model(ModelFiles.read(winner_folder(job.folder, trial)))
+            for name, key in _SCORES.items():
+                for metric in ("rel_l1", "rel_l2"):
+                    setattr(trial, f"{name}_{metric}", model.card["scores"][key][metric]["mean"])
+            trial.model = register(model, job.data, runs.run_of(trial)).uri
+            trial.winner = True
+            ledger.record(trial)
+            bar.update()
+
+
+def _write_model(job: Job, trial: Trial) -> None:
+    folder, scratch = winner_folder(job.folder, trial), job.scratch(trial)
+    if (folder / CARD).is_file():
+        return
+    use_one_core()
+    weights = safetensors.torch.load((scratch / WEIGHTS).read_bytes())
+    state = {"weights": weights, "history": (scratch / HISTORY).read_json()}
+    model = scored_model(job.blueprint(trial), state, trial.recipe, job.data, job.facts(trial))
+    model.card["scores"]["ood"] = model.score(job.ood, "test")
+    model.files.write(folder)

@@ -1,0 +1,130 @@
+"""A trial, in the Ray actor that runs it."""
+
+import math
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from queue import SimpleQueue
+from typing import Any
+
+import numpy as np
+import ray
+import ray.train
+import safetensors.torch
+import torch
+from ray import tune
+
+from deploy.files import WEIGHTS
+from deploy.latency import latency
+from deploy.model import Model
+from deploy.packaging import package
+from factory.equilibrium.limits import EXAMPLE
+from factory.errors import TrainingError
+from surrogates.ray_train import train_on_ray, use_one_core
+from surrogates.surrogate import Blueprint, parameter_count
+from surrogates.training import Training
+from tune.job import Job
+from tune.trials import COMPLETE, DIVERGED, FAILED, OUT_OF_MEMORY, Trial
+
+HISTORY = "history.json"
+
+Report = dict[str, Any]
+
+_REPORTS = 16  # of a trial, however many epochs it has
+_LATENCY_SECONDS = 0.3
+# In torch's, numpy's and Ray's messages, which may come wrapped in other exceptions.
+_MEMORY_SIGNS = ("out of memory", "outofmemory", "memoryerror", "allocate memory", "low on memory")
+
+
+class TrialWorker(tune.Trainable):
+    """Tune keeps an actor for trial after trial, so that torch is imported once."""
+
+    def setup(self, config: dict[str, Any], job: Job, prepared: dict[str, Any]) -> None:  # type: ignore[override]
+        use_one_core()
+        self._job, self._prepared = job, prepared
+        self._reports = _reports(job, config["trial"], prepared)
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        self.cleanup()
+        self._reports = _reports(self._job, new_config["trial"], self._prepared)
+        return True
+
+    def step(self) -> Report:
+        try:
+            return next(self._reports)
+        except TrainingError as error:
+            return {"done": True, "state": DIVERGED, "reason": str(error)}
+        except Exception as error:  # whatever a user's network raises, the study goes on
+            return {"done": True} | failure(f"{type(error).__name__}: {error}")
+
+    def cleanup(self) -> None:
+        self._reports.close()
+
+
+def failure(message: str) -> Report:
+    lines = [line.strip() for line in message.splitlines() if line.strip()]
+    signs = [line for line in lines if any(sign in line.lower() for sign in _MEMORY_SIGNS)]
+    return {"state": OUT_OF_MEMORY if signs else FAILED, "reason": (signs or lines)[-1][:500]}
+
+
+def _reports(job: Job, trial: Trial, prepared: dict[str, Any]) -> Generator[Report, None, None]:
+    blueprint, seconds = job.blueprint(trial), 0.0
+    report: Report = {"parameters": parameter_count(blueprint.initial(0))}
+    training = (_on_ray_train if job.placement.workers > 1 else _here)(
+        job, trial, blueprint, prepared[trial.encoding]
+    )
+    checks = {math.ceil(trial.epochs * step / _REPORTS) for step in range(1, _REPORTS + 1)}
+    with closing(training):
+        for epoch in range(1, trial.epochs + 1):
+            entry = next(training)
+            seconds += entry["seconds"]
+            report |= {"epoch": epoch, "validation_error": entry["validation_error"]}
+            report |= {"training_seconds": seconds}
+            if epoch in checks and epoch < trial.epochs:
+                yield dict(report)
+        state = next(training)
+    (job.scratch(trial) / WEIGHTS).write_bytes(safetensors.torch.save(state["weights"]))
+    (job.scratch(trial) / HISTORY).write_json(state["history"])
+    if job.networks.study.kind == "search":
+        model = Model(package(blueprint.build(state["weights"]), trial.recipe, job.facts(trial)))
+        case = np.array([*EXAMPLE.values()], np.float32)
+        report["latency_us"] = latency(lambda: model.flux(case), _LATENCY_SECONDS)["median_us"]
+    yield report | {"done": True, "state": COMPLETE}
+
+
+def _here(
+    job: Job, trial: Trial, blueprint: Blueprint, prepared: Any
+) -> Generator[Report, None, None]:
+    """Each epoch's entry, and then the final state."""
+    device = torch.device("cuda" if job.placement.gpus else "cpu")
+    training = Training(blueprint, trial.recipe, job.data, device, prepared=ray.get(prepared))
+    yield from training.epochs(foresight=True)
+    yield training.state()
+
+
+def _on_ray_train(
+    job: Job, trial: Trial, blueprint: Blueprint, prepared: Any
+) -> Generator[Report, None, None]:
+    """The same, from several workers. Closing it ends their run in good order: if Tune killed it,
+    its cores would stay reserved."""
+    entries: SimpleQueue[Report | None] = SimpleQueue()
+    wanted = True
+
+    def watch(epoch: int, entry: Report) -> bool:
+        entries.put(entry)
+        return wanted
+
+    placement = job.placement
+    scaling = ray.train.ScalingConfig(num_workers=placement.workers, use_gpu=placement.gpus > 0)
+    arguments = blueprint, trial.recipe, job.data, scaling, job.scratch(trial) / "checkpoints"
+    with ThreadPoolExecutor(1) as pool:
+        run = pool.submit(
+            train_on_ray, *arguments, watch, prepared=prepared, foresight=True, retries=0
+        )
+        run.add_done_callback(lambda _: entries.put(None))
+        try:
+            arrivals: Iterator[Any] = iter(entries.get, None)
+            yield from arrivals
+            yield run.result()
+        finally:
+            wanted = False
