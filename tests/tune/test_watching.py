@@ -100,7 +100,7 @@ def browse(browser, addresses, folder):
     page.screenshot(path=folder / "tensorboard.png")
 
     page.goto(addresses["mlflow"].replace("models", "experiments/1/runs"))
-    page.locator("[id^=expander-]").first.click()
+    page.locator(".ag-row button").first.click()
     for text in (f"{SMALL}-trial1 (stopped)", f"{LARGE}-trial0"):
         expect(page.get_by_text(text).first).to_be_visible()
     page.screenshot(path=folder / "mlflow.png")
