@@ -39,7 +39,8 @@ bench-surrogates: .venv/.installed
 	$(BIN)/python -m benchmarks.training
 
 shipped-model: .venv/.installed
-	$(BIN)/python -m deploy.shipped.rebuild
+	$(BIN)/python -m deploy.shipped.rebuild_wide
+	$(BIN)/python -m deploy.shipped.rebuild_any_shape
 
 .venv-peers/.installed: benchmarks/requirements.txt requirements.txt
 	$(PEERS_PYTHON) -m venv .venv-peers

@@ -13,7 +13,7 @@ import psiforge as pf
 from factory.arrays import Doubles
 from factory.dataset.sampling import draw_cases
 from factory.dataset.space import Space
-from factory.equilibrium.table import CaseTable
+from factory.equilibrium.table import Table
 
 Field = Callable[[Doubles, Doubles], Doubles]  # ψ at R, Z
 
@@ -28,7 +28,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def fresh_cases(space: str, count: int, seed: int) -> CaseTable:
+def fresh_cases(space: str, count: int, seed: int) -> Table:
     return draw_cases(Space.load(space), count, seed)
 
 

@@ -31,7 +31,8 @@ class Answers(NamedTuple):
     @classmethod
     def of(cls, reference: Network, space: Space, domain: Domain, count: int) -> "Answers":
         rows = sample_rows(space, domain, count)
-        rows[1, domain.inputs.index("m_f")] = 1.1 * domain.trained_range["m_f"][1]  # out of range
+        beyond = "kappa" if domain.any_shape else "m_f"
+        rows[1, domain.inputs.index(beyond)] = 1.1 * domain.trained_range[beyond][1]  # out of range
         return cls(rows, *reference(rows))
 
     @classmethod

@@ -29,7 +29,7 @@ class ModelFiles:
             raise InputError(
                 f"There is no model at {folder}: it has no {CARD}. Give a folder that psiforge "
                 "train has finished, a registered model such as models:/spectral@champion, or "
-                "wide for the shipped one."
+                "a shipped one: wide or any-shape."
             )
         card = read_versioned(folder / CARD, "model", FORMAT_VERSION)
         names = [WEIGHTS, ANSWERS, *(ARTIFACTS[target] for target in ARTIFACTS if target in card)]

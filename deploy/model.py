@@ -1,7 +1,8 @@
 """A trained model, as users call it."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
+from math import copysign
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,9 +17,12 @@ from factory.equilibrium.batch import Batch
 from factory.equilibrium.case import Case
 from factory.equilibrium.equilibrium import Equilibrium
 from factory.equilibrium.limits import DEFAULTS, EXAMPLE, PARAMETERS, check_choice
-from factory.equilibrium.table import CaseTable, as_cases, unchecked_cases
+from factory.equilibrium.profiles import TransportProfiles
+from factory.equilibrium.table import Table, as_cases, unchecked_cases
+from factory.equilibrium.transport import settle
 from factory.errors import InputError
-from factory.solver.guard import estimate_errors
+from factory.mesh.fitting import clip
+from factory.solver.guard import estimate_error, estimate_errors
 from factory.solver.settings import DEFAULT_TOLERANCE, PREDICT_TOLERANCE, check_tolerance
 from factory.solver.solve import solve, solve_many
 from surrogates.metrics import Predictor, split_errors
@@ -28,6 +32,7 @@ if TYPE_CHECKING:
     from surrogates.models.architecture import Architecture
 
 RUNTIMES = ("onnx", "tensorrt", "cuda")
+_ANY_SHAPE = "p′ and FF′, in a boundary that no horizontal line crosses more than twice"
 _SINGLE = np.dtype(np.float32)
 
 
@@ -41,11 +46,16 @@ class Model:
         name = f"This model's {runtime} runtime"
         self._rounding = files.answers.require(self.runtime, precision, name, InputError).max()
         # The nine parameters alone describe a case whose other parameters have their defaults.
-        optional = self._domain.inputs[len(PARAMETERS) :]
+        optional = [name for name in self._domain.inputs if name in DEFAULTS]
         self._default_row = np.array(
             [[*EXAMPLE.values(), *map(DEFAULTS.get, optional)]], np.float32
         )
-        self._takes_arrays = self._domain.fixed.items() <= DEFAULTS.items()
+        self._any_shape, self._encode = self._domain.any_shape, self._domain.table.encoding
+        self._takes_arrays = self._domain.fixed.items() <= DEFAULTS.items() and not self._any_shape
+        self._names = (
+            PARAMETERS if self._any_shape else self._domain.inputs
+        )  # of an array's columns
+        self._columns = self._domain.table.positions(*self._domain.inputs)
 
     def __repr__(self) -> str:
         return f"<Model {self.card['architecture']}, for a {self.grid[0]} x {self.grid[1]} grid>"
@@ -62,6 +72,8 @@ class Model:
             raise InputError(
                 f"predict takes a Case, not a {type(case).__name__}. For many, call predict_many."
             )
+        if isinstance(case.profiles, TransportProfiles):
+            return settle(case, partial(self.predict, tolerance=tolerance), DEFAULT_TOLERANCE)
         psi, estimates = self._estimated([case], tolerance)
         estimate = float(estimates[0])
         if tolerance is None or estimate <= tolerance:
@@ -70,19 +82,19 @@ class Model:
 
     def predict_many(self, cases: Any, tolerance: float | None = PREDICT_TOLERANCE) -> Batch:
         """As `predict`, for whatever solve_many takes."""
-        given = as_cases(cases, self._domain.inputs)
+        given = as_cases(cases, self._names)
         psi, estimates = self._estimated(given, tolerance)
         vouched = np.ones(len(psi), np.bool_) if tolerance is None else estimates <= tolerance
         batch = PredictedBatch(lambda: given, psi, vouched, lambda: estimates)
         if tolerance and (rest := np.flatnonzero(~vouched).tolist()):
-            left = given[~vouched] if isinstance(given, CaseTable) else [given[i] for i in rest]
+            left = given[~vouched] if isinstance(given, Table) else [given[i] for i in rest]
             batch.take_from(solve_many(left, self.grid, min(tolerance, DEFAULT_TOLERANCE)), rest)
         return batch
 
     def flux(self, cases: Any, out: Floats | None = None) -> Batch:
         """The network alone, in a fixed time on one thread. A row outside the trained range is not
         ok. `out` is a float32 array of (n, *grid) that becomes the result's `psi`."""
-        inputs = self._domain.inputs
+        inputs = self._names
         if self._is_plain_array(cases):  # as in a control loop, which can't wait for a table
             given: Any = np.array(cases, ndmin=2)
             rows = self._default_row.repeat(len(given), 0)
@@ -90,15 +102,18 @@ class Model:
             psi, ok = self.runtime(rows, self._checked_out(out, len(rows)))
         else:
             given = unchecked_cases(cases, inputs)
-            table, parametric = _as_table(given)
-            psi, in_range = self._run(table, self._checked_out(out, len(table)))
-            ok = in_range & parametric & self._has_fixed_values(table)
+            table, faithful = self._encode(given)
+            psi, in_range = self._run(given, table, self._checked_out(out, len(table)))
+            ok = in_range & faithful & self._has_fixed_values(table)
         return PredictedBatch(
             lambda: unchecked_cases(given, inputs), psi, ok, lambda: self.error_estimate
         )
 
     def torch(self, architecture: "str | type[Architecture] | None" = None) -> "FluxAtPoints":
         """A differentiable function of (parameters, R, Z). Give your own class again, if any."""
+        if self._any_shape:
+            raise InputError("torch() needs a model of the nine parameters, such as wide.")
+
         from deploy.definition import restore  # torch is slow to import
         from deploy.differentiable import FluxAtPoints
 
@@ -123,29 +138,38 @@ class Model:
             psi, in_range = self._unguarded(cases)
             return psi, np.where(in_range, self.error_estimate, np.nan)
         check_tolerance(tolerance)
-        table, parametric = _as_table(cases)
-        psi, in_range = self._run(table)
+        table, faithful = self._encode(cases)
+        psi, in_range = self._run(cases, table)
+        if self._any_shape:
+            rows = zip(cases, psi, faithful, strict=True)
+            return psi, np.array([estimate_error(c, f) if ok else np.nan for c, f, ok in rows])
         estimates = estimate_errors(table.values, psi)
         if self.files.encoding == "paper":
             # It need not meet the boundary condition, which the residual takes for granted.
             worst = self.card["scores"]["validation"]["rel_l2"]["max"]
             estimates = np.where(in_range, np.maximum(estimates, worst), np.nan)
-        return psi, np.where(parametric, estimates, np.nan)
+        return psi, np.where(faithful, estimates, np.nan)
 
     def _unguarded(self, cases: Sequence[Case]) -> tuple[Floats, Flags]:
-        table, parametric = _as_table(cases)
-        if not (parametric & self._has_fixed_values(table)).all():
+        table, faithful = self._encode(cases)
+        if not (faithful & self._has_fixed_values(table)).all():
             fixed = "".join(f", {name} = {value:g}" for name, value in self._domain.fixed.items())
+            kind = _ANY_SHAPE if self._any_shape else f"parametric cases{fixed}"
             raise InputError(
-                f"This network takes only parametric cases{fixed}. "
-                "Let the solver answer, or train on a wider space."
+                f"This network takes only {kind}. Let the solver answer, or train on a wider space."
             )
-        return self._run(table)
+        return self._run(cases, table)
 
-    def _run(self, table: CaseTable, out: Floats | None = None) -> tuple[Floats, Flags]:
-        return self.runtime(table.columns(self._domain.inputs).astype(np.float32), out)
+    def _run(
+        self, cases: Sequence[Case], table: Table, out: Floats | None = None
+    ) -> tuple[Floats, Flags]:
+        psi, in_range = self.runtime(table.values.take(self._columns, 1).astype(np.float32), out)
+        if self._any_shape and cases is not table:  # the network knows a boundary only very nearly
+            for case, field in zip(cases, psi, strict=True):
+                clip(case.boundary.outline, case.boundary.symmetric, copysign(1, case.Ip), field)
+        return psi, in_range
 
-    def _has_fixed_values(self, table: CaseTable) -> Flags:
+    def _has_fixed_values(self, table: Table) -> Flags:
         fixed = self._domain.fixed
         return np.all(table.columns(fixed) == list(fixed.values()), axis=1)
 
@@ -185,12 +209,3 @@ def _open_runtime(files: ModelFiles, name: str) -> Runtime:
     return TensorRtRuntime(
         files.content[ARTIFACTS[name]], files.card[name]["library"], files.domain
     )
-
-
-def _as_table(cases: Sequence[Case]) -> tuple[CaseTable, Flags]:
-    """A row for every case, and which rows are real: the others hold a stand-in."""
-    if isinstance(cases, CaseTable):
-        return cases, np.ones(len(cases), np.bool_)
-    rows = [case.parameters for case in cases]
-    real = np.array([row is not None for row in rows], np.bool_)
-    return CaseTable.from_rows([row or EXAMPLE for row in rows]), real

@@ -1,6 +1,7 @@
 """A network's weights as a model's files."""
 
 from dataclasses import asdict
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -13,13 +14,15 @@ from deploy.definition import on_cpu
 from deploy.files import ANSWERS, WEIGHTS, ModelFiles
 from deploy.model import Model
 from factory.dataset.reader import Dataset
+from factory.dataset.sampling import draw_cases
 from factory.dataset.space import Space
 from surrogates.audition import audition, fingerprint
+from surrogates.derived import derived_errors
 from surrogates.models import ARCHITECTURES, architecture_name
 from surrogates.recipe import Recipe
 from surrogates.surrogate import Blueprint, Surrogate, parameter_count
 
-_SCORED_TRAINING_CASES = 5_000
+_SCORED_TRAINING_CASES, _DERIVED_CASES = 5_000, 100
 
 
 def package(surrogate: Surrogate, recipe: Recipe, facts: dict[str, Any]) -> ModelFiles:
@@ -53,8 +56,15 @@ def scored_model(
         split: model.score(dataset, split, trained if split == "train" else None)
         for split in dataset.summary()["splits"]
     }
+    model.card["derived_errors"] = score_derived(model)
     model.card["history"] = state["history"]
     return model
+
+
+def score_derived(model: Model) -> dict[str, object]:
+    """On fresh cases of the trained space."""
+    cases = draw_cases(model.files.space, _DERIVED_CASES, model.card["dataset"]["seed"] + 1)
+    return derived_errors(partial(model.predict, tolerance=None), cases)
 
 
 def vetted(blueprint: Blueprint, space: Space) -> str | None:

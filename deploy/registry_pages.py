@@ -33,9 +33,10 @@ def picture(model: Model) -> bytes | None:
 
 def describe_dataset(card: dict[str, Any], folder: str | None) -> str:
     dataset = card["dataset"]
+    space = {key: len(v) if key == "anchors" else v for key, v in dataset["space"].items()}
     lines = [f"- {key}: {_text(str(value))}" for key, value in dataset.items() if key != "space"]
     lines += [f"- folder: {_text(folder)}"] if folder else []
-    lines += [f"- {name}: {_text(str(ends))}" for name, ends in dataset["space"].items()]
+    lines += [f"- {name}: {_text(str(ends))}" for name, ends in space.items()]
     return "# Training data\n\n" + "\n".join(lines) + "\n"
 
 
@@ -52,13 +53,18 @@ def describe_version(card: dict[str, Any], experiment_id: str, run_id: str) -> s
         for split, score in card["scores"].items()
     ]
     heading, *rows = (f"| {'&emsp; | '.join(row)} |" for row in table)  # MLflow pads no cells
+    derived = card.get("derived_errors", {})
+    for name in (name for name in derived if name != "count"):
+        errors = (f"{value:.3%}" for value in derived[name].values())
+        rows.append(f"| error in {_text(name)} | {derived['count']} | {' | '.join(errors)} |")
     scores = "\n".join([heading, "|---" * len(table[0]) + "|", *rows])
     ranges = ", ".join(
         f"{name} {low:g} to {high:g}" for name, (low, high) in card["trained_range"].items()
     )
+    inputs = dict.fromkeys(re.sub(r"_\d+$", "[...]", name) for name in card["inputs"])
     return f"""\
 A {_text(card["architecture"])} network of {card["parameter_count"]:,} parameters. It gives ψ in \
-Wb/rad on {nR} × {nZ} points from {_text(", ".join(card["inputs"]))}, in SI units.
+Wb/rad on {nR} × {nZ} points from {_text(", ".join(inputs))}, in SI units.
 
 Trained for {_text(ranges)}, by [this run]({run}) on [this dataset]({run}/artifacts/{DATASET}).
 

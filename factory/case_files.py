@@ -1,57 +1,40 @@
-"""Reading cases from users' TOML, JSON, CSV and Parquet files."""
+"""Reading cases from users' TOML, JSON, CSV, Parquet and G-EQDSK files."""
 
 import csv
 import io
 import json
 import math
 import tomllib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from factory.equilibrium.case import Case
+from factory.equilibrium.geqdsk.reading import read_geqdsk
+from factory.equilibrium.geqdsk.sections import looks_like_geqdsk
 from factory.equilibrium.limits import DEFAULTS
 from factory.equilibrium.table import CaseTable, count_known_headings, match_headings
 from factory.errors import InputError
+from factory.progress import announce
 from factory.storage import Location, PathLike
+from factory.text_files import naming, read_text
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _TITLE_LINES = 50  # how far down a header may stand
 _WORDS = {"true": 1.0, "false": 0.0}
 
 
-@contextmanager
-def naming(file: Location, name: str | None = None) -> Iterator[None]:
-    """Put the file's path, or its name, before any complaint about its content."""
-    if not file.is_file():
-        raise InputError(f"There is no file {file}. Check the path.")
-    try:
-        yield
-    except (
-        InputError,
-        tomllib.TOMLDecodeError,
-        json.JSONDecodeError,
-        csv.Error,
-        pa.ArrowInvalid,
-    ) as error:
-        raise InputError(f"{name or file}: {error}") from None
-
-
-def read_text(file: Location) -> str:
-    text = file.read_bytes().decode("utf-8-sig", errors="replace")  # names and numbers are ASCII
-    if "\0" in text:
-        raise InputError("it is not UTF-8 text. Save it as UTF-8.")
-    return text
-
-
-def read_cases(path: PathLike | Location) -> CaseTable:
-    """The cases in a file, by its suffix."""
+def read_cases(path: PathLike | Location, cocos: int | None = None) -> Sequence[Case]:
+    """The cases in a file, by its suffix; or the one of a G-EQDSK file, by any name."""
     file = Location.of(path)
+    if looks_like_geqdsk(file):
+        measured = read_geqdsk(file, cocos)
+        for note in measured.notes:
+            announce(f"{file}: {note}")
+        return [measured.case]
     with naming(file):
         if file.suffix in (".csv", ".tsv", ".txt"):
             cases = _from_delimited(read_text(file))
@@ -63,7 +46,8 @@ def read_cases(path: PathLike | Location) -> CaseTable:
             cases = _from_parquet(file)
         else:
             raise InputError(
-                "a file of cases must end in .toml, .json, .csv, .tsv, .txt or .parquet."
+                "a file of cases must end in .toml, .json, .csv, .tsv, .txt or .parquet, or be a "
+                "G-EQDSK file."
             )
         if not len(cases):
             raise InputError("it holds no cases. Add at least one.")

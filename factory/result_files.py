@@ -2,8 +2,9 @@
 
 import io
 import os
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,10 @@ import numpy as np
 from factory.dataset.reader import MANIFEST
 from factory.dataset.rows import open_writer, rows_per_group, to_rows
 from factory.equilibrium.batch import Batch
-from factory.equilibrium.limits import COLUMNS
-from factory.equilibrium.table import CaseTable
+from factory.equilibrium.case import Case
+from factory.equilibrium.geqdsk.sections import SUFFIXES
+from factory.equilibrium.shapes import ShapeTable
+from factory.equilibrium.table import Table
 from factory.errors import InputError
 from factory.progress import progress_bar
 from factory.storage import Location, PathLike
@@ -32,11 +35,18 @@ def output_file(out: PathLike, cases: PathLike) -> Location:
 
 
 def write_results(
-    cases: CaseTable, answer: Callable[[CaseTable], Batch], grid: tuple[int, int], out: Location
+    cases: Sequence[Case],
+    answer: Callable[[Sequence[Case]], Batch],
+    grid: tuple[int, int],
+    out: Location,
+    **geqdsk: Any,
 ) -> dict[str, Any]:
-    """Answer the cases a few at a time, and return a summary. `out` is replaced only when whole."""
+    """Answer the cases a few at a time, and return a summary. `out` is replaced only when whole.
+
+    The other arguments are those of write_geqdsk.
+    """
     _check_output(out, len(cases), grid)
-    statuses, sources, first = Counter[str](), Counter[str](), {}
+    statuses, sources, first = Counter[str](), Counter[str](), dict[str, Any]()
 
     def batches() -> Iterator[Batch]:
         size = rows_per_group(grid)
@@ -46,12 +56,17 @@ def write_results(
                 statuses.update(batch.status.tolist())
                 sources.update(batch.source[batch.ok].tolist())
                 if len(cases) == 1:
-                    batch[0]  # a lone case that fails raises its cause, and writes nothing
+                    # A lone case that fails raises its cause here, and nothing is written.
+                    scale = batch[0].profile_scale  # which the paper's family has no use for
+                    first["profile_scale"] = None if isinstance(cases, Table) else scale
                     first.update({name: getattr(batch, name)[0].item() for name in _SCALARS})
                 yield batch
                 bar.update(len(batch))
 
-    _WRITERS[out.suffix](batches(), grid, out)
+    if out.suffix in SUFFIXES:
+        next(batches())[0].write_geqdsk(out, **geqdsk)
+    else:
+        _WRITERS[out.suffix](batches(), out)
     return {
         "path": str(out),
         "count": len(cases),
@@ -61,37 +76,38 @@ def write_results(
 
 
 def _check_output(out: Location, count: int, grid: tuple[int, int]) -> None:
-    if out.suffix not in _WRITERS or out.is_folder():
-        raise InputError(f"The output {out} must be a file that ends in {', '.join(_WRITERS)}.")
+    if out.suffix not in (known := (*_WRITERS, *SUFFIXES)) or out.is_folder():
+        raise InputError(f"The output {out} must be a file that ends in {', '.join(known)}.")
     if out.suffix == ".parquet" and (out.parent / MANIFEST).is_file():
         raise InputError(
             f"{out.parent} is a dataset, and {out} would damage it. Write to another folder."
         )
-    most = {".png": _MOST_PICTURES, ".npz": _MOST_NPZ_BYTES // (4 * grid[0] * grid[1])}.get(
-        out.suffix, count
-    )
-    if count > most:
+    limits = {".png": _MOST_PICTURES, ".npz": _MOST_NPZ_BYTES // (4 * grid[0] * grid[1])}
+    if count > (most := (limits | dict.fromkeys(SUFFIXES, 1)).get(out.suffix, count)):
         raise InputError(
-            f"A {out.suffix} file takes at most {most:,} cases, not {count:,}. Write .parquet."
+            f"A {out.suffix} file takes at most {most:,} of these {count:,} cases. Write .parquet."
         )
 
 
-def _write_parquet(batches: Iterable[Batch], grid: tuple[int, int], out: Location) -> None:
-    done = 0
-    with out.writing() as stream, open_writer(stream, grid) as writer:
-        for batch in batches:
-            writer.write_table(to_rows(batch, np.arange(done, done + len(batch))))
+def _table_of(batch: Batch) -> Table:
+    return batch.cases if isinstance(batch.cases, Table) else ShapeTable.encoding(batch.cases)[0]
+
+
+def _write_parquet(batches: Iterator[Batch], out: Location) -> None:
+    done, first = 0, next(batches)
+    kind, (_, nR, nZ) = type(_table_of(first)), first.psi.shape
+    with out.writing() as stream, open_writer(stream, kind, (nR, nZ)) as writer:
+        for batch in chain([first], batches):
+            writer.write_table(to_rows(batch, _table_of(batch), np.arange(done, done + len(batch))))
             done += len(batch)
 
 
-def _write_npz(batches: Iterable[Batch], grid: tuple[int, int], out: Location) -> None:
-    parts: dict[str, list[np.ndarray]] = {
-        name: [] for name in ("psi", "R", "Z", "ok", *_SCALARS, *COLUMNS)
-    }
+def _write_npz(batches: Iterator[Batch], out: Location) -> None:
+    parts = defaultdict(list)
     for batch in batches:
-        assert isinstance(batch.cases, CaseTable)
-        for name, arrays in parts.items():
-            arrays.append(batch.cases.column(name) if name in COLUMNS else getattr(batch, name))
+        results = {name: getattr(batch, name) for name in ("psi", "R", "Z", "ok", *_SCALARS)}
+        for name, array in (results | _table_of(batch).by_name()).items():
+            parts[name].append(array)
     buffer = io.BytesIO()
     np.savez(
         buffer,
@@ -101,7 +117,7 @@ def _write_npz(batches: Iterable[Batch], grid: tuple[int, int], out: Location) -
     out.write_bytes(buffer.getbuffer())
 
 
-def _write_png(batches: Iterable[Batch], grid: tuple[int, int], out: Location) -> None:
+def _write_png(batches: Iterator[Batch], out: Location) -> None:
     from factory.equilibrium.plot import flux_picture  # matplotlib is slow to import
 
     rows = [(batch, index) for batch in batches for index in range(len(batch))]

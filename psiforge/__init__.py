@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from factory.equilibrium.boundary import MillerBoundary as MillerBoundary
     from factory.equilibrium.case import Case as Case
     from factory.equilibrium.equilibrium import Equilibrium as Equilibrium
+    from factory.equilibrium.geqdsk.reading import read_geqdsk as read_geqdsk
     from factory.equilibrium.point_boundary import PointBoundary as PointBoundary
     from factory.equilibrium.profiles import PowerProfiles as PowerProfiles
     from factory.equilibrium.profiles import TabulatedProfiles as TabulatedProfiles
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from psiforge.workflows.train import train as train
     from psiforge.workflows.tune import tune as tune
     from psiforge.workflows.ui import ui as ui
+    from psiforge.workflows.validate import validate as validate
     from surrogates.models.architecture import Architecture as Architecture
 
 _MODULES = {
@@ -55,6 +57,7 @@ _MODULES = {
     "load": "deploy.loading",
     "predict_file": "psiforge.workflows.predict",
     "read_cases": "factory.case_files",
+    "read_geqdsk": "factory.equilibrium.geqdsk.reading",
     "run": "psiforge.workflows.run",
     "solve": "factory.solver.solve",
     "solve_file": "psiforge.workflows.solve",
@@ -62,6 +65,7 @@ _MODULES = {
     "train": "psiforge.workflows.train",
     "tune": "psiforge.workflows.tune",
     "ui": "psiforge.workflows.ui",
+    "validate": "psiforge.workflows.validate",
 }
 
 if not TYPE_CHECKING:

@@ -7,10 +7,11 @@ from typing import Any, NoReturn
 
 from surrogates.models import ARCHITECTURES
 
-_CASES = "a TOML, JSON, CSV or Parquet file of cases"
-_MODEL = "a model's folder, models:/NAME@ALIAS, or wide for the shipped one"
+_CASES = "a TOML, JSON, CSV or Parquet file of cases, or a G-EQDSK file"
+_MODEL = "a model's folder, models:/NAME@ALIAS, or a shipped one: wide or any-shape"
+_COCOS = "of a G-EQDSK file read, for the direction of φ (default: odd, so anticlockwise)"
 _RECIPE = "tuned (the default), or paper"
-_RESULTS = "a .parquet, .npz or .png file"
+_RESULTS = "a .parquet, .npz, .geqdsk or .png file"
 _FOLDER = "a new folder, or one that this same command began (default: in the workspace)"
 
 
@@ -66,6 +67,11 @@ def _build_parser() -> argparse.ArgumentParser:
             "--tolerance", type=float, help=f"on the relative L2 error (default: {tolerance})"
         )
 
+    def geqdsk_options(sub: argparse.ArgumentParser) -> None:
+        sub.add_argument("--cocos", type=int, help=_COCOS)
+        sub.add_argument("--out-cocos", type=int, help="of a G-EQDSK file written (default: 1)")
+        sub.add_argument("--positive", action="store_true", help="write Ip and B0 as positive")
+
     sub = command("run", "do the whole job: generate, train, register, deploy, evaluate, report")
     sub.add_argument("--preset", help="quick (the default), or paper: 110,000 cases, six models")
     sub.add_argument("--recipe", help=_RECIPE)
@@ -76,13 +82,16 @@ def _build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--out", required=True, help=_RESULTS)
     solver_options(sub, "1e-3")
     sub.add_argument("--method", help="multigrid (the default), or the paper's plain sor")
+    geqdsk_options(sub)
 
     sub = command("generate", "solve a sample of a parameter space into Parquet shards, on Ray")
-    sub.add_argument("space", help="iid, ood, wide or a TOML file")
+    sub.add_argument(
+        "space", nargs="+", help="iid, ood, wide, shapes, exl50u, a TOML file or G-EQDSK files"
+    )
     sub.add_argument("--count", type=int, required=True, help="how many cases")
     sub.add_argument("--seed", type=int, help="of the sample (default: 0)")
     sub.add_argument("--out", help=_FOLDER)
-    solver_options(sub, "3e-5")
+    solver_options(sub, "3e-5, and 1e-4 for shapes")
 
     sub = command("train", "train a surrogate with Ray Train, and register it in MLflow")
     sub.add_argument("architecture", help=f"{', '.join(ARCHITECTURES)}, or mypackage:Net")
@@ -136,6 +145,13 @@ def _build_parser() -> argparse.ArgumentParser:
     sub.add_argument(
         "--tolerance", type=_tolerance_or_none, help="default: 5e-3; none for the network alone"
     )
+    geqdsk_options(sub)
+
+    sub = command("validate", "compare G-EQDSK files with the solver and a surrogate")
+    sub.add_argument("files", nargs="+", metavar="file", help="a G-EQDSK file, of any name")
+    sub.add_argument("--model", help="one for shapes (default: any-shape)")
+    sub.add_argument("--out", help="an .html file (default: in the workspace)")
+    sub.add_argument("--cocos", type=int, help=_COCOS)
 
     sub = command("bench", "time models on every runtime that is present, beside the solver")
     sub.add_argument(

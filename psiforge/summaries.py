@@ -37,7 +37,9 @@ def _percentages(errors: dict[str, float]) -> list[str]:
 
 def _answers(result: Result) -> str:
     if "psi_axis" in result:
-        return (
+        scale = result["profile_scale"]
+        scaled = f"p′ and FF′ were scaled by {scale:.4f} to meet Ip.\n" if scale else ""
+        return scaled + (
             "The {source} gives psi_axis = {psi_axis:.6g} Wb/rad at R = {R_axis:.5f} m, "
             "with an estimated error of {error_estimate:.1e}.\nWrote {path}"
         ).format(**result)
@@ -131,6 +133,19 @@ def _tune(result: Result) -> str:
     return "\n".join(lines)
 
 
+def _validate(result: Result) -> str:
+    links = ("solver_vs_file", "surrogate_vs_solver", "surrogate_vs_file")
+    rows = [["relative L2", *(link.replace("_", " ") for link in links), "profile scale"]]
+    remarks = []
+    for row in result["files"]:
+        errors = ["-" if row[link] is None else f"{row[link]:.3%}" for link in links]
+        scale = f"{row['profile_scale']:.4f}" if row["profile_scale"] else "-"
+        rows.append([name := Path(row["file"]).name, *errors, scale])
+        remarks += [f"{name}: {note}" for note in row["notes"]]
+        remarks += [f"{name} failed: {row['error']}"] if row["error"] else []
+    return "\n".join([_table(rows), *remarks, f"Report:  {_short(result['path'])}"])
+
+
 def _means(result: Result) -> str:
     models = result["models"]
     rows = [
@@ -198,6 +213,7 @@ SUMMARIES: dict[str, Callable[[Result], str]] = {
     "tune": _tune,
     "deploy": _deploy,
     "predict": _answers,
+    "validate": _validate,
     "bench": _bench,
     "ui": _ui,
 }

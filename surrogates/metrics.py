@@ -11,12 +11,12 @@ import numpy as np
 from factory.arrays import Doubles, Floats
 from factory.dataset.reader import Dataset
 from factory.dataset.shard import Receipt
-from factory.equilibrium.table import CaseTable
+from factory.equilibrium.table import Table
 from factory.errors import InputError
 from factory.solver.solve import usable_cores
 
 Array = TypeVar("Array", bound=Any)  # numpy's or torch's
-Predictor = Callable[[CaseTable], Floats]
+Predictor = Callable[[Table], Floats]
 
 METRICS = ("rel_l1", "rel_l2", "mae")
 
@@ -35,24 +35,21 @@ def case_errors(predicted: Floats, label: Floats) -> Doubles:
     )
 
 
+def statistics(errors: Doubles) -> dict[str, float]:
+    median, p99, worst = np.percentile(errors, [50, 99, 100]).tolist()
+    return {"mean": float(errors.mean()), "median": median, "p99": p99, "max": worst}
+
+
 @dataclass(frozen=True)
 class SplitErrors:
     split: str
-    cases: CaseTable  # those that were scored
+    cases: Table  # those that were scored
     errors: Doubles  # (predictors, len(METRICS), cases)
     unlabelled: int
 
     def summary(self, predictor: int) -> dict[str, Any]:
-        """Each metric's mean, median, 99th percentile and worst."""
-        scores = {
-            name: {
-                "mean": float(values.mean()),
-                "median": float(np.median(values)),
-                "p99": float(np.percentile(values, 99)),
-                "max": float(values.max()),
-            }
-            for name, values in zip(METRICS, self.errors[predictor], strict=True)
-        }
+        columns = zip(METRICS, self.errors[predictor], strict=True)
+        scores: dict[str, Any] = {name: statistics(values) for name, values in columns}
         return scores | {
             "split": self.split,
             "count": len(self.cases),
@@ -84,4 +81,4 @@ def split_errors(
         )
     rows, errors = zip(*parts, strict=True)
     values, kept = np.concatenate(rows), np.concatenate(errors, axis=2)[:, :, :limit]
-    return SplitErrors(split, CaseTable(values[:limit]), kept, count - len(values))
+    return SplitErrors(split, dataset.space.table(values[:limit]), kept, count - len(values))

@@ -1,41 +1,25 @@
 """Batches of cases as tensors. x and y run from -1 to 1 over each case's bounding box."""
 
-from typing import Any, NamedTuple, Protocol
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from factory.equilibrium.chords import CHORDS
+from factory.equilibrium.limits import MU0
+
 _MARGIN = 2e-7  # keeps rounding from putting a point that lies on the boundary inside it
 
 
-class Plasmas(Protocol):
+@dataclass(frozen=True)
+class Plasmas(ABC):
     """A batch of cases, with any profiles and any boundaries that each row crosses twice."""
 
-    @property
-    def epsilon(self) -> Tensor:
-        """(n, 1): the box's half-width over its central radius Rc."""
-
-    @property
-    def kappa(self) -> Tensor:
-        """(n, 1): the box's height over its width."""
-
-    @property
-    def current_times_radius(self) -> Tensor:
-        """(n, 1): Ip Rc [A m]."""
-
-    def chords(self, y: Tensor) -> tuple[Tensor, Tensor]:
-        """(n, len(y)) each: the middle and the half-length in x of the plasma along each row."""
-
-    def profiles(self, psi_norm: Tensor) -> tuple[Tensor, Tensor]:
-        """(n, len(psi_norm)) each: Rc p′ and FF′ / (μ0 Rc), up to one common factor."""
-
-
-class FamilyPlasmas(NamedTuple):
-    """Cases of the paper's family, as (n, 1) columns."""
-
-    column: dict[str, Tensor]
-    fixed: dict[str, float]  # the optional parameters that have no column
+    column: dict[str, Tensor]  # (n, 1) each: at least R0, a and kappa of the box, and Ip
 
     @property
     def epsilon(self) -> Tensor:
@@ -48,6 +32,48 @@ class FamilyPlasmas(NamedTuple):
     @property
     def current_times_radius(self) -> Tensor:
         return self.column["Ip"] * self.column["R0"]
+
+    @abstractmethod
+    def chords(self, y: Tensor) -> tuple[Tensor, Tensor]:
+        """(n, len(y)) each: the middle and the half-length in x of the plasma along each row."""
+
+    @abstractmethod
+    def profiles(self, psi_norm: Tensor) -> tuple[Tensor, Tensor]:
+        """(n, len(psi_norm)) each: R0 p′ and FF′ / (μ0 R0), up to one common factor."""
+
+
+@dataclass(frozen=True)
+class ShapePlasmas(Plasmas):
+    """Rows of a ShapeTable."""
+
+    left: Tensor
+    right: Tensor
+    pprime: Tensor
+    ffprime: Tensor
+
+    def chords(self, y: Tensor) -> tuple[Tensor, Tensor]:
+        weights = _cubic_weights(torch.asin(y) / math.pi + 0.5) / 2
+        return (self.right + self.left) @ weights, (self.right - self.left) @ weights
+
+    def profiles(self, psi_norm: Tensor) -> tuple[Tensor, Tensor]:
+        weights, R0 = _cubic_weights(torch.asin(psi_norm.sqrt()) * 2 / math.pi), self.column["R0"]
+        return self.pprime @ weights * R0, self.ffprime @ (weights / MU0) / R0
+
+
+def _cubic_weights(points: Tensor) -> Tensor:
+    """(CHORDS, points): interpolation between even nodes from 0 to 1, through the nearest four."""
+    position, nodes = points * (CHORDS - 1), torch.arange(CHORDS).to(points)[:, None]
+    first = (position.floor() - 1).clamp(0, CHORDS - 4)
+    a, b, c, d = (position - first - k for k in range(4))
+    parts = -b * c * d / 6, a * c * d / 2, -a * b * d / 2, a * b * c / 6
+    return torch.stack([(nodes == first + k) * part for k, part in enumerate(parts)]).sum(0)
+
+
+@dataclass(frozen=True)
+class FamilyPlasmas(Plasmas):
+    """Cases of the paper's family."""
+
+    fixed: dict[str, float]  # the optional parameters that have no column
 
     def chords(self, y: Tensor) -> tuple[Tensor, Tensor]:
         shear = self.column["delta"] * y

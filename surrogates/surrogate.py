@@ -6,15 +6,17 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from factory.equilibrium.chords import CHORDS
+from factory.equilibrium.shapes import VECTORS
 from factory.errors import InputError
-from surrogates.domain import Domain
+from surrogates.domain import SHAPE_SCALARS, Domain
 from surrogates.encodings.encoding import Encoding
 from surrogates.encodings.lean import LeanEncoding
 from surrogates.encodings.paper import PaperEncoding
 from surrogates.encodings.tuned import TunedEncoding
 from surrogates.layers import Module
 from surrogates.models.architecture import Architecture
-from surrogates.plasmas import FamilyPlasmas
+from surrogates.plasmas import FamilyPlasmas, Plasmas, ShapePlasmas
 
 _ENCODINGS: dict[str, type[Encoding]] = {
     "tuned": TunedEncoding,
@@ -88,7 +90,11 @@ class Surrogate(Module):
         low, high = torch.tensor(list(self.domain.bounds.values())).T
         self.constants(low=low - _SLACK * low.abs(), high=high + _SLACK * high.abs())
 
-    def plasmas(self, parameters: Tensor) -> FamilyPlasmas:
+    def plasmas(self, parameters: Tensor) -> Plasmas:
+        if self.domain.any_shape:
+            count = len(SHAPE_SCALARS)
+            parts = parameters.split([1] * count + [CHORDS] * len(VECTORS), dim=1)
+            return ShapePlasmas(dict(zip(SHAPE_SCALARS, parts, strict=False)), *parts[count:])
         columns = zip(self.domain.inputs, parameters.split(1, dim=1), strict=True)
         return FamilyPlasmas(dict(columns), self.domain.fixed)
 

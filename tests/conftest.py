@@ -44,6 +44,15 @@ def reference():
     return runpy.run_path(str(path))["Solution"]
 
 
+@pytest.fixture(scope="session")
+def real_files():
+    """G-EQDSK files of real machines by their names. They are not part of this project."""
+    folder = Path(os.environ.get("PSIFORGE_GEQDSK", ROOT.parent / "shared" / "geqdsk"))
+    if not (files := {file.stem: file for file in sorted(folder.glob("*.geqdsk"))}):
+        pytest.skip("no real G-EQDSK files: set PSIFORGE_GEQDSK to their folder")
+    return files
+
+
 @pytest.fixture(scope="module")
 def browser():
     if not (program := shutil.which("chromium")):

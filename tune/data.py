@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from factory.dataset.plan import DatasetPlan
+from factory.dataset.presets import PRESETS
 from factory.dataset.reader import Dataset
 from factory.dataset.sampling import split_sizes
-from factory.dataset.space import PRESETS, Space
+from factory.dataset.space import Space
 from factory.equilibrium.case import check_keys
 from factory.equilibrium.limits import as_whole
 from factory.errors import InputError
-from factory.solver.settings import DEFAULT_GRID, LABEL_TOLERANCE, Settings
+from factory.solver.settings import DEFAULT_GRID, LABEL_TOLERANCES, Settings
 from factory.storage import Location
 
 # As in psiforge run --preset paper.
@@ -39,12 +40,12 @@ class Source:
                 f"{key} = {given!r} must be a dataset's folder, or a table such as "
                 '{space = "iid", count = 10000}.'
             )
-        settings: dict[str, Any] = _DEFAULTS[key] | {"grid": grid, "tolerance": LABEL_TOLERANCE}
+        settings: dict[str, Any] = _DEFAULTS[key] | {"grid": grid, "tolerance": None}
         check_keys(given, settings)
         settings |= given
         name = str(settings["space"])
         space = Space.load(name if name in PRESETS else _located(name, beside))
-        solver = Settings(settings["grid"], settings["tolerance"])
+        solver = Settings(settings["grid"], settings["tolerance"] or LABEL_TOLERANCES[space.family])
         plan = DatasetPlan(space, as_whole(settings["count"]), settings["seed"], solver)
         return cls(posixpath.splitext(posixpath.basename(name))[0], plan)
 

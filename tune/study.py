@@ -9,11 +9,11 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from factory.case_files import naming, read_text
 from factory.equilibrium.case import check_keys
 from factory.equilibrium.limits import as_whole, check_choice, check_whole
 from factory.errors import InputError
 from factory.storage import Location, PathLike
+from factory.text_files import naming, read_text
 from surrogates.domain import Domain
 from surrogates.models import architecture_name, registered_name
 from surrogates.recipe import MOST_EPOCHS, checked_budget
@@ -139,7 +139,9 @@ class Study:
         grid, other = self.data.plan.settings.grid, self.ood.plan.settings.grid
         if tuple(grid) != tuple(other):
             raise InputError(f"ood has the grid {other}, and data {grid}. Give them the same.")
-        trained, tested = self.domain("tuned").fixed, self.domain("tuned", self.ood).fixed
+        if self.data.plan.space.family != self.ood.plan.space.family:
+            raise InputError("Only one of data and ood is a space of shapes. Give two of a kind.")
+        trained, tested = self.domain("lean").fixed, self.domain("lean", self.ood).fixed
         for name, value in trained.items():
             if tested.get(name) != value:
                 raise InputError(f"data has only {name} = {value:g}, so ood must have that too.")

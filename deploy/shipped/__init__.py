@@ -2,5 +2,5 @@
 
 from pathlib import Path
 
-DEFAULT = "wide"
-FOLDERS = {DEFAULT: Path(__file__).with_name(DEFAULT)}
+DEFAULT, ANY_SHAPE = "wide", "any-shape"
+FOLDERS = {name: Path(__file__).with_name(name) for name in (DEFAULT, ANY_SHAPE)}

@@ -4,6 +4,10 @@ from factory.dataset.reader import Dataset
 from factory.equilibrium.limits import LIMITS
 
 CARD = "_README.md"  # readers of Parquet folders skip names that start with an underscore
+_FAMILIES = {
+    "parametric": ("the nine-parameter family of arXiv 2608.23217", ""),
+    "shapes": ("made-up boundaries and profiles", "Z0 + "),
+}
 
 
 def describe(dataset: Dataset) -> str:
@@ -18,11 +22,12 @@ def describe(dataset: Dataset) -> str:
         f"{f' (skew {skew:g})' if skew != 1 else ''} |"
         for name, (low, high, whole, skew) in dataset.space.ranges.items()
     )
+    family, height = _FAMILIES[dataset.space.family]
     return f"""\
 # {manifest["count"]:,} fixed-boundary tokamak equilibria
 
-Grad-Shafranov solutions made by psiforge {manifest["psiforge"]}, for the nine-parameter family of
-arXiv 2608.23217. The cases are a Latin hypercube with seed {manifest["seed"]}.
+Grad-Shafranov solutions made by psiforge {manifest["psiforge"]}, for {family}.
+The cases are a Latin hypercube with seed {manifest["seed"]}.
 
 | parameter | from | to | unit |
 |---|---|---|---|
@@ -36,5 +41,5 @@ and at most {manifest["tolerance"]:g}.
 
 `psi` is the poloidal flux in Wb/rad. It has the sign of Ip inside the plasma and is 0 outside.
 Reshape it to ({nR}, {nZ}): element [i, j] lies at `linspace(R0 - a, R0 + a, {nR})[i]` and
-`linspace(-kappa * a, kappa * a, {nZ})[j]`.
+`{height}linspace(-kappa * a, kappa * a, {nZ})[j]`.
 """

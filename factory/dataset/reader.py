@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
@@ -15,7 +16,7 @@ from factory.dataset.plan import FORMAT_VERSION
 from factory.dataset.rows import from_rows
 from factory.dataset.shard import Receipt
 from factory.dataset.space import Space
-from factory.equilibrium.table import CaseTable
+from factory.equilibrium.table import Table
 from factory.errors import InputError
 from factory.storage import Location, PathLike, read_versioned
 
@@ -51,7 +52,7 @@ class Dataset:
         nR, nZ = self.manifest["grid"]
         return nR, nZ
 
-    @property
+    @cached_property
     def space(self) -> Space:
         return Space.from_dict(self.manifest["space"])
 
@@ -92,7 +93,7 @@ class Dataset:
 
     def read(
         self, split: str, shards: list[Receipt] | None = None
-    ) -> Iterator[tuple[CaseTable, Floats]]:
+    ) -> Iterator[tuple[Table, Floats]]:
         """A split's solved cases with their fields, a few megabytes at a time."""
         for shard in self.shards_of(split) if shards is None else shards:
             file = self.folder / shard["file"]
@@ -107,4 +108,4 @@ class Dataset:
                 if len(shard["splits"]) > 1:
                     rows = rows.filter(pc.field("split") == split)
                 if rows["psi"].null_count < len(rows):
-                    yield from_rows(rows, self.grid)
+                    yield from_rows(rows, self.space.table, self.grid)

@@ -4,17 +4,21 @@ Strata are dealt by a keyed permutation instead of a shuffled array. So a task d
 rows, memory does not grow with the count, and no library's random stream can change a dataset.
 """
 
+import itertools
+
 import numpy as np
 from numpy.typing import NDArray
 
-from factory.arrays import Integers
+from factory.arrays import Doubles, Integers
+from factory.dataset.invention import invent
 from factory.dataset.space import Space
 from factory.equilibrium.limits import COLUMNS
-from factory.equilibrium.table import CaseTable
+from factory.equilibrium.table import CaseTable, Table
 
 Words = NDArray[np.uint64]
 
 _ROUNDS = 6
+_STREAMS = (*COLUMNS, "epsilon", "spread")  # of random numbers; a made-up shape takes more
 
 
 def _scramble(words: Words) -> Words:
@@ -39,17 +43,29 @@ def _permute(ids: Words, count: int, keys: Words) -> Words:
     return ids
 
 
-def draw_cases(space: Space, count: int, seed: int, ids: Integers | None = None) -> CaseTable:
+def draw_cases(space: Space, count: int, seed: int, ids: Integers | None = None) -> Table:
     """The rows `ids` of a hypercube of `count` cases, or all of them."""
     ids = np.arange(count) if ids is None else ids
     words, columns = ids.astype(np.uint64), {}
+
+    def keys_of(stream: int) -> Words:
+        slots = np.arange(_ROUNDS + 1, dtype=np.uint64) + np.uint64(100 * stream)
+        return _scramble(_scramble(np.array([seed], np.uint64)) ^ slots)
+
+    def uniform(stream: int) -> Doubles:
+        return (_scramble(words ^ keys_of(stream)[-1]) >> 40) / 2**24
+
     for name, (low, high, whole, skew) in space.ranges.items():
-        slots = np.arange(_ROUNDS + 1, dtype=np.uint64) + np.uint64(100 * COLUMNS.index(name))
-        keys = _scramble(_scramble(np.array([seed], np.uint64)) ^ slots)
-        jitter = (_scramble(words ^ keys[-1]) >> 40) / 2**24
-        unit = ((_permute(words, count, keys[:-1]) + jitter) / count) ** skew
+        stream = _STREAMS.index(name)
+        unit = ((_permute(words, count, keys_of(stream)[:-1]) + uniform(stream)) / count) ** skew
         columns[name] = low + (np.floor(unit * (high - low + 1)) if whole else unit * (high - low))
-    return CaseTable.from_columns(columns)
+    if space.family == "parametric":
+        return CaseTable.from_columns(columns)
+    drawn, streams = (
+        {name: c[:, None] for name, c in columns.items()},
+        itertools.count(len(_STREAMS)),
+    )
+    return invent(drawn, np.array(space.anchors), lambda: uniform(next(streams))[:, None])
 
 
 def split_sizes(space: Space, count: int) -> dict[str, int]:

@@ -46,11 +46,11 @@ def write_shard(plan: DatasetPlan, folder: Location, shard: int) -> Receipt:
     statuses: Counter[str] = Counter()
     estimate_sum, size = 0.0, rows_per_group(settings.grid)
     sink = pa.BufferOutputStream()
-    with open_writer(sink, settings.grid) as writer:
+    with open_writer(sink, type(cases), settings.grid) as writer:
         for start in range(0, len(ids), size):
             group = slice(start, start + size)
             batch = solve_many(cases[group], **vars(settings), threads=1)
-            writer.write_table(to_rows(batch, ids[group], splits[group]))
+            writer.write_table(to_rows(batch, cases[group], ids[group], splits[group]))
             statuses.update(batch.status.tolist())
             estimate_sum += float(np.nansum(batch.error_estimate))
     content = sink.getvalue()

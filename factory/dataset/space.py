@@ -3,49 +3,34 @@
 import math
 import os
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from factory.case_files import naming, read_text
+from factory.dataset.invention import anchors_of
+from factory.dataset.presets import PRESETS
 from factory.equilibrium.case import Case, check_keys
-from factory.equilibrium.limits import COLUMNS, EXPONENTS, PARAMETERS, check_choice, check_clearance
+from factory.equilibrium.limits import (
+    COLUMNS,
+    EXPONENTS,
+    PARAMETERS,
+    check_choice,
+    check_clearance,
+    check_value,
+)
+from factory.equilibrium.shapes import ShapeTable
+from factory.equilibrium.table import CaseTable, Table
 from factory.errors import InputError
 from factory.storage import Location, PathLike
+from factory.text_files import naming, read_text
 
 SPLITS = ("train", "validation", "test")
 
-PRESETS: dict[str, dict[str, Any]] = {
-    "iid": {
-        "R0": [1.0, 1.5],
-        "a": [0.3, 0.5],
-        "kappa": [1.0, 2.5],
-        "delta": [-0.5, 0.5],
-        "Ip": [1e6, 2e6],
-    }
-    | {name: [1, 8] for name in EXPONENTS},
-    "ood": {
-        "R0": [0.65, 2.0],
-        "a": [0.1, 0.6],
-        "kappa": [0.5, 3.0],
-        "delta": [-0.9, 0.9],
-        "Ip": [5e5, 3e6],
-    }
-    | {name: [1, 16] for name in EXPONENTS}
-    | {"splits": {"test": 1.0}},
-    # Size and current scale out. The flux changes fastest at small exponents, so they are favoured.
-    "wide": {
-        "R0": 1.0,
-        "a": [0.05, 0.93],
-        "kappa": [0.5, 3.0],
-        "delta": [-0.9, 0.9],
-        "Ip": 1e6,
-        "beta0": [0.0, 1.0],
-    }
-    | {name: [1.0, 16.0] for name in EXPONENTS}
-    | {"skew": dict.fromkeys(EXPONENTS, 2)}
-    | {"splits": {"train": 0.96, "validation": 0.02, "test": 0.02}},
-}
 _DEFAULT_SPLITS = {"train": 0.6, "validation": 0.2, "test": 0.2}
+_OTHER_KEYS = ("splits", "skew", "base", "family")
+_SHAPE_KEYS = ("R0", "epsilon", "kappa", "Ip", "spread")
+_INVENTED_KEYS = ("delta", "beta0")  # where there are no anchors
+_MARGINS = {"R0": 0.05, "epsilon": 0.08, "kappa": 0.1, "Ip": 0.3}  # round a user's cases
+MOST_ANCHORS = 500
 
 
 class Range(NamedTuple):
@@ -59,6 +44,31 @@ class Range(NamedTuple):
 class Space:
     ranges: dict[str, Range]
     splits: dict[str, float]  # each split's share of the cases
+    family: str = "parametric"  # or shapes
+    anchors: list[Any] = field(default_factory=list)  # the cases that a space of shapes surrounds
+
+    @property
+    def table(self) -> type[Table]:
+        return CaseTable if self.family == "parametric" else ShapeTable
+
+    @classmethod
+    def around(cls, cases: dict[str, Case]) -> "Space":
+        """Shapes and profiles near those of some cases, which are given by their names."""
+        table, faithful = ShapeTable.encoding(list(cases.values()))
+        if not faithful.all():
+            raise InputError(
+                f"{list(cases)[faithful.argmin()]} has a boundary that a network can't take: a "
+                "horizontal line must cross it only twice. Leave it out."
+            )
+        R0, a, kappa, Ip = table.columns(("R0", "a", "kappa", "Ip")).T
+        values = {"R0": R0, "epsilon": a / R0, "kappa": kappa, "Ip": abs(Ip)}
+        ranges = {
+            name: [values[name].min() * (1 - margin), values[name].max() * (1 + margin)]
+            for name, margin in _MARGINS.items()
+        }
+        ranges["epsilon"][1] = min(ranges["epsilon"][1], (1 + values["epsilon"].max()) / 2)
+        anchors = anchors_of(table).round(6).tolist()
+        return cls.from_dict(ranges | {"family": "shapes", "spread": [0, 0.6], "anchors": anchors})
 
     @classmethod
     def load(cls, source: PathLike | Location) -> "Space":
@@ -78,15 +88,13 @@ class Space:
         if "base" in content:
             check_choice("base", content["base"], tuple(PRESETS))
             content = PRESETS[content["base"]] | content
-        check_keys(content, (*COLUMNS, "splits", "skew", "base"), PARAMETERS)
-        given = {name: _ends(name, content[name]) for name in COLUMNS if name in content}
-        for end in range(2):
-            Case.parametric(**{name: ends[end] for name, ends in given.items()})
-        check_clearance(given["R0"][0], given["a"][1])
+        family, anchors = content.get("family", "parametric"), content.get("anchors", [])
+        check_choice("family", family, ("parametric", "shapes"))
+        given = _family_ends(content) if family == "parametric" else _shape_ends(content)
         ranges = {name: _range(name, *ends) for name, ends in given.items()}
         for name, skew in _skews(content.get("skew", {}), tuple(ranges)).items():
             ranges[name] = ranges[name]._replace(skew=float(skew))
-        return cls(ranges, _splits(content.get("splits", _DEFAULT_SPLITS)))
+        return cls(ranges, _splits(content.get("splits", _DEFAULT_SPLITS)), family, anchors)
 
     def to_dict(self) -> dict[str, Any]:
         """What from_dict takes."""
@@ -95,7 +103,28 @@ class Space:
             for name, r in self.ranges.items()
         }
         skews = {name: r.skew for name, r in self.ranges.items() if r.skew != 1}
-        return ranges | {"splits": self.splits} | ({"skew": skews} if skews else {})
+        family = None if self.family == "parametric" else self.family
+        optional = {"skew": skews, "family": family, "anchors": self.anchors}
+        return ranges | {"splits": self.splits} | {k: v for k, v in optional.items() if v}
+
+
+def _family_ends(content: dict[str, Any]) -> dict[str, list[Any]]:
+    check_keys(content, (*COLUMNS, *_OTHER_KEYS), PARAMETERS)
+    given = {name: _ends(name, content[name]) for name in COLUMNS if name in content}
+    for end in range(2):
+        Case.parametric(**{name: ends[end] for name, ends in given.items()})
+    check_clearance(given["R0"][0], given["a"][1])
+    return given
+
+
+def _shape_ends(content: dict[str, Any]) -> dict[str, list[Any]]:
+    names = _SHAPE_KEYS + (() if content.get("anchors") else _INVENTED_KEYS)
+    check_keys(content, (*names, *_OTHER_KEYS, "anchors"), names)
+    given = {name: _ends(name, content[name]) for name in names}
+    for name, ends in given.items():
+        for end in ends:
+            check_value(name, end)
+    return given
 
 
 def _ends(name: str, value: Any) -> list[Any]:

@@ -8,15 +8,19 @@ import numpy as np
 
 from factory.arrays import Doubles, Flags, Floats
 from factory.equilibrium.case import Case
-from factory.equilibrium.equilibrium import Equilibrium, grid_line
-from factory.equilibrium.table import CaseTable
+from factory.equilibrium.equilibrium import Equilibrium
+from factory.equilibrium.table import Table
+
+
+def grid_line(centre: Doubles, half: Doubles, points: int) -> Doubles:
+    """A row of evenly spaced coordinates across each of many boxes."""
+    return centre[:, None] + half[:, None] * np.linspace(-1, 1, points)
 
 
 def boxes_of(cases: Sequence[Case]) -> Doubles:
     """The fields of each case's Box, as four rows."""
-    if isinstance(cases, CaseTable):
-        R0, a, kappa = cases.values[:, :3].T
-        return np.array([R0, np.zeros_like(R0), a, kappa * a])
+    if isinstance(cases, Table):
+        return cases.boxes
     return np.array([case.boundary.box for case in cases]).T
 
 

@@ -1,13 +1,15 @@
 """The plasma's boundary, and the paper's family of them."""
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from factory.arrays import Doubles
 from factory.equilibrium.limits import check_clearance, check_value
+
+CORNER = np.radians(40)  # an X-point turns by about 90°
 
 _MILLER_ARCS = 64  # on the upper half; they stay within 3e-7 minor radii of the true curve
 _TAU = np.linspace(0, np.pi, _MILLER_ARCS + 1)
@@ -22,28 +24,59 @@ class Box(NamedTuple):
     half_width: float
     half_height: float
 
+    def coordinates(self, R: ArrayLike, Z: ArrayLike) -> tuple[Doubles, Doubles]:
+        """x and y, which run from -1 to 1 over it, with one shape."""
+        x = (np.asarray(R, np.float64) - self.R) / self.half_width
+        y = (np.asarray(Z, np.float64) - self.Z) / self.half_height
+        x, y = np.broadcast_arrays(x, y)
+        return x, y
 
-class Boundary(ABC):
+    def position(self, x: Any, y: Any) -> tuple[Any, Any]:
+        return self.R + self.half_width * x, self.Z + self.half_height * y
+
+    def lines(self, nR: int, nZ: int) -> tuple[Doubles, Doubles]:
+        """R and Z of a grid over it."""
+        return self.position(np.linspace(-1, 1, nR), np.linspace(-1, 1, nZ))
+
+
+class Boundary:
     """A closed curve on which ψ = 0."""
 
     symmetric: bool = False  # up-down, in which case the outline is the upper half
+    _box: Box
+    _outline: Doubles
 
     @property
-    @abstractmethod
-    def box(self) -> Box: ...
+    def box(self) -> Box:
+        return self._box
 
     @property
-    @abstractmethod
     def outline(self) -> Doubles:
         """The curve in its box's coordinates; see factory.mesh.outline."""
+        return self._outline
 
-    def points(self) -> tuple[Doubles, Doubles]:
+    @property
+    def whole_outline(self) -> Doubles:
+        outline = self.outline
+        return np.hstack([outline, outline[:, -2::-1] * [[1], [-1]]]) if self.symmetric else outline
+
+    def points(self, per_arc: int = 1) -> tuple[Doubles, Doubles]:
         """R and Z [m] of points on the curve, anticlockwise, with the first repeated last."""
-        x, y = self.outline[:, ::3]
-        if self.symmetric:
-            x, y = np.r_[x, x[-2::-1]], np.r_[y, -y[-2::-1]]
-        box = self.box
-        return box.R + box.half_width * x, box.Z + box.half_height * y
+        outline, box, t = self.whole_outline, self.box, np.arange(per_arc) / per_arc
+        weights = (1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t * t * (1 - t), t**3
+        arcs = sum(outline[:, k : k - 3 or None : 3, None] * w for k, w in enumerate(weights))
+        return box.position(*np.hstack([np.reshape(arcs, (2, -1)), outline[:, :1]]))
+
+    @property
+    def has_corner(self) -> bool:
+        R, Z = self.points()
+        edges = np.diff(R + 1j * Z)
+        return bool(len(corners_among(edges[abs(edges) > 1e-9 * self.box.half_width])))
+
+
+def corners_among(edges: np.ndarray) -> np.ndarray:
+    """The edges of a closed path, as complex numbers, that start at a corner."""
+    return np.flatnonzero(abs(np.angle(edges / np.roll(edges, 1))) > CORNER)
 
 
 def bezier_chain(joints: Doubles, leaving: Doubles, arriving: Doubles) -> Doubles:

@@ -5,9 +5,12 @@ import math
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
+from numpy.typing import ArrayLike
+
 from factory.equilibrium.boundary import Boundary, MillerBoundary
 from factory.equilibrium.limits import COLUMNS, DEFAULTS, PARAMETERS, check_value
-from factory.equilibrium.profiles import PowerProfiles, Profiles
+from factory.equilibrium.point_boundary import PointBoundary
+from factory.equilibrium.profiles import PowerProfiles, Profiles, TransportProfiles
 from factory.errors import InputError
 
 
@@ -63,6 +66,34 @@ class Case:
             p["Ip"],
             parameters.get("B0"),
         )
+
+    @classmethod
+    def from_profiles(
+        cls,
+        boundary: Boundary | ArrayLike,
+        *,
+        pressure: ArrayLike,
+        Ip: float,
+        B0: float | None = None,
+        j_tor: ArrayLike | None = None,
+        ffprime: ArrayLike | None = None,
+        psi_norm: ArrayLike | None = None,
+        rho_tor: ArrayLike | None = None,
+    ) -> "Case":
+        """From what a transport code has. The boundary may be points, as (R, Z) or as rows.
+
+        The pressure [Pa] is held fixed. One of `j_tor`, ⟨J_φ/R⟩ / ⟨1/R⟩ [A/m²], and `ffprime` is
+        scaled to meet Ip. They lie at even ψ̂, unless `psi_norm` or `rho_tor` says where.
+        """
+        if (j_tor is None) == (ffprime is None):
+            raise InputError("Give either j_tor or ffprime.")
+        if rho_tor is not None and (psi_norm is not None or B0 is None):
+            raise InputError("rho_tor needs B0, and stands in place of psi_norm.")
+        current = ("ffprime", ffprime) if j_tor is None else ("j_tor", j_tor)
+        nodes = ("psi_norm", psi_norm) if rho_tor is None else ("rho_tor", rho_tor)
+        profiles = TransportProfiles(pressure, *current, *nodes)
+        curve = boundary if isinstance(boundary, Boundary) else PointBoundary.of(boundary)
+        return cls(curve, profiles, Ip, B0, float(profiles.pressure[-1]))
 
     @property
     def parameters(self) -> dict[str, float] | None:

@@ -9,44 +9,49 @@ from numpy.typing import ArrayLike
 
 from factory.arrays import Doubles, Flags, Floats
 from factory.equilibrium.case import Case
+from factory.equilibrium.flux_functions import FluxFunctions
 from factory.equilibrium.flux_map import FluxMap
+from factory.equilibrium.geqdsk.writing import DEFAULT_GRID, geqdsk_text
+from factory.equilibrium.quantities import Quantities
+from factory.storage import Location, PathLike
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def grid_line(centre: float | Doubles, half: float | Doubles, points: int) -> Doubles:
-    """Evenly spaced coordinates across a box, or a row of them for each of many boxes."""
-    return np.asarray(centre)[..., None] + np.asarray(half)[..., None] * np.linspace(-1, 1, points)
-
-
 @dataclass(frozen=True, eq=False)
-class Equilibrium:
+class Equilibrium(Quantities):
     case: Case
     psi: Floats = field(repr=False)  # [Wb/rad] at R[i], Z[j]; 0 outside the boundary
     error_estimate: float  # relative L2
-    source: str  # "solver" or "surrogate"
-    profile_scale: float | None = None  # λ, by which the solver scaled both profiles to meet Ip
-    solver_map: FluxMap | None = field(default=None, repr=False)  # on the solver's own grid
+    source: str  # "solver", "surrogate" or "file"
+    # What the solver scaled both profiles by to meet Ip; after Case.from_profiles, the current's.
+    profile_scale: float | None = None
+    known_map: FluxMap | None = field(default=None, repr=False)  # the solver's or the file's own
+    settled_case: Case | None = field(default=None, repr=False)  # from_profiles, as p′ and FF′
 
     @cached_property
-    def flux_map(self) -> FluxMap:
-        """The one interpolant of ψ, from which the axis and `psi_at` come."""
-        return self.solver_map or FluxMap.through(
+    def flux_map(self) -> FluxMap:  # type: ignore[override]
+        """The one interpolant of ψ, from which all else comes."""
+        return self.known_map or FluxMap.through(
             self.case.boundary, self.psi, np.sign(self.case.Ip)
         )
 
-    @property
-    def R(self) -> Doubles:
-        """[m]"""
-        box = self.case.boundary.box
-        return grid_line(box.R, box.half_width, self.psi.shape[0])
+    @cached_property
+    def functions(self) -> FluxFunctions:  # type: ignore[override]
+        if self.settled_case:
+            return FluxFunctions(self.settled_case, self.flux_map, 1.0)
+        return FluxFunctions(self.case, self.flux_map, self.profile_scale)
 
     @property
-    def Z(self) -> Doubles:
+    def R(self) -> Doubles:  # type: ignore[override]
         """[m]"""
-        box = self.case.boundary.box
-        return grid_line(box.Z, box.half_height, self.psi.shape[1])
+        return (self.known_map or self.case.boundary).box.lines(*self.psi.shape)[0]
+
+    @property
+    def Z(self) -> Doubles:  # type: ignore[override]
+        """[m]"""
+        return (self.known_map or self.case.boundary).box.lines(*self.psi.shape)[1]
 
     @property
     def inside(self) -> Flags:
@@ -71,6 +76,16 @@ class Equilibrium:
     def psi_at(self, R: ArrayLike, Z: ArrayLike) -> Doubles:
         """ψ [Wb/rad] at any points, and 0 outside the boundary. R and Z [m] broadcast."""
         return self.flux_map(R, Z)
+
+    def write_geqdsk(
+        self,
+        path: PathLike | Location,
+        cocos: int = 1,
+        grid: tuple[int, int] = DEFAULT_GRID,
+        positive: bool = False,
+    ) -> None:
+        """`positive` drops the directions of Ip and B0, for codes that take only positive ones."""
+        Location.of(path).write_bytes(geqdsk_text(self, cocos, grid, positive).encode())
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the flux surfaces, on a new pyplot figure unless axes are given."""

@@ -1,59 +1,129 @@
 """The smooth interpolant of ψ that an equilibrium holds."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from factory.arrays import Doubles, Floats
-from factory.equilibrium.boundary import Boundary
+from factory.arrays import Doubles, Flags, Floats
+from factory.equilibrium.boundary import Boundary, Box
+from factory.equilibrium.rays import trace_rays
+from factory.errors import InputError
 from factory.mesh.fitting import fit_nodes
 from factory.mesh.grid import Grid
 from factory.mesh.interpolation import sample
 from factory.mesh.outline import contains
 from factory.mesh.peak import Peak
 
+Point = tuple[float, float]  # R and Z [m]
+
 
 @dataclass(frozen=True)
-class FluxMap:
-    """Nodal values that go on past the boundary, so that ψ has no kink there."""
+class Field:
+    """ψ over a box, twice differentiable, and with no regard to any boundary."""
+
+    box: Box
+    grid: Grid
+    values: Floats  # ψ / unit, positive inside the plasma
+    unit: float  # [Wb/rad]
+
+    def derivatives(self, R: ArrayLike, Z: ArrayLike) -> Doubles:
+        """ψ, ψ_R, ψ_Z, ψ_RR, ψ_RZ and ψ_ZZ, along a new first axis."""
+        (x, y), (_, _, w, h) = self.box.coordinates(R, Z), self.box
+        scales = self.unit / np.array([1, w, h, w * w, w * h, h * h])
+        found = sample(self.grid, self.values, x.flatten(), y.flatten()) * scales[:, None]
+        return found.reshape(6, *x.shape)
+
+    def stationary_point(self, start: Point) -> Point | None:
+        """The axis or the X-point that Newton's method finds, within the box."""
+        R, Z = start
+        for _ in range(20):
+            _, p_R, p_Z, p_RR, p_RZ, p_ZZ = self.derivatives(R, Z).tolist()
+            determinant = p_RR * p_ZZ - p_RZ**2 or np.inf
+            dR, dZ = (
+                (p_RZ * p_Z - p_ZZ * p_R) / determinant,
+                (p_RZ * p_R - p_RR * p_Z) / determinant,
+            )
+            R, Z = R + dR, Z + dZ
+            if not np.abs(self.box.coordinates(R, Z)).max() <= 1:
+                break
+            if abs(dR) + abs(dZ) < 1e-7 * self.box.half_width:
+                return R, Z
+        return None
+
+    def trace(self, axis: Point, dR: Doubles, dZ: Doubles, psi_norm: Doubles) -> Doubles:
+        """(3, levels, rays): s, ψ_R and ψ_Z where axis + s (dR, dZ) meets each of the rising ψ̂."""
+        (x, y), (_, _, w, h) = self.box.coordinates(*axis), self.box
+        roots = np.sqrt(psi_norm)
+        found = trace_rays(self.grid, self.values, float(x), float(y), dR / w, dZ / h, roots)
+        return found * np.array([1, self.unit / w, self.unit / h])[:, None, None]
+
+
+@dataclass(frozen=True)
+class FluxMap(Field):
+    """Its nodal values go on past the boundary, so that ψ has no kink there."""
 
     boundary: Boundary
-    grid: Grid
-    values: Floats  # ψ / unit, positive inside
-    unit: float  # [Wb/rad]
     peak: Peak
 
     @classmethod
-    def through(cls, boundary: Boundary, psi: Floats, sign: float) -> "FluxMap":
-        """The interpolant of psi[i, j] over the boundary's box, which has that sign inside."""
-        outline, symmetric = boundary.outline, boundary.symmetric
-        if symmetric and psi.shape[1] % 2 == 0:  # no row lies on the midplane
-            outline, symmetric = np.c_[outline, outline[:, -2::-1] * [[1], [-1]]], False
+    def through(
+        cls, boundary: Boundary, psi: Floats, sign: float, box: Box | None = None
+    ) -> "FluxMap":
+        """The interpolant of psi[i, j], which has that sign inside and is ignored outside.
+
+        It covers the boundary's own box, unless a larger one is given.
+        """
+        # A half needs a row on the midplane.
+        symmetric = boundary.symmetric and psi.shape[1] % 2 == 1 and box is None
+        outline = boundary.outline if symmetric else boundary.whole_outline
+        if box:
+            outline = np.array(box.coordinates(*boundary.box.position(*outline)))
         values = np.ascontiguousarray(psi * np.float32(sign))
         grid, extended, peak = fit_nodes(np.ascontiguousarray(outline), symmetric, values)
-        return cls(boundary, grid, extended, sign, peak)
+        return cls(box or boundary.box, grid, extended, sign, boundary, peak)
 
     @property
     def axis(self) -> tuple[float, float, float]:
         """ψ [Wb/rad], R and Z [m] on the magnetic axis."""
-        box, peak = self.boundary.box, self.peak
-        return (
-            self.unit * peak.value,
-            box.R + box.half_width * peak.x,
-            box.Z + box.half_height * peak.y,
+        return self.unit * self.peak.value, *self.box.position(self.peak.x, self.peak.y)
+
+    def contains(self, R: ArrayLike, Z: ArrayLike, margin: float = 0) -> Flags:
+        """Which points lie inside the boundary, once it has grown by that share of its size."""
+        boundary = self.boundary
+        x, y = (part / (1 + margin) for part in boundary.box.coordinates(R, Z))
+        return contains(boundary.outline, boundary.symmetric, x.flatten(), y.flatten()).reshape(
+            x.shape
         )
+
+    def inside(self, R: ArrayLike, Z: ArrayLike, outside: float, margin: float = 0) -> Doubles:
+        """The derivatives, with the value `outside` beyond the boundary."""
+        R, Z = np.broadcast_arrays(np.asarray(R, np.float64), np.asarray(Z, np.float64))
+        within = self.contains(R, Z, margin)
+        values = np.stack([np.where(np.isnan(R) | np.isnan(Z), np.nan, outside)] * 6)
+        values[:, within] = self.derivatives(R[within], Z[within])
+        return values
 
     def __call__(self, R: ArrayLike, Z: ArrayLike) -> Doubles:
         """ψ [Wb/rad] at points [m], and 0 outside the boundary."""
-        box = self.boundary.box
-        x, y = np.broadcast_arrays(
-            (np.asarray(R, np.float64) - box.R) / box.half_width,
-            (np.asarray(Z, np.float64) - box.Z) / box.half_height,
-        )
-        inside = contains(
-            self.boundary.outline, self.boundary.symmetric, x.flatten(), y.flatten()
-        ).reshape(x.shape)
-        psi = np.where(np.isnan(x) | np.isnan(y), np.nan, 0.0)
-        psi[inside] = self.unit * sample(self.grid, self.values, x[inside], y[inside])
-        return psi[()]
+        return self.inside(R, Z, 0.0)[0]
+
+    @cached_property
+    def centre(self) -> Point:
+        """The axis to the last digit, as surfaces that shrink onto it need."""
+        return self.stationary_point(self.axis[1:]) or self.axis[1:]
+
+    def reach(self, angles: Doubles) -> tuple[Doubles, Doubles]:
+        """The steps in R and Z from the axis to the boundary, by the angle within its box."""
+        (R, Z), (_, _, w, h) = self.centre, self.boundary.box
+        edge_R, edge_Z = self.boundary.points(per_arc=8)
+        edge = (edge_R - R) / w + 1j * (edge_Z - Z) / h
+        turned = np.unwrap(np.angle(edge))
+        if (np.maximum.accumulate(turned) - turned).max() > 0.01:
+            raise InputError(
+                "Flux surfaces need a boundary that can all be seen from the magnetic axis. "
+                "This one folds back behind itself, so only ψ and the fields are known."
+            )
+        lengths = np.interp(angles, turned[1:], abs(edge[1:]), period=2 * np.pi)
+        return w * lengths * np.cos(angles), h * lengths * np.sin(angles)

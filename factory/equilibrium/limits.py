@@ -33,6 +33,8 @@ LIMITS = {
     "beta0": Limit(0, 2),
     "B0": Limit(1e-4, 1e3, "T", True, "Give the vacuum field in tesla, or leave it out."),
     "edge_pressure": Limit(0, 1e9, "Pa"),
+    "epsilon": Limit(1e-3, 0.99),  # a / R0
+    "spread": Limit(0, 2),  # of a space of shapes
 }
 PARAMETERS = ("R0", "a", "kappa", "delta", "Ip", "n_p", "m_p", "n_f", "m_f")
 EXPONENTS = PARAMETERS[5:]
@@ -76,3 +78,11 @@ def check_whole(name: str, value: object, low: int, high: int) -> None:
         or not low <= value <= high
     ):
         raise InputError(f"{name} = {value!r} must be a whole number from {low:,} to {high:,}.")
+
+
+def check_grid(grid: object, fewest: int, most: int) -> tuple[int, int]:
+    if not isinstance(grid, tuple | list) or len(grid) != 2:
+        raise InputError(f"grid = {grid!r} must be two numbers of points, such as (101, 161).")
+    for points in grid:
+        check_whole("grid size", points, fewest, most)
+    return int(grid[0]), int(grid[1])

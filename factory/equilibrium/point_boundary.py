@@ -1,17 +1,17 @@
 """A boundary through given points."""
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from factory.arrays import Doubles
-from factory.equilibrium.boundary import Boundary, Box, bezier_chain
+from factory.equilibrium.boundary import Boundary, Box, bezier_chain, corners_among
 from factory.equilibrium.profiles import finite_vector
 from factory.errors import InputError
 
 _MAX_POINTS = 5000
-_CORNER = np.radians(40)  # an X-point turns by about 90°
 _FEWEST_ARCS = 128  # crossings and integrals take each arc to be short
 
 
@@ -30,13 +30,14 @@ class PointBoundary(Boundary):
         self._box = Box(*centre.tolist(), *half.tolist())
         self._outline = np.ascontiguousarray((control - centre[:, None]) / half[:, None])
 
-    @property
-    def box(self) -> Box:
-        return self._box
-
-    @property
-    def outline(self) -> Doubles:
-        return self._outline
+    @classmethod
+    def of(cls, points: Any) -> "PointBoundary":
+        """From the pair (R, Z), or from a row of R and Z for each point."""
+        try:
+            R, Z = points if len(points) == 2 else np.transpose(points)
+        except (TypeError, ValueError):
+            raise InputError("The boundary must be the pair (R, Z), or rows of R and Z.") from None
+        return cls(R, Z)
 
 
 def _closed_path(R: Doubles, Z: Doubles) -> Doubles:
@@ -85,7 +86,7 @@ def _spline_through(path: Doubles) -> Doubles:
     from scipy.interpolate import CubicSpline, PPoly  # slow to import, and seldom needed
 
     edges = np.diff(path[:, 0] + 1j * path[:, 1])
-    corners = np.flatnonzero(abs(np.angle(edges / np.roll(edges, 1))) > _CORNER)
+    corners = corners_among(edges)
     first = corners[0] if len(corners) else 0
     path = np.r_[path[first:-1], path[: first + 1]]
     length = np.r_[0, np.cumsum(np.roll(abs(edges), -first))]

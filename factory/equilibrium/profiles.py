@@ -14,7 +14,8 @@ from factory.errors import InputError
 Values = TypeVar("Values", bound=Any)  # numbers, or arrays that broadcast
 
 _POWER_NODES = np.linspace(0, 1, 257)
-_TABLE_NODES = np.linspace(0, 1, 1025)  # finer, for pedestals
+TABLE_NODES = np.linspace(0, 1, 1025)  # finer, for pedestals
+_MOST_NODES = 100_000
 _LOG_NODES = np.log(np.maximum(_POWER_NODES, 1e-300))
 
 
@@ -88,6 +89,27 @@ def finite_vector(name: str, values: ArrayLike) -> Doubles:
     return vector
 
 
+def _on_nodes(
+    columns: dict[str, ArrayLike], coordinate: str, nodes: ArrayLike | None
+) -> list[Doubles]:
+    """Each column and then the nodes, which are even unless given."""
+    vectors = [finite_vector(name, values) for name, values in columns.items()]
+    count = len(vectors[0])
+    vectors.append(np.linspace(0, 1, count) if nodes is None else finite_vector(coordinate, nodes))
+    if not 2 <= count <= _MOST_NODES or any(len(vector) != count for vector in vectors):
+        lengths = ", ".join(str(len(vector)) for vector in vectors)
+        raise InputError(
+            f"{', '.join(columns)} and {coordinate} have {lengths} values. They need the same "
+            f"number, from 2 to {_MOST_NODES:,}."
+        )
+    ends = vectors[-1][[0, -1]]
+    if not np.allclose(ends, [0, 1], atol=1e-6) or (np.diff(vectors[-1]) <= 0).any():
+        raise InputError(
+            f"{coordinate} runs from {ends[0]:g} to {ends[1]:g}. It must rise strictly from 0 to 1."
+        )
+    return vectors
+
+
 class TabulatedProfiles(Profiles):
     """p′ [Pa per Wb/rad] and FF′ [T² m² per Wb/rad], joined by cubic splines.
 
@@ -99,31 +121,42 @@ class TabulatedProfiles(Profiles):
     ) -> None:
         from scipy.interpolate import CubicSpline  # slow to import, and seldom needed
 
-        self.pprime, self.ffprime = (
-            finite_vector("pprime", pprime),
-            finite_vector("ffprime", ffprime),
-        )
-        count = len(self.pprime)
-        self.psi_norm = (
-            np.linspace(0, 1, count) if psi_norm is None else finite_vector("psi_norm", psi_norm)
-        )
-        if count < 2 or not count == len(self.ffprime) == len(self.psi_norm):
-            raise InputError(
-                f"pprime, ffprime and psi_norm have {count}, {len(self.ffprime)} and "
-                f"{len(self.psi_norm)} values. They need the same number, at least 2."
-            )
-        ends = self.psi_norm[[0, -1]]
-        if not np.allclose(ends, [0, 1], atol=1e-6) or (np.diff(self.psi_norm) <= 0).any():
-            raise InputError(
-                f"psi_norm runs from {ends[0]:g} to {ends[1]:g}. It must rise strictly from 0 to 1."
-            )
+        given = {"pprime": pprime, "ffprime": ffprime}
+        self.pprime, self.ffprime, self.psi_norm = _on_nodes(given, "psi_norm", psi_norm)
         if not (self.pprime.any() or self.ffprime.any()):
             raise InputError(
                 "pprime and ffprime are both zero everywhere, so they can carry no current."
             )
-        self._resampled: Doubles = CubicSpline(self.psi_norm, [self.pprime, self.ffprime], axis=1)(
-            _TABLE_NODES
-        )
+        spline = CubicSpline(self.psi_norm, [self.pprime, self.ffprime], axis=1)
+        self.resampled: Doubles = np.ascontiguousarray(spline(TABLE_NODES))
 
     def table(self, R: float) -> Doubles:
-        return self._resampled * np.array([[R], [1 / (MU0 * R)]])
+        return self.resampled * np.array([[R], [1 / (MU0 * R)]])
+
+
+class TransportProfiles(Profiles):
+    """The pressure [Pa], with FF′ or the current density. See Case.from_profiles."""
+
+    def __init__(
+        self, pressure: ArrayLike, kind: str, current: Any, coordinate: str, nodes: Any
+    ) -> None:
+        self.kind, self.coordinate = kind, coordinate  # j_tor or ffprime; psi_norm or rho_tor
+        given = {"pressure": pressure, kind: current}
+        self.pressure, self.current, self.nodes = _on_nodes(given, coordinate, nodes)
+        if self.pressure.min() < 0:
+            raise InputError(f"The pressure falls to {self.pressure.min():g} Pa. Keep it above 0.")
+        if not self.current.any():
+            raise InputError(f"{kind} is zero everywhere, so no scale of it can meet Ip.")
+
+    def table(self, R: float) -> Doubles:
+        raise InputError("p′ follows from a pressure only with the flux. Solve the case first.")
+
+
+class ContradictedProfiles(Profiles):
+    """In place of those of a file whose flux map confirms none."""
+
+    def __init__(self, contradiction: str) -> None:
+        self.contradiction = contradiction
+
+    def table(self, R: float) -> Doubles:
+        raise InputError(self.contradiction)

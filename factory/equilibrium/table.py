@@ -1,17 +1,28 @@
-"""Many cases of the paper's family, held as columns."""
+"""Many cases, held as columns."""
 
 import difflib
 import math
 import re
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
-from typing import Any, overload
+from typing import Any, ClassVar, Self, overload
 
 import numpy as np
 
-from factory.arrays import Doubles, Integers
+from factory.arrays import Doubles, Flags, Integers
+from factory.equilibrium.boundary import miller_outlines
 from factory.equilibrium.case import Case, check_keys
-from factory.equilibrium.limits import COLUMNS, DEFAULTS, LIMITS, PARAMETERS, Limit
+from factory.equilibrium.limits import (
+    COLUMNS,
+    DEFAULTS,
+    EXAMPLE,
+    EXPONENTS,
+    LIMITS,
+    PARAMETERS,
+    Limit,
+)
+from factory.equilibrium.profiles import power_tables
 from factory.errors import InputError
 
 _LIMITS = [LIMITS.get(name, Limit(0, 1)) for name in COLUMNS]
@@ -23,16 +34,81 @@ _HEADING = re.compile(r"(.*?)(?:[(\[](.*)[)\]])?", re.DOTALL)
 _DEFAULT_ROW = np.array([[DEFAULTS.get(name, math.nan) for name in COLUMNS]])
 
 
-@cache
-def _positions(*names: str) -> Integers:
-    return np.array([COLUMNS.index(name) for name in names], np.int64)
+class Table(Sequence[Case]):
+    """`values` has a row for each case, and a column for each of the names."""
 
-
-class CaseTable(Sequence[Case]):
-    """`values` has a row a case, and the columns of limits.COLUMNS."""
+    names: ClassVar[tuple[str, ...]]
+    scalars: ClassVar[tuple[str, ...]]  # the first names
+    vectors: ClassVar[tuple[str, ...]] = ()  # equally long runs of the rest
+    symmetric: ClassVar[bool]  # whether the outlines are upper halves
 
     def __init__(self, values: Doubles) -> None:
         self.values = values
+
+    @property
+    @abstractmethod
+    def boxes(self) -> Doubles:
+        """The fields of each case's Box, as four rows."""
+
+    @abstractmethod
+    def outlines(self) -> Doubles: ...
+
+    @abstractmethod
+    def profile_tables(self) -> Doubles:
+        """Each case's Profiles.table, up to a factor that brings it near 1."""
+
+    @abstractmethod
+    def case(self, index: int) -> Case: ...
+
+    @classmethod
+    @abstractmethod
+    def encoding(cls, cases: Sequence[Case]) -> tuple["Table", Flags]:
+        """A row for every case, and which rows are faithful to theirs."""
+
+    @classmethod
+    @cache
+    def positions(cls, *names: str) -> Integers:
+        return np.array([cls.names.index(name) for name in names], np.int64)
+
+    def column(self, name: str) -> Doubles:
+        return self.values[:, self.names.index(name)]
+
+    def columns(self, names: Iterable[str]) -> Doubles:
+        return self.values.take(self.positions(*names), 1)
+
+    def by_name(self) -> dict[str, Any]:
+        """Each scalar's column, and each vector's block of them."""
+        count = len(self.scalars)
+        blocks = np.split(self.values[:, count:], len(self.vectors), 1) if self.vectors else []
+        columns = [*self.values[:, :count].T, *blocks]
+        return dict(zip(self.scalars + self.vectors, columns, strict=True))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @overload
+    def __getitem__(self, index: int) -> Case: ...
+    @overload
+    def __getitem__(self, index: slice | np.ndarray) -> Self: ...
+    def __getitem__(self, index: int | slice | np.ndarray) -> Case | Self:
+        if isinstance(index, slice | np.ndarray):
+            return type(self)(self.values[index])
+        return self.case(range(len(self))[index])
+
+
+class CaseTable(Table):
+    """Cases of the paper's family."""
+
+    names = scalars = COLUMNS
+    symmetric = True
+
+    @classmethod
+    def encoding(cls, cases: Sequence[Case]) -> tuple["CaseTable", Flags]:
+        if isinstance(cases, CaseTable):
+            return cases, np.ones(len(cases), np.bool_)
+        rows = [case.parameters for case in cases]
+        faithful = np.array([row is not None for row in rows], np.bool_)
+        return cls.from_rows([row or EXAMPLE for row in rows]), faithful
 
     def checked(self, name_row: Callable[[int], str] = "row {}".format) -> "CaseTable":
         """This table, if every row is a valid case."""
@@ -68,7 +144,7 @@ class CaseTable(Sequence[Case]):
     def from_array(cls, array: np.ndarray, names: Sequence[str]) -> "CaseTable":
         """From the columns of those names, with defaults for the others."""
         values = _DEFAULT_ROW.repeat(len(array), 0)
-        values[:, _positions(*names)] = array
+        values[:, cls.positions(*names)] = array
         return cls(values)
 
     @classmethod
@@ -76,22 +152,18 @@ class CaseTable(Sequence[Case]):
         values = [[row.get(name, DEFAULTS.get(name)) for name in COLUMNS] for row in rows]
         return cls(np.array(values, np.float64).reshape(-1, len(COLUMNS)))
 
-    def column(self, name: str) -> Doubles:
-        return self.values[:, COLUMNS.index(name)]
+    @property
+    def boxes(self) -> Doubles:
+        R0, a, kappa = self.values[:, :3].T
+        return np.array([R0, np.zeros_like(R0), a, kappa * a])
 
-    def columns(self, names: Iterable[str]) -> Doubles:
-        return self.values.take(_positions(*names), 1)
+    def outlines(self) -> Doubles:
+        return miller_outlines(self.column("delta"))
 
-    def __len__(self) -> int:
-        return len(self.values)
+    def profile_tables(self) -> Doubles:
+        return power_tables(self.columns(EXPONENTS), self.column("beta0"), self.column("hollow"))
 
-    @overload
-    def __getitem__(self, index: int) -> Case: ...
-    @overload
-    def __getitem__(self, index: slice | np.ndarray) -> "CaseTable": ...
-    def __getitem__(self, index: int | slice | np.ndarray) -> "Case | CaseTable":
-        if isinstance(index, slice | np.ndarray):
-            return CaseTable(self.values[index])
+    def case(self, index: int) -> Case:
         row = dict(zip(COLUMNS, self.values[index].tolist(), strict=True))
         if math.isnan(row["B0"]):
             del row["B0"]
@@ -162,7 +234,7 @@ def as_cases(cases: Any, names: Sequence[str] = PARAMETERS) -> Sequence[Case]:
 
 def unchecked_cases(cases: Any, names: Sequence[str] = PARAMETERS) -> Sequence[Case]:
     """As `as_cases`, whatever the values are."""
-    if isinstance(cases, CaseTable):
+    if isinstance(cases, Table):
         return cases
     if isinstance(cases, Mapping):
         return CaseTable.from_columns(cases)

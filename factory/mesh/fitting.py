@@ -1,11 +1,12 @@
-"""An interpolant for a field that is known only at the nodes inside a curve."""
+"""Fields that are given at a grid's nodes, as the interpolant takes them."""
 
 import numpy as np
 
 from factory.arrays import Doubles, Floats
 from factory.compiled import entry_point
 from factory.mesh.cuts import extend, make_region, pin_to_curve
-from factory.mesh.grid import Grid, make_grid
+from factory.mesh.grid import MARGIN, Grid, make_grid
+from factory.mesh.interpolation import clip_to_outline
 from factory.mesh.peak import Peak, find_peak
 
 
@@ -20,3 +21,20 @@ def fit_nodes(outline: Doubles, symmetric: bool, values: Floats) -> tuple[Grid, 
             u[node] = region.inside[node] * values[i, j + grid.skipped_rows]
     pin_to_curve(region, u)
     return grid, extend(region, u), find_peak(grid, u)
+
+
+@entry_point
+def lay_out(padded: Floats) -> tuple[Grid, Floats]:
+    """padded[i, j] covers the whole box, and MARGIN more nodes on each side."""
+    columns, rows = padded.shape
+    grid = make_grid(columns - 1 - 2 * MARGIN, rows - 1 - 2 * MARGIN, False, 0)
+    u, corner = np.zeros(grid.end, np.float32), grid.origin - MARGIN * (grid.pitch + 1)
+    for i in range(columns):
+        for j in range(rows):
+            u[corner + j * grid.pitch + i] = padded[i, j]
+    return grid, u
+
+
+@entry_point
+def clip(outline: Doubles, symmetric: bool, sign: float, values: Floats) -> None:
+    clip_to_outline(outline, symmetric, sign, values)

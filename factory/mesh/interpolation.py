@@ -57,10 +57,11 @@ def derivatives(
     row, t = _cell(j, grid.rows)
     corner = grid.origin + (row - 2) * grid.pitch + column - 2
     value = u_i = u_j = u_ii = u_ij = u_jj = 0.0
+    along = _weight(0, s), _weight(1, s), _weight(2, s), _weight(3, s), _weight(4, s), _weight(5, s)
     for b in range(_TAPS):
         level = slope = curvature = 0.0
         for a in range(_TAPS):
-            w, dw, ddw = _weight(a, s)
+            w, dw, ddw = along[a]
             node = u[np.uint32(corner + b * grid.pitch + a)]
             level, slope, curvature = level + w * node, slope + dw * node, curvature + ddw * node
         w, dw, ddw = _weight(b, t)
@@ -69,13 +70,24 @@ def derivatives(
     return value, u_i, u_j, u_ii, u_ij, u_jj
 
 
+@kernel
+def derivatives_at(
+    grid: Grid, u: Floats, x: float, y: float
+) -> tuple[float, float, float, float, float, float]:
+    """u, u_x, u_y, u_xx, u_xy and u_yy at a point of the box."""
+    across, up = grid.nx / 2, math.copysign(grid.ny / 2, y) if grid.symmetric else grid.ny / 2
+    j = (y if grid.symmetric else y + 1) * up
+    value, u_i, u_j, u_ii, u_ij, u_jj = derivatives(grid, u, (x + 1) * across, j)
+    return value, u_i * across, u_j * up, u_ii * across**2, u_ij * across * up, u_jj * up**2
+
+
 @entry_point
 def sample(grid: Grid, u: Floats, x: Doubles, y: Doubles) -> Doubles:
-    """The extended field `u` at points of the box."""
-    values = np.empty(len(x), np.float64)
+    """(6, n): the extended field `u` and its derivatives, at points of the box."""
+    values = np.empty((6, len(x)), np.float64)
     for n in range(len(x)):
-        j = (abs(y[n]) if grid.symmetric else y[n] + 1) * grid.ny / 2
-        values[n] = derivatives(grid, u, (x[n] + 1) * grid.nx / 2, j)[0]
+        for row, value in enumerate(derivatives_at(grid, u, x[n], y[n])):
+            values[row, n] = value
     return values
 
 

@@ -39,7 +39,7 @@ def arc_at(control: Doubles, arc: int, t: float) -> tuple[float, float]:
 
 
 @kernel
-def _parameter_at(control: Doubles, arc: int, level: float) -> float:
+def parameter_at(control: Doubles, arc: int, level: float) -> float:
     """Where an arc takes a value: Newton's method, kept within a shrinking bracket."""
     rise = control[3 * arc + 3] - control[3 * arc]
     t, low, high = (level - control[3 * arc]) / rise, 0.0, 1.0
@@ -88,7 +88,7 @@ def find_crossings(outline: Doubles, symmetric: bool, lines: int, cells: int) ->
     for arc in range(arcs):
         first, stop = _lines_crossed(across, arc, cells)
         for line in range(first, stop):
-            t = _parameter_at(across, arc, (2 * line - cells) / cells)
+            t = parameter_at(across, arc, (2 * line - cells) / cells)
             position, drift = arc_at(along, arc, t)
             climb = arc_at(across, arc, t)[1]
             squareness = climb * climb / (climb * climb + drift * drift + 1e-300)
@@ -113,7 +113,7 @@ def contains(outline: Doubles, symmetric: bool, x: Doubles, y: Doubles) -> Flags
         left = right = 0
         for arc in range(outline.shape[1] // 3):
             if (outline[1, 3 * arc] <= level) != (outline[1, 3 * arc + 3] <= level):
-                position = arc_at(outline[0], arc, _parameter_at(outline[1], arc, level))[0]
+                position = arc_at(outline[0], arc, parameter_at(outline[1], arc, level))[0]
                 left += position < x[n] - ON_CURVE
                 right += position > x[n] + ON_CURVE
         inside[n] = left & right & 1

@@ -1,23 +1,25 @@
 """The error of a flux map that came from elsewhere, estimated from the equation's residual.
 
 The error e obeys Δ*e ≈ residual. A few sine modes of the box solve that roughly, and the result is
-magnified for a peaked current, which drifts almost freely. The map must vanish on the boundary, and
-be symmetric about the midplane. docs/deployment.md has how well this does.
+magnified for a peaked current, which drifts almost freely. The map must vanish on the boundary.
+docs/deployment.md has how well this does.
 """
 
 import math
 from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from factory.arrays import Doubles, Floats
 from factory.compiled import allocating_kernel, entry_point, kernel, summing_kernel
+from factory.equilibrium.case import Case
 from factory.equilibrium.limits import COLUMNS, MU0
 from factory.equilibrium.profiles import power_profiles
 from factory.solver.anderson import dot
 from factory.solver.source import look_up, profile_cubics
 
-_SAMPLED_COLUMNS, _SAMPLED_ROWS = 50, 26  # about so many, of the upper half
+_SAMPLED_COLUMNS, _SAMPLED_ROWS = 50, 26  # about so many, in each half
 _MODES = 8  # each way
 # The error is seldom above _SAFETY * (the largest r j / ∫ j dx dy) ** _DRIFT times the rough one.
 # These were fitted on draws with seed 777, which no model is trained or tested on.
@@ -31,57 +33,86 @@ _R0, _A, _KAPPA, _IP, _N_P, _M_P, _N_F, _M_F, _BETA0, _HOLLOW = (
 _profiles = kernel(power_profiles)
 
 
+class _Lattice(NamedTuple):
+    """The nodes that are sampled, and the modes at them."""
+
+    across: int  # the strides between them
+    up: int
+    symmetric: bool  # whether they cover only the upper half
+    first_row: int
+    x_modes: Floats
+    y_modes: Floats
+    y_waves: Doubles  # each mode's wave number, over π
+
+
 def estimate_errors(cases: Doubles, psi: Floats) -> Doubles:
     """Relative L2 of each field, for the rows of a CaseTable. It is NaN for a senseless field."""
-    return _estimate_all(cases, psi, *_lattice(*psi.shape[1:]))
+    return _estimate_all(cases, psi, *_lattice(*psi.shape[1:], True))
+
+
+def estimate_error(case: Case, psi: Floats) -> float:
+    """The same, for one case of any shape and profiles."""
+    R, _, width, height = case.boundary.box
+    sizes = width / R, height / width, MU0 * case.Ip * R
+    return _estimate_any(*sizes, case.profiles.table(R), psi, *_lattice(*psi.shape, False))
 
 
 @cache
-def _lattice(nR: int, nZ: int) -> tuple[int, int, Floats, Floats]:
-    """The strides between the sampled nodes, and the modes at those nodes."""
+def _lattice(nR: int, nZ: int, symmetric: bool) -> _Lattice:
+    """It is passed to numba field by field, which is much quicker than as a whole."""
     across, up = max(nR // _SAMPLED_COLUMNS, 1), max(nZ // (2 * _SAMPLED_ROWS), 1)
-    x, y = np.linspace(-1, 1, nR)[1:-1:across], np.linspace(-1, 1, nZ)[nZ // 2 : -1 : up]
-    k = np.arange(_MODES)[:, None]
-    waves = np.sin((k + 1) * np.pi / 2 * (x + 1)), np.cos((k + 0.5) * np.pi * y)
-    return across, up, waves[0].astype(np.float32), waves[1].astype(np.float32)
+    first, k = nZ // 2 if symmetric else 1, np.arange(1.0, 2 * _MODES + 1)[:, None] / 2
+    x, y = np.linspace(0, 2, nR)[1:-1:across], np.linspace(0, 2, nZ)[first:-1:up]
+    along_y = k[::2] if symmetric else k
+    modes = [np.sin(np.pi * each).astype(np.float32) for each in (k[:_MODES] * x, along_y * y)]
+    return _Lattice(across, up, symmetric, first, modes[0], modes[1], along_y[:, 0].copy())
 
 
 @allocating_kernel
-def _cubics(case: Doubles) -> Floats:
+def _family_table(case: Doubles) -> Floats:
     table = np.zeros((2, _INTERVALS + 1), np.float32)
     exponents = case[_N_P], case[_M_P], case[_N_F], case[_M_F]
     for k in range(_INTERVALS):
         table[0, k], table[1, k] = _profiles(_LOG_NODES[k], *exponents, case[_BETA0], case[_HOLLOW])
-    return profile_cubics(table)
+    return table
 
 
 @kernel
-def _on_axis(psi: Floats) -> float:
-    """The extreme ψ, by parabolas through the nodes next to it."""
-    row, top = psi.shape[1] // 2, 1
-    for i in range(2, len(psi) - 1):
-        if abs(psi[i, row]) > abs(psi[top, row]):
-            top = i
-    west, centre, east = psi[top - 1, row], psi[top, row], psi[top + 1, row]
-    rise = 0.0 if psi.shape[1] % 2 else (centre - psi[top, row + 1]) / 8  # to the midplane
-    return centre + rise + (east - west) ** 2 / (8 * (2 * centre - east - west))
+def _on_axis(psi: Floats, symmetric: bool) -> float:
+    """The extreme ψ, by a quadratic through the nodes next to it."""
+    i, j = 1, psi.shape[1] // 2
+    for column in range(2, len(psi) - 1):
+        if abs(psi[column, j]) > abs(psi[i, j]):
+            i = column
+    for _ in range(0 if symmetric else psi.shape[1]):  # uphill, from the middle row
+        before = i, j
+        for column in range(max(i - 1, 1), min(i + 2, len(psi) - 1)):
+            for row in range(max(before[1] - 1, 1), min(before[1] + 2, psi.shape[1] - 1)):
+                if abs(psi[column, row]) > abs(psi[i, j]):
+                    i, j = column, row
+        if (i, j) == before:
+            break
+    centre, west, east = psi[i, j], psi[i - 1, j], psi[i + 1, j]
+    south, north = psi[i, j - 1], psi[i, j + 1]
+    along_x = (east - west) ** 2 / (2 * centre - east - west)
+    return centre + (along_x + (north - south) ** 2 / (2 * centre - north - south)) / 8
 
 
 @kernel
 def _sample(
-    case: Doubles,
+    epsilon: float,
+    kappa: float,
     psi: Floats,
     axis: float,
-    across: int,
-    up: int,
+    lattice: _Lattice,
     u: Floats,
     r: Floats,
     delta_star: Floats,
     inner: Floats,
 ) -> None:
     """u = ψ / ψ_axis, r = R / R0 and Δ*u at the sampled nodes, and whether Δ*u is known there."""
-    nR, nZ = psi.shape
-    epsilon, hx, hy = case[_A] / case[_R0], 2 / (nR - 1), 2 * case[_KAPPA] / (nZ - 1)
+    (nR, nZ), across, up = psi.shape, lattice.across, lattice.up
+    hx, hy = 2 / (nR - 1), 2 * kappa / (nZ - 1)
     scale, cx, cy = (
         np.float32(1 / axis),
         np.float32(1 / (hx * hx * axis)),
@@ -94,13 +125,13 @@ def _sample(
         drift = np.float32(epsilon / (2 * hx * radius * axis))
         west, here, east = psi[i - 1], psi[i], psi[i + 1]
         for row in range(u.shape[1]):
-            j = np.uint64(nZ // 2 + row * up)
+            j = np.uint64(lattice.first_row + row * up)
             c, w, e, s, n = here[j], west[j], east[j], here[j - one], here[j + one]
             u[column, row], r[column, row] = c * scale, radius
             delta_star[column, row] = (
                 cx * ((w - c) + (e - c)) + cy * ((s - c) + (n - c)) - drift * (e - w)
             )
-            inner[column, row] = (w != 0) & (e != 0) & (n != 0)
+            inner[column, row] = (w != 0) & (e != 0) & (s != 0) & (n != 0)
 
 
 @summing_kernel
@@ -128,8 +159,9 @@ def _add_source(residual: Floats, gain: np.float32, source: Floats, inner: Float
 
 
 @allocating_kernel
-def _inverted_norm(residual: Floats, x_modes: Floats, y_modes: Floats, kappa: float) -> float:
+def _inverted_norm(residual: Floats, lattice: _Lattice, kappa: float) -> float:
     """The norm of the modes of e, where e_xx + e_yy / κ² = residual."""
+    x_modes, y_modes = lattice.x_modes, lattice.y_modes
     total, along_y = 0.0, np.empty(residual.shape[1], np.float32)
     for k in range(_MODES):
         along_y[:] = 0
@@ -137,29 +169,54 @@ def _inverted_norm(residual: Floats, x_modes: Floats, y_modes: Floats, kappa: fl
             weight, values = x_modes[k, column], residual[column]
             for row in range(len(values)):
                 along_y[row] += weight * values[row]
-        for m in range(_MODES):
-            eigenvalue = math.pi**2 * (((k + 1) / 2) ** 2 + ((m + 0.5) / kappa) ** 2)
+        for m in range(len(y_modes)):
+            eigenvalue = math.pi**2 * (((k + 1) / 2) ** 2 + (lattice.y_waves[m] / kappa) ** 2)
             total += (dot(along_y, y_modes[m]) / eigenvalue) ** 2
     return math.sqrt(total)
 
 
-@entry_point
-def _estimate_all(
-    cases: Doubles, fields: Floats, across: int, up: int, x_modes: Floats, y_modes: Floats
-) -> Doubles:
-    (nR, nZ), estimates = fields.shape[1:], np.empty(len(cases))
-    cell = 8 * across * up / ((nR - 1) * (nZ - 1))  # with its mirror image
-    midplane = 0.5 if nZ % 2 else 0.5 + 0.5 / up
-    work = np.empty((5, x_modes.shape[1], y_modes.shape[1]), np.float32)
+@kernel
+def _add_edge(u: Floats, r: Floats, edge: tuple[np.float32, np.float32], source: Floats) -> None:
+    for k in range(len(u)):
+        source[k] += (u[k] > 0) * (r[k] * r[k] * edge[0] + edge[1])
+
+
+@allocating_kernel
+def _estimate(
+    epsilon: float, kappa: float, unit: float, table: Floats, psi: Floats, lattice: _Lattice
+) -> float:
+    """`unit` is μ0 Ip R0, and `table` the profiles."""
+    (nR, nZ), symmetric = psi.shape, lattice.symmetric
+    cell = (8 if symmetric else 4) * lattice.across * lattice.up / ((nR - 1) * (nZ - 1))
+    midplane = (0.5 if nZ % 2 else 0.5 + 0.5 / lattice.up) if symmetric else 1.0
+    work = np.empty((5, lattice.x_modes.shape[1], lattice.y_modes.shape[1]), np.float32)
     u, r, residual, inner, source = work[0], work[1], work[2], work[3], work[4]
-    for n in range(len(cases)):
-        case, axis = cases[n], _on_axis(fields[n])
-        _sample(case, fields[n], axis, across, up, u, r, residual, inner)
-        look_up(_cubics(case), u.ravel(), 1.0, r.ravel(), source.ravel())
-        size, current = _sums(u, r, source, midplane)
-        gain = MU0 * case[_IP] * case[_R0] / (axis * case[_KAPPA] * current * cell)
-        peak = _add_source(residual.ravel(), np.float32(gain), source.ravel(), inner.ravel())
-        residual[:, 0] *= midplane
-        rough = _inverted_norm(residual, x_modes, y_modes, case[_KAPPA]) * math.sqrt(cell / size)
-        estimates[n] = _SAFETY * max(peak / (abs(current) * cell), _FLATTEST) ** _DRIFT * rough
+    axis = _on_axis(psi, symmetric)
+    _sample(epsilon, kappa, psi, axis, lattice, u, r, residual, inner)
+    look_up(profile_cubics(table), u.ravel(), 1.0, r.ravel(), source.ravel())
+    if table[0, -1] != 0 or table[1, -1] != 0:
+        _add_edge(u.ravel(), r.ravel(), (table[0, -1], table[1, -1]), source.ravel())
+    size, current = _sums(u, r, source, midplane)
+    gain = unit / (axis * kappa * current * cell)
+    peak = _add_source(residual.ravel(), np.float32(gain), source.ravel(), inner.ravel())
+    residual[:, 0] *= midplane
+    rough = _inverted_norm(residual, lattice, kappa) * math.sqrt(cell / size)
+    return _SAFETY * max(peak / (abs(current) * cell), _FLATTEST) ** _DRIFT * rough
+
+
+@entry_point
+def _estimate_all(cases: Doubles, fields: Floats, *lattice: Any) -> Doubles:
+    estimates, nodes = np.empty(len(cases)), _Lattice(*lattice)
+    for n, case in enumerate(cases):
+        sizes = case[_A] / case[_R0], case[_KAPPA], MU0 * case[_IP] * case[_R0]
+        estimates[n] = _estimate(*sizes, _family_table(case), fields[n], nodes)
     return estimates
+
+
+@entry_point
+def _estimate_any(
+    epsilon: float, kappa: float, unit: float, table: Doubles, psi: Floats, *lattice: Any
+) -> float:
+    coarse = table[:, :: table.shape[1] // 256]
+    scaled = (coarse / np.abs(coarse).max()).astype(np.float32)
+    return _estimate(epsilon, kappa, unit, scaled, psi, _Lattice(*lattice))

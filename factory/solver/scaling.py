@@ -6,12 +6,10 @@ import numpy as np
 
 from factory.arrays import Doubles, Floats, Records
 from factory.equilibrium.batch import boxes_of
-from factory.equilibrium.boundary import miller_outlines
 from factory.equilibrium.case import Case
 from factory.equilibrium.flux_map import FluxMap
-from factory.equilibrium.limits import EXPONENTS, MU0
-from factory.equilibrium.profiles import power_tables
-from factory.equilibrium.table import CaseTable
+from factory.equilibrium.limits import MU0
+from factory.equilibrium.table import CaseTable, Table
 from factory.mesh.grid import Grid
 from factory.mesh.peak import Peak
 from factory.solver import refinement
@@ -26,7 +24,7 @@ def axes_of(cases: Sequence[Case], reports: Records) -> Doubles:
 
 
 def _currents(cases: Sequence[Case]) -> Doubles:
-    if isinstance(cases, CaseTable):
+    if isinstance(cases, Table):
         return cases.column("Ip")
     return np.array([case.Ip for case in cases])
 
@@ -55,11 +53,10 @@ def _run(
     )
 
 
-def solve_table(cases: CaseTable, settings: Settings, psi: Floats, reports: Records) -> None:
-    outlines = miller_outlines(cases.column("delta"))
-    tables = power_tables(cases.columns(EXPONENTS), cases.column("beta0"), cases.column("hollow"))
-    plan = settings.plan(analytic=True)
-    _run(outlines, True, boxes_of(cases), _currents(cases), tables, plan, psi, reports)
+def solve_table(cases: Table, settings: Settings, psi: Floats, reports: Records) -> None:
+    outlines, tables = cases.outlines(), cases.profile_tables()
+    plan = settings.plan(analytic=isinstance(cases, CaseTable))
+    _run(outlines, cases.symmetric, cases.boxes, _currents(cases), tables, plan, psi, reports)
 
 
 def solve_case(
@@ -83,4 +80,4 @@ def solve_case(
     report = reports[0]
     peak = Peak(float(report["u_axis"]), float(report["x_axis"]), float(report["y_axis"]))
     profile_scale = float(report["amplitude"]) * case.Ip / (box.half_width * box.half_height * size)
-    return FluxMap(boundary, grid, values, MU0 * case.Ip * box.R, peak), profile_scale
+    return FluxMap(box, grid, values, MU0 * case.Ip * box.R, boundary, peak), profile_scale

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from factory.arrays import Integers
-from factory.equilibrium.limits import check_choice, check_whole
+from factory.equilibrium.limits import check_choice, check_grid
 from factory.errors import InputError
 
 DEFAULT_GRID = (101, 161)
 DEFAULT_TOLERANCE = 1e-3
 LABEL_TOLERANCE = 3e-5  # a dataset's default: labels must be finer than the surrogates they judge
+LABEL_TOLERANCES = {"parametric": LABEL_TOLERANCE, "shapes": 1e-4}  # corners converge slowly
 PREDICT_TOLERANCE = 5e-3  # a surrogate's default
 METHODS = ("multigrid", "sor")
 
@@ -39,13 +40,7 @@ class Settings:
     method: str = "multigrid"
 
     def __post_init__(self) -> None:
-        if not isinstance(self.grid, tuple | list) or len(self.grid) != 2:
-            raise InputError(
-                f"grid = {self.grid!r} must be two numbers of points, such as (101, 161)."
-            )
-        for points in self.grid:
-            check_whole("grid size", points, 9, 2049)
-        object.__setattr__(self, "grid", (int(self.grid[0]), int(self.grid[1])))
+        object.__setattr__(self, "grid", check_grid(self.grid, 9, 2049))
         check_tolerance(self.tolerance)
         check_choice("method", self.method, tuple(METHODS))
 

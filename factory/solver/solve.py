@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,9 @@ from factory.equilibrium.batch import Batch
 from factory.equilibrium.case import Case
 from factory.equilibrium.equilibrium import Equilibrium
 from factory.equilibrium.limits import EXAMPLE, check_whole
-from factory.equilibrium.table import CaseTable, as_cases
+from factory.equilibrium.profiles import TransportProfiles
+from factory.equilibrium.table import Table, as_cases
+from factory.equilibrium.transport import settle
 from factory.errors import InputError, SolveError
 from factory.solver import refinement
 from factory.solver.failures import STATUSES, explain
@@ -41,6 +43,8 @@ def solve(
             f"solve takes a Case, not a {type(case).__name__}. See Case.parametric and solve_many."
         )
     settings = Settings(grid, tolerance, method)
+    if isinstance(case.profiles, TransportProfiles):
+        return settle(case, partial(solve, **vars(settings)), tolerance)
     psi, reports = np.empty((1, *settings.grid), np.float32), np.zeros(1, refinement.REPORT)
     flux_map, profile_scale = solve_case(case, settings, psi, reports)
     report = reports[0]
@@ -67,14 +71,16 @@ def solve_many(
     check_whole("threads", threads, 1, 4096)
     psi = _empty_fields(len(cases), *settings.grid)
     reports = np.zeros(len(cases), refinement.REPORT)
-    size = _CHUNK if isinstance(cases, CaseTable) else 1
+    size = _CHUNK if isinstance(cases, Table) else 1
 
     def solve_chunk(start: int) -> None:
         chunk = slice(start, start + size)
-        if isinstance(cases, CaseTable):
+        if isinstance(cases, Table):
             solve_table(cases[chunk], settings, psi[chunk], reports[chunk])
+        elif case := _with_sources(cases[start], settings):
+            solve_case(case, settings, psi[chunk], reports[chunk])
         else:
-            solve_case(cases[start], settings, psi[chunk], reports[chunk])
+            reports["status"][chunk] = refinement.STALLED
 
     starts = range(0, len(cases), size)
     with ThreadPoolExecutor(threads) as pool:
@@ -84,6 +90,16 @@ def solve_many(
     estimates = np.where(failed, np.nan, reports["error_estimate"])
     status, source = STATUSES[reports["status"]], np.full(len(cases), "solver")
     return SolvedBatch(cases, psi, status, estimates, source, settings, reports)
+
+
+def _with_sources(case: Case, settings: Settings) -> Case | None:
+    """The case in terms of p′ and FF′, or None if they can't be found."""
+    if not isinstance(case.profiles, TransportProfiles):
+        return case
+    try:
+        return solve(case, **vars(settings)).settled_case
+    except SolveError:
+        return None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -15,7 +15,7 @@ from deploy.model import Model
 from factory.dataset.sampling import draw_cases
 from factory.dataset.space import Space
 from factory.equilibrium.limits import check_choice
-from factory.equilibrium.table import CaseTable
+from factory.equilibrium.table import Table
 from factory.errors import InputError
 from factory.progress import announce
 from factory.solver.settings import DEFAULT_GRID, PREDICT_TOLERANCE
@@ -67,7 +67,7 @@ def bench(
     return {"rows": rows}
 
 
-def _time_solver(cases: CaseTable, seconds: float) -> Row:
+def _time_solver(cases: Table, seconds: float) -> Row:
     each = cycle(list(cases))
     row = timed_row(
         "solve",
@@ -79,9 +79,10 @@ def _time_solver(cases: CaseTable, seconds: float) -> Row:
     return {"model": "solver"} | row | {"paper_us": 1e3 * SOLVER_MILLISECONDS}
 
 
-def _time_calls(model: Model, cases: CaseTable, seconds: float) -> Iterator[Row]:
+def _time_calls(model: Model, cases: Table, seconds: float) -> Iterator[Row]:
     """What users call. `predict` gets only cases that its guard passes, so that it never solves."""
-    rows, out = cases.columns(model.card["inputs"]), np.empty((len(cases), *model.grid), np.float32)
+    rows: Any = cases if model.files.domain.any_shape else cases.columns(model.card["inputs"])
+    out = np.empty((len(cases), *model.grid), np.float32)
     one = rows[:1], out[:1]
     yield timed_row(
         "flux", lambda: model.flux(*one), lambda: model.flux(rows, out), len(rows), seconds

@@ -11,11 +11,10 @@ from factory.dataset.reader import Dataset
 from factory.errors import InputError
 from factory.progress import announce
 from factory.storage import Location, PathLike
-from psiforge.workflows.outputs import output_folder
+from psiforge.workflows.outputs import REPORT, listed, output_folder, report_file
 from surrogates.metrics import split_errors
 from surrogates.reports.comparison import Comparison, Trial, group_by_seed, numbered
 
-_REPORT = "report.html"
 _MOST_MODELS, _MOST_DATASETS = 100, 10
 
 
@@ -30,12 +29,10 @@ def compare(
     names the models that trained on the cases or the range that they are scored on.
     """
     # A model or a dataset that is given twice counts once.
-    loaded = {
-        m.files.hashes[WEIGHTS]: m for m in map(load, _listed(models, "models", _MOST_MODELS))
-    }
-    opened = {d.hash: d for d in map(Dataset.open, _listed(data, "datasets", _MOST_DATASETS))}
+    loaded = {m.files.hashes[WEIGHTS]: m for m in map(load, listed(models, "models", _MOST_MODELS))}
+    opened = {d.hash: d for d in map(Dataset.open, listed(data, "datasets", _MOST_DATASETS))}
     plan = {"models": list(loaded), "datasets": list(opened)}
-    file = output_folder(None, "reports", "compare", plan) / _REPORT if out is None else _html(out)
+    file = report_file(out or output_folder(None, "reports", "compare", plan) / REPORT)
     comparison = _scored(list(loaded.values()), list(opened.values()))
 
     from surrogates.reports.page import render  # matplotlib is slow to import
@@ -47,21 +44,14 @@ def compare(
     return {"path": str(file), "run_id": run_id, "models": scores, "flags": comparison.flags}
 
 
-def _listed(given: Any, kind: str, most: int) -> list[Any]:
-    items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    if not 1 <= len(items) <= most:
-        raise InputError(f"A report takes 1 to {most} {kind}, not {len(items)}.")
-    return items
-
-
-def _html(out: PathLike | Location) -> Location:
-    file = Location.of(out)
-    if file.suffix not in (".html", ".htm") or file.is_folder():
-        raise InputError(f"The report {file} must be a file that ends in .html.")
-    return file
-
-
 def _scored(models: list[Model], datasets: list[Dataset]) -> Comparison:
+    if any(
+        space.family == "shapes"
+        for space in [*(m.files.space for m in models), *(d.space for d in datasets)]
+    ):
+        raise InputError(
+            "compare is for the paper's family. For shapes, use evaluate and validate."
+        )
     networks = [[model.network_for(dataset) for model in models] for dataset in datasets]
     for dataset in datasets:
         dataset.shards_of("test")
@@ -100,6 +90,6 @@ def _log(plan: dict[str, list[str]], scores: list[dict[str, Any]], page: bytes) 
     for n, (digest, entry) in enumerate(zip(plan["models"], scores, strict=True), 1):
         parameters |= {f"model_{n}": entry["label"], f"model_{n}_weights_sha256": digest}
     run_id = tracking.log_run(client, "compare", parameters, [])
-    tracking.log_file(client, run_id, page, _REPORT)
+    tracking.log_file(client, run_id, page, REPORT)
     client.set_terminated(run_id)
     return run_id

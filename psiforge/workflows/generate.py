@@ -1,30 +1,44 @@
 """psiforge generate."""
 
+import os
+from collections.abc import Iterable
 from pathlib import Path
 
+from factory.case_files import read_cases
 from factory.dataset.generate import generate_dataset
 from factory.dataset.plan import DatasetPlan
+from factory.dataset.presets import PRESETS
 from factory.dataset.reader import Dataset
-from factory.dataset.space import Space
-from factory.solver.settings import DEFAULT_GRID, LABEL_TOLERANCE, Settings
-from factory.storage import PathLike
-from psiforge.workflows.outputs import output_folder
+from factory.dataset.space import MOST_ANCHORS, Space
+from factory.equilibrium.geqdsk.sections import looks_like_geqdsk
+from factory.solver.settings import DEFAULT_GRID, LABEL_TOLERANCES, Settings
+from factory.storage import Location, PathLike
+from psiforge.workflows.outputs import listed, output_folder
 
 
 def generate(
-    space: PathLike,
+    space: PathLike | Iterable[PathLike],
     count: int,
     seed: int = 0,
     out: PathLike | None = None,
     grid: tuple[int, int] = DEFAULT_GRID,
-    tolerance: float = LABEL_TOLERANCE,
+    tolerance: float | None = None,
 ) -> Dataset:
-    """Solve `count` cases of a space ("iid", "ood" or a TOML file) into a folder of Parquet shards.
+    """Solve `count` cases of a space into a folder of Parquet shards.
 
-    The same call after an interruption solves only what is missing.
+    The space is a preset, a TOML file, or the surroundings of some G-EQDSK files. The same call
+    after an interruption solves only what is missing.
     """
-    plan = DatasetPlan(Space.load(space), count, seed, Settings(grid, tolerance))
-    return generate_planned(plan, Path(space).stem, out)
+    sources = [os.fspath(source) for source in listed(space, "files", MOST_ANCHORS)]
+    if len(sources) > 1 or (
+        sources[0] not in PRESETS and looks_like_geqdsk(Location.of(sources[0]))
+    ):
+        drawn = Space.around({source: read_cases(source)[0] for source in sorted(sources)})
+    else:
+        drawn = Space.load(sources[0])
+    tolerance = LABEL_TOLERANCES[drawn.family] if tolerance is None else tolerance
+    plan = DatasetPlan(drawn, count, seed, Settings(grid, tolerance))
+    return generate_planned(plan, Path(min(sources)).stem, out)
 
 
 def generate_planned(plan: DatasetPlan, name: str, out: PathLike | None = None) -> Dataset:

@@ -1,11 +1,15 @@
-"""Where results go when the user does not say."""
+"""What a command is given, and where its results go when the user does not say."""
 
 import hashlib
 import json
+from collections.abc import Iterable
 from typing import Any
 
+from factory.errors import InputError
 from factory.storage import Location, PathLike
 from factory.workspace import workspace
+
+REPORT = "report.html"
 
 
 def output_folder(
@@ -14,3 +18,17 @@ def output_folder(
     """By default, a name that is the same for the same plan, so that a command can continue."""
     digest = hashlib.sha256(json.dumps(plan).encode()).hexdigest()[:8]
     return Location.of(workspace() / group / f"{name}-{digest}" if out is None else out)
+
+
+def listed(given: Any, kind: str, most: int) -> list[Any]:
+    items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not 1 <= len(items) <= most:
+        raise InputError(f"This takes 1 to {most} {kind}, not {len(items)}.")
+    return items
+
+
+def report_file(out: PathLike | Location) -> Location:
+    file = Location.of(out)
+    if file.suffix not in (".html", ".htm") or file.is_folder():
+        raise InputError(f"The report {file} must be a file that ends in .html.")
+    return file

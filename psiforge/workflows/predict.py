@@ -15,12 +15,21 @@ def predict_file(
     cases: PathLike,
     out: PathLike,
     tolerance: float | None = PREDICT_TOLERANCE,
+    *,
+    cocos: int | None = None,
+    out_cocos: int = 1,
+    positive: bool = False,
 ) -> dict[str, Any]:
     """As solve_file, with a model's network answering where it can; see Model.predict."""
     if tolerance is not None:
         check_tolerance(tolerance)
-    table, target = read_cases(cases), output_file(out, cases)
+    table, target = read_cases(cases, cocos), output_file(out, cases)
     loaded = load(model)
     return write_results(
-        table, lambda chunk: loaded.predict_many(chunk, tolerance), loaded.grid, target
+        table,
+        lambda chunk: loaded.predict_many(chunk, tolerance),
+        loaded.grid,
+        target,
+        cocos=out_cocos,
+        positive=positive,
     )

@@ -15,10 +15,22 @@ def solve_file(
     grid: tuple[int, int] = DEFAULT_GRID,
     tolerance: float = DEFAULT_TOLERANCE,
     method: str = Settings.method,
+    *,
+    cocos: int | None = None,
+    out_cocos: int = 1,
+    positive: bool = False,
 ) -> dict[str, Any]:
-    """Solve a TOML, JSON, CSV or Parquet file of cases into a .parquet, .npz or .png file."""
+    """Solve a file of cases, or a G-EQDSK file, into a .parquet, .npz, .geqdsk or .png file.
+
+    `cocos` is for reading a G-EQDSK file, and `out_cocos` and `positive` for writing one.
+    """
     settings = Settings(grid, tolerance, method)
-    table, target = read_cases(cases), output_file(out, cases)
+    table, target = read_cases(cases, cocos), output_file(out, cases)
     return write_results(
-        table, lambda chunk: solve_many(chunk, **vars(settings)), settings.grid, target
+        table,
+        lambda chunk: solve_many(chunk, **vars(settings)),
+        settings.grid,
+        target,
+        cocos=out_cocos,
+        positive=positive,
     )

@@ -47,6 +47,8 @@ def train(
     dataset = Dataset.open(data)
     for split in ("train", "validation"):
         dataset.shards_of(split)
+    if dataset.space.family == "shapes" and recipe == "tuned":
+        encoding = encoding or "lean"
     settings = Recipe.of(
         name,
         dataset.summary()["splits"]["train"],

@@ -8,7 +8,7 @@ from torch import Tensor
 from surrogates.domain import Domain
 from surrogates.layers import Module
 from surrogates.models.architecture import Architecture
-from surrogates.plasmas import FamilyPlasmas
+from surrogates.plasmas import Plasmas
 
 
 class Encoding(Module, ABC):
@@ -23,21 +23,19 @@ class Encoding(Module, ABC):
         x, y = (torch.linspace(-1, 1, points, dtype=torch.float64) for points in domain.grid)
         self.constants(x=x, y=y)
 
-    def fit(self, plasmas: FamilyPlasmas, psi: Tensor) -> None:
+    def fit(self, plasmas: Plasmas, psi: Tensor) -> None:
         """Adapt to some training cases, with their sampled fields, before training starts."""
 
     @abstractmethod
-    def forward(self, network: Architecture, plasmas: FamilyPlasmas) -> Tensor:
+    def forward(self, network: Architecture, plasmas: Plasmas) -> Tensor:
         """ψ [Wb/rad] on the output grid: (n, len(x), len(y))."""
 
     @abstractmethod
-    def sampled_flux(self, network: Architecture, plasmas: FamilyPlasmas) -> Tensor:
+    def sampled_flux(self, network: Architecture, plasmas: Plasmas) -> Tensor:
         """ψ on the sampled nodes, for cases within the trained range."""
 
     @abstractmethod
-    def flux_at(
-        self, network: Architecture, plasmas: FamilyPlasmas, x: Tensor, y: Tensor
-    ) -> Tensor:
+    def flux_at(self, network: Architecture, plasmas: Plasmas, x: Tensor, y: Tensor) -> Tensor:
         """ψ at any points, which like the result are (n, points)."""
 
     @abstractmethod

@@ -5,9 +5,7 @@ import torch
 from torch import Tensor
 
 from surrogates.layers import Module
-from surrogates.plasmas import FamilyPlasmas, Plasmas
-
-_SHAPE_ROWS, _PROFILE_NODES, _MOMENTS = 8, 40, 10
+from surrogates.plasmas import Plasmas
 
 # The flux changes fastest at small exponents n, which a negative offset spreads out.
 _OFFSETS = {
@@ -33,20 +31,20 @@ class Features(Module):
     """For any shape and any profiles."""
 
     spread = 1  # of the values, beside what the architectures' gains are set for
-    count = 2 + 2 * _SHAPE_ROWS + 2 * _MOMENTS
     rows: Tensor
     psi_norm: Tensor
     moments: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, rows: int, moments: int) -> None:
         super().__init__()
-        nodes, weights = np.polynomial.legendre.leggauss(_PROFILE_NODES)
+        self.count = 2 + 2 * rows + 2 * moments
+        nodes, weights = np.polynomial.legendre.leggauss(4 * moments)
         psi_norm = (nodes + 1) / 2
         self.constants(
-            rows=np.polynomial.chebyshev.chebpts1(_SHAPE_ROWS),
+            rows=np.polynomial.chebyshev.chebpts1(rows),
             psi_norm=psi_norm,
             # Cosine moments take any profile, and put unseen exponents near the ones trained on.
-            moments=weights[:, None] * np.cos(np.pi * np.outer(psi_norm, np.arange(_MOMENTS))),
+            moments=weights[:, None] * np.cos(np.pi * np.outer(psi_norm, np.arange(moments))),
         )
 
     def forward(self, plasmas: Plasmas) -> Tensor:
@@ -77,7 +75,7 @@ class FamilyFeatures(Module):
         self.count = 1 + len(self._names)
         self.constants(offsets=[1, *(_OFFSETS[name] for name in self._names)])
 
-    def forward(self, plasmas: FamilyPlasmas) -> Tensor:
+    def forward(self, plasmas: Plasmas) -> Tensor:
         values = torch.cat(
             [plasmas.epsilon, *(plasmas.column[name] for name in self._names)], dim=1
         )

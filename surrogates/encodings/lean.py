@@ -1,7 +1,8 @@
 """The quickest encoding, for a model whose training covers every case that it will be asked.
 
 The network's grid is a plain one over the box, so decoding is two thin matrix products. It has
-none of the tuned encoding's aids to extrapolation, and needs more nodes and more training.
+none of the tuned encoding's aids to extrapolation, and needs more nodes and more training. It is
+the one that takes any shape.
 """
 
 import math
@@ -10,7 +11,7 @@ import torch
 from torch import Tensor
 
 from surrogates.domain import Domain
-from surrogates.encodings.features import FamilyFeatures
+from surrogates.encodings.features import FamilyFeatures, Features
 from surrogates.encodings.scaled import ScaledEncoding, flux_unit
 from surrogates.models.architecture import Architecture
 from surrogates.plasmas import Plasmas, envelope
@@ -27,26 +28,32 @@ def _cosine_weights(nodes: int, points: Tensor) -> Tensor:
     return (torch.cos(math.pi * points[..., None] * modes) * (1 + modes.sign()) / nodes) @ to_modes
 
 
-def _weights(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-    """The nodes cover the upper half only, and cosines mirror it."""
-    return _cosine_weights(_NODES[0], (x / _REACH + 1) / 2), _cosine_weights(_NODES[1], y / _REACH)
-
-
 class LeanEncoding(ScaledEncoding):
     across: Tensor  # (output columns, nodes)
     up: Tensor  # (nodes, output rows)
 
     def __init__(self, domain: Domain, architecture: type[Architecture]) -> None:
-        u, v = ((torch.arange(count) + 0.5) / count for count in _NODES)
-        grid = _REACH * torch.cartesian_prod(2 * u - 1, v).view(*_NODES, 2)
-        super().__init__(domain, architecture, FamilyFeatures(domain.inputs), grid, _SAMPLED_NODES)
-        across, up = _weights(self.x.double(), self.y.double())
+        # Where plasmas are symmetric, the nodes cover the upper half only, and cosines mirror it.
+        self._bottom = -_REACH if domain.any_shape else 0
+        nodes = (_NODES[0], 2 * _NODES[1]) if domain.any_shape else _NODES
+        u, v = ((torch.arange(count) + 0.5) / count for count in nodes)
+        x, y = _REACH * (2 * u - 1), self._bottom + (_REACH - self._bottom) * v
+        grid = torch.cartesian_prod(x, y).view(*nodes, 2)
+        features = (
+            Features(rows=24, moments=16) if domain.any_shape else FamilyFeatures(domain.inputs)
+        )
+        super().__init__(domain, architecture, features, grid, _SAMPLED_NODES)
+        across, up = self._weights(self.x.double(), self.y.double())
         self.constants(across=across, up=up.T.contiguous())
+
+    def _weights(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        u, v = (x / _REACH + 1) / 2, (y - self._bottom) / (_REACH - self._bottom)
+        return _cosine_weights(self.nodes[0], u), _cosine_weights(self.nodes[1], v)
 
     def _flux(self, values: Tensor, plasmas: Plasmas, columns: slice, rows: slice) -> Tensor:
         smooth = self.across[columns] @ ((1 + values) * flux_unit(plasmas)) @ self.up[:, rows]
         return smooth * envelope(self.x[columns], *plasmas.chords(self.y[rows]))
 
     def _interpolate(self, values: Tensor, x: Tensor, y: Tensor, middle: Tensor) -> Tensor:
-        across, up = _weights(x, y)
+        across, up = self._weights(x, y)
         return ((across @ values) * up).sum(2)

@@ -7,7 +7,7 @@ from factory.errors import InputError
 from surrogates.domain import Domain
 from surrogates.encodings.encoding import Encoding
 from surrogates.models.architecture import Architecture
-from surrogates.plasmas import FamilyPlasmas, envelope
+from surrogates.plasmas import Plasmas, envelope
 
 
 class PaperEncoding(Encoding):
@@ -30,7 +30,7 @@ class PaperEncoding(Encoding):
         self._R_reach = ends["R0"][1] + ends["a"][1] - self._R_centre
         self._Z_reach = ends["kappa"][1] * ends["a"][1]
 
-    def forward(self, network: Architecture, plasmas: FamilyPlasmas) -> Tensor:
+    def forward(self, network: Architecture, plasmas: Plasmas) -> Tensor:
         column = plasmas.column
         parameters = torch.cat([column[name] for name in self._inputs], dim=1)
         R = (column["R0"] + column["a"] * self.x - self._R_centre) / self._R_reach
@@ -39,12 +39,10 @@ class PaperEncoding(Encoding):
         psi: Tensor = network((parameters - self.centre) / self.half_range, coordinates)
         return torch.where(envelope(self.x, *plasmas.chords(self.y)) > 0, psi, 0.0)
 
-    def sampled_flux(self, network: Architecture, plasmas: FamilyPlasmas) -> Tensor:
+    def sampled_flux(self, network: Architecture, plasmas: Plasmas) -> Tensor:
         return self.forward(network, plasmas)
 
-    def flux_at(
-        self, network: Architecture, plasmas: FamilyPlasmas, x: Tensor, y: Tensor
-    ) -> Tensor:
+    def flux_at(self, network: Architecture, plasmas: Plasmas, x: Tensor, y: Tensor) -> Tensor:
         raise InputError(
             "The paper encoding gives ψ only on a grid that moves with the boundary. "
             "For points fixed in space, use a model with the tuned encoding, or pf.load()."

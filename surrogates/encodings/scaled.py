@@ -35,15 +35,13 @@ class ScaledEncoding(Encoding):
         grid: Tensor,
         sampled_nodes: tuple[int, int],
     ) -> None:
-        """`grid` holds the network's nodes, and training sees about `sampled_nodes` of a field."""
+        """`grid` holds the network's nodes, and training sees about `sampled_nodes` of a half."""
         super().__init__(domain, architecture)
         self.feature_count, self.nodes = features.count, (grid.shape[0], grid.shape[1])
         (nR, nZ), (columns, rows) = domain.grid, sampled_nodes
         across, up = max(nR // columns, 1), max(nZ // (2 * rows), 1)
-        self.sampled = (
-            slice((across + 1) // 2, nR - 1, across),
-            slice(nZ // 2 + up // 2, nZ - 1, up),
-        )
+        lowest = (up + 1) // 2 if domain.any_shape else nZ // 2 + up // 2
+        self.sampled = slice((across + 1) // 2, nR - 1, across), slice(lowest, nZ - 1, up)
         self.features = features
         self.register_buffer("centre", torch.zeros(features.count))
         # The inputs vary by tenths, and a first layer learns much faster from more.

@@ -23,7 +23,7 @@ class TunedEncoding(ScaledEncoding):
 
     def __init__(self, domain: Domain, architecture: type[Architecture]) -> None:
         grid = mapped_grid(architecture.mapped_nodes)
-        super().__init__(domain, architecture, Features(), grid, _SAMPLED_NODES)
+        super().__init__(domain, architecture, Features(rows=8, moments=10), grid, _SAMPLED_NODES)
         self.decoder = Decoder(self.nodes)
         self.constants(
             trained_ellipticity=ellipticity(torch.tensor(domain.trained_range["kappa"])),

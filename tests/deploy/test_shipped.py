@@ -9,7 +9,8 @@ import psiforge as pf
 from benchmarks.shipped import derivative_errors
 from benchmarks.truth import Probe, fresh_cases
 from deploy import shipped
-from deploy.shipped.rebuild import score
+from deploy.shipped.rebuild_wide import PLAN
+from deploy.shipped.rebuilding import score
 from factory.equilibrium.limits import EXAMPLE, PARAMETERS
 from factory.storage import Location
 from tests.helpers import ROOT, distance, example, python
@@ -34,7 +35,7 @@ def test_it_is_small_and_needs_no_torch_ray_or_mlflow(tmp_path):
 
 @pytest.mark.parametrize(("name", "target"), [("iid", 1e-4), ("ood", 5e-4), ("test", 1e-3)])
 def test_scores_on_its_card_are_true(wide, name, target):
-    measured, claimed = score(wide, name)["rel_l2"], wide.card["scores"][name]["rel_l2"]
+    measured, claimed = score(wide, PLAN, name)["rel_l2"], wide.card["scores"][name]["rel_l2"]
     assert measured == pytest.approx(claimed, rel=0.03)
     assert measured["mean"] <= target
 

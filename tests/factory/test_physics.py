@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from scipy.integrate import dblquad
 
 import psiforge as pf
 from factory.dataset.sampling import draw_cases
@@ -12,47 +11,7 @@ from factory.solver import refinement
 from factory.solver.scaling import solve_case
 from factory.solver.settings import Plan
 from tests.helpers import distance, example
-
-ANGLE = np.linspace(0, 2 * np.pi, 400, endpoint=False)
-
-
-class Solovev:
-    """ψ = C [w² - (R² - R0²)² / 4 - (R² + b) Z² / E²], for constant p′ and FF′."""
-
-    R0, w, E, b, C = 1.5, 0.8, 1.6, 0.4, 0.5
-
-    def __init__(self):
-        R = np.sqrt(self.R0**2 + 2 * self.w * np.cos(ANGLE))
-        Z = self.E * self.w * np.sin(ANGLE) / np.sqrt(R**2 + self.b)
-        pprime = self.C * (2 + 2 / self.E**2) / MU0
-        ffprime = 2 * self.C * self.b / self.E**2
-
-        def height(R):
-            return self.E * np.sqrt(
-                max(self.w**2 - (R**2 - self.R0**2) ** 2 / 4, 0) / (R**2 + self.b)
-            )
-
-        Ip = (
-            2
-            * dblquad(lambda Z, R: R * pprime + ffprime / (MU0 * R), R.min(), R.max(), 0, height)[0]
-        )
-        self.case = pf.Case(
-            pf.PointBoundary(R, Z), pf.TabulatedProfiles([pprime] * 2, [ffprime] * 2), Ip
-        )
-
-    def psi(self, R, Z):
-        core = self.w**2 - (R**2 - self.R0**2) ** 2 / 4 - (R**2 + self.b) * Z**2 / self.E**2
-        return self.C * np.maximum(core, 0)
-
-
-def lopsided(flip=1):
-    """A single-null shape with a corner, and profiles that are not zero at the edge."""
-    t = np.linspace(0, 2 * np.pi, 150)
-    boundary = pf.PointBoundary(
-        1.7 + 0.6 * np.sin(t + 0.3 * np.cos(t)), flip * (2.2 * np.sin(t / 2) - 1.2)
-    )
-    x = np.linspace(0, 1, 65)
-    return pf.Case(boundary, pf.TabulatedProfiles(2e5 * (1.2 - x**2), 0.5 * (1 - x) ** 2), 1.2e6)
+from tests.plasmas import ANGLE, Solovev, lopsided
 
 
 @pytest.mark.parametrize(("method", "bound"), [("multigrid", 5e-6), ("sor", 1e-4)])

@@ -108,7 +108,7 @@ def browse(browser, addresses, folder):
     record = folder / "home" / "ray-dashboard.json"
     assert record.stat().st_mode & 0o077 == 0
     page.goto(addresses["ray"] + "/#/actors")
-    page.get_by_label("Authentication Token").first.fill(json.loads(record.read_text())["token"])
+    page.get_by_role("dialog").locator("input").fill(json.loads(record.read_text())["token"])
     page.get_by_role("button", name="Submit").click()
     expect(page.get_by_text("TrialWorker").first).to_be_visible()
     page.screenshot(path=folder / "ray.png")

@@ -1,0 +1,97 @@
+"""Training a shipped model anew, on a GPU if there is one. It needs no Ray or MLflow."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from deploy.model import Model
+from deploy.packaging import package, score_derived
+from deploy.shipped import FOLDERS
+from factory.dataset.generate import generate_dataset
+from factory.dataset.plan import DatasetPlan
+from factory.dataset.reader import Dataset
+from factory.dataset.sampling import draw_cases, split_of
+from factory.dataset.space import SPLITS, Space
+from factory.equilibrium.table import Table
+from factory.progress import progress_bar
+from factory.solver.settings import DEFAULT_GRID
+from factory.solver.solve import solve_many
+from factory.storage import Location
+from surrogates.checkpoint import load_state, save_state
+from surrogates.metrics import SplitErrors, case_errors
+from surrogates.recipe import Recipe
+from surrogates.surrogate import Blueprint
+from surrogates.training import Training
+
+_WINDOW_BYTES = 4 << 30  # so that all the cases stay on the device
+_SCORED_CASES, _FRESH_SEED = 5_000, 2027
+
+
+def dataset_in(folder: Path, plan: DatasetPlan) -> Dataset:
+    return generate_dataset(plan, Location.of(folder), without_ray=True)
+
+
+def stage(
+    folder: Path,
+    blueprint: Blueprint,
+    recipe: Recipe,
+    data: Callable[[], Dataset],
+    earlier: dict[str, Any] | None = None,
+) -> dict[str, Any]:
+    """Train, unless the folder already has the result."""
+    if not folder.is_dir():
+        dataset, device = data(), torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        torch.set_flush_denormal(True)  # a CPU is many times slower on such tiny numbers
+        training = Training(blueprint, recipe, dataset, device, _WINDOW_BYTES)
+        if earlier:
+            training.surrogate.load_state_dict(earlier["weights"])
+        with progress_bar("Training", recipe.epochs, "epochs") as bar:
+            for entry in training.epochs():
+                bar.set_postfix_str(f"validation error {entry['validation_error']:.4%}", False)
+                bar.update()
+        facts = {"workers": 1, "device": device.type, "dataset": dataset.identity}
+        (unfinished := folder.with_suffix(".partial")).mkdir(exist_ok=True)
+        weights = training.state()["weights"]
+        result = {"weights": weights, "facts": facts, "history": training.history}
+        save_state(result, str(unfinished))
+        unfinished.rename(folder)
+    return load_state(str(folder))
+
+
+def scored_cases(plan: DatasetPlan, name: str) -> Table:
+    """The start of one of the training data's splits, or a fresh draw of another space."""
+    if name not in SPLITS:
+        return draw_cases(Space.load(name), _SCORED_CASES, _FRESH_SEED)
+    ids = np.flatnonzero(split_of(plan.space, plan.count, np.arange(plan.count)) == name)
+    return draw_cases(plan.space, plan.count, plan.seed, ids[:_SCORED_CASES])
+
+
+def score(model: Model, plan: DatasetPlan, name: str) -> dict[str, Any]:
+    cases = scored_cases(plan, name)
+    labels = solve_many(cases, tolerance=plan.settings.tolerance)
+    errors = case_errors(model.flux(cases).psi, labels.psi)[:, labels.ok]
+    return SplitErrors(name, cases[labels.ok], errors[None], int((~labels.ok).sum())).summary(0)
+
+
+def ship(
+    name: str,
+    blueprint: Blueprint,
+    recipe: Recipe,
+    result: dict[str, Any],
+    plan: DatasetPlan,
+    other_spaces: tuple[str, ...] = (),
+) -> None:
+    """The lean encoding knows no grid, so a coarse one can train a model for the default one."""
+    blueprint = replace(blueprint, domain=replace(blueprint.domain, grid=list(DEFAULT_GRID)))
+    files = package(blueprint.build(result["weights"]), recipe, result["facts"])
+    model = Model(files)
+    files.card["scores"] = {part: score(model, plan, part) for part in (*SPLITS, *other_spaces)}
+    files.card["derived_errors"] = score_derived(model)
+    files.card["history"] = result["history"]
+    files.write(Location.of(FOLDERS[name]))
+    for part, scores in files.card["scores"].items():
+        print(f"{part}: mean relative L2 {scores['rel_l2']['mean']:.4%}")

@@ -1,0 +1,169 @@
+"""The quantities that are constant on a flux surface, as functions of ψ̂."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from factory.arrays import Doubles
+from factory.equilibrium.case import Case
+from factory.equilibrium.flux_map import FluxMap
+from factory.equilibrium.limits import MU0
+from factory.equilibrium.surfaces import (
+    LEVELS,
+    OUTERMOST,
+    Surfaces,
+    T,
+    cumulative,
+    place_of,
+    spline,
+)
+from factory.errors import InputError
+
+_FINE = np.linspace(0, 1, 1025)  # in t; for a pedestal that the surfaces themselves would miss
+_FINE_LEVELS = np.sin(np.pi / 2 * _FINE) ** 2
+_FUNCTIONS_OF_F = ("F", "q", "shear", "toroidal_flux", "rho_tor")
+_MEANS_WITH_F = ("dV_drho", "grad_rho", "grad_rho2", "grad_rho2_over_R2", "B2", "trapped_fraction")
+_NEEDS_B0 = "needs the toroidal field. Give the case a B0 [T]."
+
+
+class _Table(dict[str, Any]):
+    def __missing__(self, name: str) -> Any:
+        if name in _FUNCTIONS_OF_F + _MEANS_WITH_F:
+            raise InputError(f"{name} {_NEEDS_B0}")
+        raise KeyError(name)
+
+
+class FluxFunctions:
+    def __init__(self, case: Case, flux_map: FluxMap, scale: float | None) -> None:
+        """`scale` is λ. Without one, it is found from Ip."""
+        self._case, self._map, self._scale = case, flux_map, scale
+        self._psi_axis = flux_map.axis[0]
+
+    @cached_property
+    def surfaces(self) -> Surfaces:
+        return Surfaces(self._map)
+
+    @property
+    def B0(self) -> float:
+        if self._case.B0 is None:
+            raise InputError(f"This {_NEEDS_B0}")
+        return self._case.B0
+
+    def currents_of(self, sources: Doubles) -> Doubles:
+        """What p′ and what FF′ carry [A], from their values at even ψ̂."""
+        nodes, surfaces = np.linspace(0, 1, sources.shape[1]), self.surfaces
+        weights = np.c_[np.ones(len(T)), surfaces.mean_inverse_R2 / MU0]
+        density = spline(weights * surfaces.volume_slope[:, None] / (2 * np.pi))(_FINE).T
+        values = [np.interp(_FINE_LEVELS, nodes, source) for source in sources]
+        return np.trapezoid(density * values, _FINE_LEVELS)
+
+    @cached_property
+    def sources(self) -> Any:
+        """p′ and FF′, along the first axis."""
+        from scipy.interpolate import CubicSpline  # slow to import
+
+        R = self._case.boundary.box.R
+        table = self._case.profiles.table(R) * [[1 / R], [MU0 * R]]
+        scale = self._scale or self._case.Ip / self.currents_of(table).sum()
+        return CubicSpline(np.linspace(0, 1, table.shape[1]), scale * table, axis=1)
+
+    @cached_property
+    def _antiderivatives(self) -> Any:
+        return self.sources.antiderivative()
+
+    def _above_edge(self, which: int, psi_norm: Doubles) -> Doubles:
+        """∫ p′ dψ or ∫ FF′ dψ, from the boundary."""
+        integral = self._antiderivatives
+        return self._psi_axis * (integral(1.0)[which] - integral(psi_norm)[which])
+
+    def pressure(self, psi_norm: Doubles) -> Doubles:
+        return self._case.edge_pressure + self._above_edge(0, psi_norm)
+
+    def F(self, psi_norm: Doubles) -> Doubles:
+        square = (self.B0 * self._case.boundary.box.R) ** 2 + 2 * self._above_edge(1, psi_norm)
+        if (square <= 0).any():
+            raise InputError(
+                f"B0 = {self.B0:g} T is too weak for this plasma, which would expel it. Raise it."
+            )
+        return np.sign(self.B0) * np.sqrt(square)
+
+    @cached_property
+    def _flux_slope(self) -> Doubles:
+        """dΦ/dψ̂ on the surfaces."""
+        return (
+            self.F(LEVELS) * self.surfaces.mean_inverse_R2 * self.surfaces.volume_slope / 2 / np.pi
+        )
+
+    @cached_property
+    def _q(self) -> Any:
+        return spline(abs(self._flux_slope / (2 * np.pi * self._psi_axis)))
+
+    def q(self, psi_norm: Doubles) -> Doubles:
+        return self._q(place_of(psi_norm))[()]
+
+    @cached_property
+    def _toroidal_flux(self) -> Any:
+        return cumulative(self._flux_slope)
+
+    def toroidal_flux(self, psi_norm: Doubles) -> Doubles:
+        return self._toroidal_flux(place_of(psi_norm))
+
+    def rho_tor(self, psi_norm: Doubles) -> Doubles:
+        return np.sqrt(abs(self.toroidal_flux(psi_norm) / self._toroidal_flux(1.0)))
+
+    def psi_norm_at(self, rho_tor: Doubles) -> Doubles:
+        return np.interp(rho_tor, self.rho_tor(_FINE_LEVELS), np.sqrt(_FINE_LEVELS)) ** 2
+
+    def shear(self, psi_norm: Doubles) -> Doubles:
+        t = np.clip(place_of(psi_norm), 1e-9, T[OUTERMOST - 1])  # at both ends it is 0 / 0
+        flux = self._toroidal_flux
+        return 2 * flux(t) * self._q(t, 1) / (self._q(t) * flux(t, 1))
+
+    @cached_property
+    def pressure_integral(self) -> float:
+        """∫ (p - p_edge) dV = ∫ V dp [J]"""
+        volume = spline(self.surfaces.volume)(_FINE)
+        return float(-np.trapezoid(volume, self._above_edge(0, _FINE_LEVELS)))
+
+    @cached_property
+    def poloidal_energy(self) -> float:
+        """∫ B_p² / (2 μ0) dV = π ∫ I dψ [J]"""
+        return float(np.pi * self._psi_axis * cumulative(self.surfaces.current)(np.ones(())))
+
+    def table(self, psi_norm: Doubles) -> dict[str, Any]:
+        surfaces, (pprime, ffprime) = self.surfaces, self.sources(psi_norm)
+        on_surfaces = surfaces.shape | {
+            "volume": surfaces.volume,
+            "area": surfaces.area,
+            "current": surfaces.current,
+            "dV_dpsi": -surfaces.volume_slope / self._psi_axis,
+            "inverse_R": surfaces.mean(surfaces.inverse_R),
+            "inverse_R2": surfaces.mean_inverse_R2,
+            "grad_psi2": surfaces.mean(surfaces.gradient**2),
+        }
+        table = _Table(psi_norm=psi_norm, psi=self._psi_axis * (1 - psi_norm))
+        table |= {"pressure": self.pressure(psi_norm), "pprime": pprime, "ffprime": ffprime}
+        if self._case.B0 is not None:
+            on_surfaces |= self._with_field()
+            table |= {name: getattr(self, name)(psi_norm) for name in _FUNCTIONS_OF_F}
+        columns = spline(np.stack(list(on_surfaces.values()), axis=1))(place_of(psi_norm))
+        table |= zip(on_surfaces, np.moveaxis(columns, -1, 0), strict=True)
+        table["j_tor"] = (pprime + ffprime * table["inverse_R2"] / MU0) / table["inverse_R"]
+        if self._case.B0 is not None:
+            table["trapped_fraction"] = np.sqrt(abs(table["trapped_fraction"]))
+        return table
+
+    def _with_field(self) -> dict[str, Doubles]:
+        surfaces, F = self.surfaces, self.F(LEVELS)
+        rho = self.rho_tor(np.maximum(LEVELS, 1e-8))  # where the innermost surface lies
+        rho_slope = self._flux_slope / (2 * rho * self._toroidal_flux(1.0))
+        gradient = surfaces.gradient * abs(rho_slope / self._psi_axis)[:, None]
+        return {
+            "dV_drho": surfaces.volume_slope / rho_slope * (T > 0),
+            "grad_rho": surfaces.mean(gradient),
+            "grad_rho2": surfaces.mean(gradient**2),
+            "grad_rho2_over_R2": surfaces.mean((gradient * surfaces.inverse_R) ** 2),
+            "B2": surfaces.mean(surfaces.field_squared(F)),
+            "trapped_fraction": surfaces.trapped_fraction(F) ** 2,  # smooth at the axis, if squared
+        }

@@ -1,0 +1,1 @@
+"""G-EQDSK files. docs/machines.md has what is read and written."""

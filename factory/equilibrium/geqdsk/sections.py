@@ -1,0 +1,157 @@
+"""The text of a file, as its numbers and back."""
+
+import math
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from factory.arrays import Doubles
+from factory.equilibrium.boundary import Box
+from factory.errors import InputError
+from factory.storage import Location
+
+FEWEST_POINTS, MOST_POINTS = 9, 2049
+SUFFIXES = (".geqdsk", ".eqdsk")
+
+# Fortran's columns may leave no space between two numbers, nor room for the E of an exponent.
+_TOKEN = re.compile(
+    r"[+-]?\d*\.\d*(?:[ED][+-]?\d+?(?=\d\.|\D|$)|[+-]\d{3}(?![\d.]))?|[+-]?\w+|\S", re.I
+)
+_EXPONENT = re.compile(r"(?<=\d)(?:[dD]|(?=[+-]))")
+_START = re.compile(rb"[^\r\n]*\d[ \t]*[\r\n]+(\s*[+-]?\d*\.\d+[ED][+-]\d\d){5}", re.I)
+_PROFILES = ("fpol", "pres", "ffprim", "pprime")
+_HEADER = 20
+
+
+@dataclass(frozen=True)
+class Sections:
+    title: str
+    box: Box  # of the grid
+    rcentr: float
+    bcentr: float
+    axis: tuple[float, float]
+    levels: list[float]  # ψ on the axis and at the edge, and the header's second copy of both
+    current: float
+    fpol: Doubles
+    pres: Doubles
+    ffprim: Doubles
+    pprime: Doubles
+    psirz: Doubles  # [i, j] at R[i], Z[j]
+    qpsi: Doubles
+    boundary: Doubles  # (2, points)
+
+
+class _Numbers:
+    def __init__(self, text: str) -> None:
+        self.tokens, self._taken = _TOKEN.findall(text), 0
+
+    def take(self, section: str, count: int, finite: bool = True) -> Doubles:
+        tokens, self._taken = self.tokens[self._taken : self._taken + count], self._taken + count
+        if len(tokens) < count:
+            raise InputError(
+                f"the file ends in its {section}, after {len(tokens):,} of {count:,} numbers. "
+                "Copy it again."
+            )
+        try:
+            values = np.array(tokens, np.float64)
+        except ValueError:
+            values = np.array([_number(token, section) for token in tokens])
+        if finite and not np.isfinite(values).all():
+            raise InputError(
+                f"its {section} holds {values[~np.isfinite(values)][0]}. Write it again."
+            )
+        return values
+
+
+def _number(token: str, section: str) -> float:
+    try:
+        return float(_EXPONENT.sub("E", token, count=1))
+    except ValueError:
+        raise InputError(f"its {section} holds {token!r:.30}, which is not a number.") from None
+
+
+def looks_like_geqdsk(file: Location) -> bool:
+    """By its start, since these files have all sorts of names."""
+    if file.suffix in SUFFIXES or not file.is_file():
+        return file.suffix in SUFFIXES
+    with file.filesystem.open_input_file(file.path) as stream:
+        return bool(_START.match(stream.read(1000).lstrip(b"\r\n")))
+
+
+def parse(text: str) -> Sections:
+    """All but the limiter, which a fixed boundary has no use for, and whatever follows that."""
+    title, _, body = text.lstrip("\r\n").replace("\r", "\n").partition("\n")
+    sizes = _grid_sizes(title)
+    numbers = _Numbers(body)
+    nr, nz = next((size for size in sizes if _counts_follow(numbers.tokens, *size)), sizes[0])
+    header = numbers.take("header", _HEADER).tolist()
+    width, height, rcentr, left, middle = header[:5]
+    if not (0 < width < 1e3 and 0 < height < 1e3 and -width < left < 1e3 and abs(middle) < 1e3):
+        raise InputError(
+            f"its grid is {width:g} by {height:g} m, from R = {left:g} m, which no tokamak has."
+        )
+    fpol, pres, ffprim, pprime = (numbers.take(f"section {name}", nr) for name in _PROFILES)
+    psirz = numbers.take("flux map, psirz", nr * nz, finite=False).reshape(nz, nr).T
+    qpsi = numbers.take("section qpsi", nr, finite=False)
+    count = numbers.take("counts of boundary and limiter points", 2)[0]
+    if count < 0 or count % 1:
+        raise InputError(
+            f"{count:g} stands where it should count its boundary points. Its first line gives "
+            f"{nr} x {nz} grid points; check that, and that no line is missing."
+        )
+    boundary = numbers.take("boundary", 2 * int(count)).reshape(-1, 2).T
+    box = Box(left + width / 2, middle, width / 2, height / 2)
+    axis, levels = (header[5], header[6]), [header[n] for n in (7, 8, 11, 17)]
+    facts = title, box, rcentr, header[9], axis, levels, header[10]
+    return Sections(*facts, fpol, pres, ffprim, pprime, psirz, qpsi, boundary)
+
+
+def _grid_sizes(title: str) -> list[tuple[int, int]]:
+    """The pairs that the first line may mean, likeliest first. Some codes add a number to it, and
+    sizes from 1000 up fill their columns."""
+    tail = re.search(r"(\s*\d+)+\s*$", title[-40:].rstrip())
+    words = tail[0].split() if tail else []
+    pairs = [words[-2:], [title.rstrip()[-8:-4], title.rstrip()[-4:]], words[-3:-1]]
+    sizes = [(int(p[0]), int(p[1])) for p in pairs if len(p) == 2 and all(map(_is_count, p))]
+    if not sizes:
+        raise InputError(
+            "it is not a G-EQDSK file, whose first line ends with the grid's points in R and Z."
+        )
+    usable = [size for size in sizes if min(size) >= FEWEST_POINTS and max(size) <= MOST_POINTS]
+    if not usable or (min(sizes[0]) > MOST_POINTS and len(words[-1]) != 8):
+        raise InputError(
+            "its first line asks for {:,} x {:,} grid points. ".format(*sizes[0])
+            + f"Each must be from {FEWEST_POINTS} to {MOST_POINTS:,}."
+        )
+    return usable
+
+
+def _is_count(word: str) -> bool:
+    return word.strip().isdecimal()
+
+
+def _counts_follow(tokens: list[str], nr: int, nz: int) -> bool:
+    end = _HEADER + 5 * nr + nr * nz
+    return end < len(tokens) and _is_count(tokens[end])
+
+
+def to_text(file: Sections) -> str:
+    """In the strict format: (a48, 3i4), then (5e16.9) and (2i5). The limiter is the grid's edge."""
+    (R, Z, w, h), (R_axis, Z_axis), (on_axis, at_edge, *_) = file.box, file.axis, file.levels
+    header = [2 * w, 2 * h, file.rcentr, R - w, Z, R_axis, Z_axis, on_axis, at_edge, file.bcentr]
+    header += [file.current, on_axis, 0, R_axis, 0, Z_axis, 0, at_edge, 0, 0]
+    limiter = np.array(
+        file.box.position(*0.99 * np.array([[-1, 1, 1, -1, -1], [-1, -1, 1, 1, -1]]))
+    )
+    blocks = [np.array(header), *(getattr(file, name) for name in _PROFILES)]
+    lines = ["{:48}{:4}{:4}{:4}\n".format(file.title, 0, *file.psirz.shape)]
+    lines += map(_block, [*blocks, file.psirz.T, file.qpsi])
+    lines += [f"{file.boundary.shape[1]:5}{limiter.shape[1]:5}\n"]
+    return "".join([*lines, _block(file.boundary.T), _block(limiter.T)])
+
+
+def _block(values: Doubles) -> str:
+    flat = np.where(abs(values) < 1e-99, 0.0, values).ravel()  # or the exponent has three digits
+    lines = ["%16.9E" * min(5, len(flat) - 5 * n) for n in range(math.ceil(len(flat) / 5))]
+    return ("\n".join(lines) + "\n") % tuple(flat.tolist())

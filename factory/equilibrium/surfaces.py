@@ -1,0 +1,125 @@
+"""The geometry of flux surfaces, and averages over them.
+
+Surfaces lie at ψ̂ = sin²(π t / 2) for even t. A function of ψ̂ is then smooth in t at the axis, and a
+pedestal or a separatrix gets many of them.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from factory.arrays import Doubles
+from factory.equilibrium.flux_map import FluxMap
+from factory.equilibrium.limits import MU0
+
+T = np.linspace(0, 1, 65)
+LEVELS = np.sin(np.pi / 2 * T) ** 2
+OUTERMOST = -3  # ψ̂ = 0.9976: the last that has averages of its own, inside a separatrix
+
+_RAYS = 128  # twice as many where there is a corner
+_NEAR_X_POINT = 0.1  # B_p at the edge, over its usual size there
+_PITCHES = 20  # for the trapped fraction
+
+
+def place_of(psi_norm: Doubles) -> Doubles:
+    return np.arcsin(np.sqrt(psi_norm)) * 2 / np.pi
+
+
+def spline(values: Doubles) -> Any:
+    """A function of t, from values on the surfaces."""
+    from scipy.interpolate import CubicSpline  # slow to import
+
+    return CubicSpline(T, values)
+
+
+def cumulative(values: Doubles) -> Callable[[Doubles], Doubles]:
+    """∫ values dψ̂ from the axis, as a function of t."""
+    return spline(values * np.pi / 2 * np.sin(np.pi * T)).antiderivative()
+
+
+class Surfaces:
+    """Arrays have a row for each surface, and a column for each ray from the axis."""
+
+    def __init__(self, flux_map: FluxMap) -> None:
+        self._boundary, (R_axis, Z_axis) = flux_map.boundary, flux_map.centre
+        cornered = self._boundary.has_corner
+        angles = np.linspace(0, 2 * np.pi, _RAYS * (1 + cornered), endpoint=False)
+        dR, dZ = flux_map.reach(angles)
+        s, psi_R, psi_Z = flux_map.trace(flux_map.centre, dR, dZ, LEVELS)
+        self.R, self.Z = R_axis + s * dR, Z_axis + s * dZ
+        _, _, w, h = self._boundary.box
+        sector = (dR * dR * h / w + dZ * dZ * w / h) * angles[1]  # dA = sector · s ds
+        self.area = s * s @ sector / 2
+        self.volume = 2 * np.pi * (s * s * (R_axis / 2 + s * dR / 3)) @ sector
+        steepness = np.maximum(abs((psi_R * dR + psi_Z * dZ) / flux_map.axis[0]), 1e-9)
+        self._shells = 2 * np.pi * self.R * s * sector / steepness  # dV/dψ̂ of each sector
+        self._radii, self.gradient = self.R.copy(), np.hypot(psi_R, psi_Z)
+        # Ampère's law, with the sign of Ip.
+        self.current = (self._shells * (self.gradient / self.R) ** 2).sum(1)
+        self.current /= 2 * np.pi * MU0 * flux_map.axis[0]
+        if cornered or steepness[-1].min() < _NEAR_X_POINT * np.median(steepness[-1]):
+            # V′ and q are infinite on a separatrix, and B_p is not.
+            along_R, along_Z = (np.roll(x, -1, 1) - np.roll(x, 1, 1) for x in (self.R, self.Z))
+            loops = ((psi_Z * along_R - psi_R * along_Z) / (2 * MU0 * self.R)).sum(1)
+            self.current[OUTERMOST:] = loops[OUTERMOST:]
+            for values in (self._shells, self._radii, self.gradient):
+                values[OUTERMOST:] = values[OUTERMOST]
+        self.volume_slope = self._shells.sum(1)
+
+    def mean(self, values: Doubles) -> Doubles:
+        """The flux-surface average."""
+        return (self._shells * values).sum(-1) / self.volume_slope
+
+    @cached_property
+    def inverse_R(self) -> Doubles:
+        return 1 / self._radii
+
+    @cached_property
+    def mean_inverse_R2(self) -> Doubles:
+        return self.mean(self.inverse_R**2)
+
+    def field_squared(self, F: Doubles) -> Doubles:
+        return (F[:, None] ** 2 + self.gradient**2) * self.inverse_R**2
+
+    def trapped_fraction(self, F: Doubles) -> Doubles:
+        """1 - ¾ ⟨B²⟩ ∫ λ dλ / ⟨√(1 - λ B)⟩, with λ Bmax = 1 - v⁴ to smooth the upper end."""
+        B = np.sqrt(self.field_squared(F))
+        B /= np.maximum(_extreme(B, B)[0], B.max(1))[:, None]
+        nodes, weights = np.polynomial.legendre.leggauss(_PITCHES)
+        integral = 0.0
+        for v, weight in zip((nodes + 1) / 2, weights, strict=True):
+            pitch = 1 - v**4
+            integral += weight * 2 * v**3 * pitch / self.mean(np.sqrt(1 - pitch * B))
+        trapped = 1 - 0.75 * self.mean(B * B) * integral
+        trapped[0] = 0  # it goes as the root of the radius, so even the innermost surface has some
+        return trapped
+
+    @cached_property
+    def shape(self) -> dict[str, Doubles]:
+        outer, inner = _extreme(self.R, self.Z)[0], -_extreme(-self.R, self.Z)[0]
+        (top, R_top), (depth, R_bottom) = _extreme(self.Z, self.R), _extreme(-self.Z, self.R)
+        edge_R, edge_Z = self._boundary.points()  # exact, even at a corner
+        outer[-1], inner[-1], top[-1], depth[-1] = map(np.max, (edge_R, -edge_R, edge_Z, -edge_Z))
+        inner[-1] *= -1
+        R_top[-1], R_bottom[-1] = edge_R[edge_Z.argmax()], edge_R[edge_Z.argmin()]
+        centre, radius = (outer + inner) / 2, (outer - inner) / 2
+        return {
+            "R_centre": centre,
+            "minor_radius": radius * (T > 0),
+            "elongation": (top + depth) / (2 * radius),
+            "upper_triangularity": (centre - R_top) / radius,
+            "lower_triangularity": (centre - R_bottom) / radius,
+        }
+
+
+def _extreme(values: Doubles, beside: Doubles) -> tuple[Doubles, Doubles]:
+    """Each row's maximum between its rays, and another quantity at that place."""
+    rows, columns = np.arange(len(values)), values.argmax(1) + np.array([[-1], [0], [1]])
+    triples = np.array([each[rows, columns % values.shape[1]] for each in (values, beside)])
+    before, at, after = triples.swapaxes(0, 1)
+    slope, bend = (after - before) / 2, after + before - 2 * at
+    offset = -slope[0] / np.minimum(bend[0], -1e-300)
+    peak, other = at + offset * (slope + offset * bend / 2)
+    return peak, other

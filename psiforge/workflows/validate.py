@@ -1,0 +1,89 @@
+"""psiforge validate."""
+
+from collections import Counter
+from collections.abc import Iterable
+from statistics import median
+from typing import Any
+
+from deploy import shipped
+from deploy.files import WEIGHTS
+from deploy.loading import Source, load
+from deploy.model import Model
+from factory.equilibrium.geqdsk.cocos import Cocos
+from factory.equilibrium.geqdsk.reading import read_geqdsk
+from factory.errors import InputError, SolveError
+from factory.progress import progress_bar
+from factory.solver.solve import solve
+from factory.storage import Location, PathLike
+from psiforge.workflows.outputs import REPORT, listed, output_folder, report_file
+from surrogates.reports.validation import LINKS, Chain, render
+
+_MOST_FILES = 500
+_TOLERANCE = 2e-4  # well below the errors that the solver's answer is to judge
+
+
+def validate(
+    files: PathLike | Iterable[PathLike],
+    model: Source = shipped.ANY_SHAPE,
+    out: PathLike | None = None,
+    cocos: int | None = None,
+) -> dict[str, Any]:
+    """Compare each G-EQDSK file with the solver and with a model's network, in an HTML report.
+
+    A file that fails gets its `error` in the result, and the rest go on. MLflow gets the report.
+    """
+    paths, loaded = [Location.of(path) for path in listed(files, "files", _MOST_FILES)], load(model)
+    Cocos.of(1 if cocos is None else cocos)
+    if not loaded.files.domain.any_shape:
+        raise InputError(
+            f"{model} takes only the nine parameters. Give any-shape, or a model that was trained "
+            "on a space of shapes."
+        )
+    plan = {"files": [path.path for path in paths], "weights": loaded.files.hashes[WEIGHTS]}
+    file = report_file(out or output_folder(None, "reports", "validate", plan) / REPORT)
+    chains = []
+    with progress_bar("Validating", len(paths), "files", delay=1) as bar:
+        for path in paths:
+            chains.append(_chain(path, loaded, cocos))
+            bar.update()
+    page = render(chains, str(model)).encode()
+    file.write_bytes(page)
+    rows = [chain.summary() for chain in chains]
+    errors = {link: [row[link] for row in rows if row[link] is not None] for link in LINKS}
+    overall = {link: {"median": median(e), "max": max(e)} for link, e in errors.items() if e}
+    result = {"files": rows, "statuses": dict(Counter(row["status"] for row in rows))} | overall
+    return result | {"path": str(file), "run_id": _log(plan["weights"], result, overall, page)}
+
+
+def _chain(path: Location, model: Model, cocos: int | None) -> Chain:
+    chain = Chain(str(path))
+    try:
+        chain.stages["file"] = measured = read_geqdsk(path, cocos)
+        chain.notes += measured.notes
+        chain.stages["solver"] = solve(measured.case, model.grid, _TOLERANCE)
+        chain.facts["guard_passes"] = model.predict(measured.case).source == "surrogate"
+        try:
+            chain.stages["surrogate"] = model.predict(measured.case, tolerance=None)
+        except InputError as error:
+            chain.notes.append(str(error))
+        chain.measure()
+    except (InputError, SolveError, OSError) as error:
+        chain.error = str(error)
+        chain.notes = [note for note in chain.notes if note != chain.error]
+    return chain
+
+
+def _log(weights: Any, result: dict[str, Any], overall: dict[str, Any], page: bytes) -> str:
+    from surrogates import tracking  # last, so that a failure of MLflow loses no report
+
+    client = tracking.connect()
+    run_id = tracking.log_run(
+        client, "validate", {"weights_sha256": weights} | result["statuses"], []
+    )
+    for link, values in overall.items():
+        for name, value in values.items():
+            client.log_metric(run_id, f"{link}_{name}", value)
+    client.log_dict(run_id, result, "validation.json")
+    tracking.log_file(client, run_id, page, REPORT)
+    client.set_terminated(run_id)
+    return run_id
