@@ -37,6 +37,7 @@ bench-surrogates: .venv/.installed
 	$(BIN)/python -m benchmarks.ablation
 	$(BIN)/python -m benchmarks.paper_recipe
 	$(BIN)/python -m benchmarks.training
+	$(BIN)/python -m benchmarks.studies
 
 shipped-model: .venv/.installed
 	$(BIN)/python -m deploy.shipped.rebuild_wide

@@ -109,6 +109,10 @@ class Model:
             lambda: unchecked_cases(given, inputs), psi, ok, lambda: self.error_estimate
         )
 
+    def inputs(self, cases: Any) -> Floats:
+        """The rows that an exported artifact takes, for whatever solve_many does."""
+        return self._rows(self._encodable(as_cases(cases, self._names)))
+
     def torch(self, architecture: "str | type[Architecture] | None" = None) -> "FluxAtPoints":
         """A differentiable function of (parameters, R, Z). Give your own class again, if any."""
         if self._any_shape:
@@ -151,6 +155,9 @@ class Model:
         return psi, np.where(faithful, estimates, np.nan)
 
     def _unguarded(self, cases: Sequence[Case]) -> tuple[Floats, Flags]:
+        return self._run(cases, self._encodable(cases))
+
+    def _encodable(self, cases: Sequence[Case]) -> Table:
         table, faithful = self._encode(cases)
         if not (faithful & self._has_fixed_values(table)).all():
             fixed = "".join(f", {name} = {value:g}" for name, value in self._domain.fixed.items())
@@ -158,12 +165,15 @@ class Model:
             raise InputError(
                 f"This network takes only {kind}. Let the solver answer, or train on a wider space."
             )
-        return self._run(cases, table)
+        return table
+
+    def _rows(self, table: Table) -> Floats:
+        return table.values.take(self._columns, 1).astype(np.float32)
 
     def _run(
         self, cases: Sequence[Case], table: Table, out: Floats | None = None
     ) -> tuple[Floats, Flags]:
-        psi, in_range = self.runtime(table.values.take(self._columns, 1).astype(np.float32), out)
+        psi, in_range = self.runtime(self._rows(table), out)
         if self._any_shape and cases is not table:  # the network knows a boundary only very nearly
             for case, field in zip(cases, psi, strict=True):
                 clip(case.boundary.outline, case.boundary.symmetric, copysign(1, case.Ip), field)

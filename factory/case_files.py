@@ -13,8 +13,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from factory.equilibrium.case import Case
-from factory.equilibrium.geqdsk.reading import read_geqdsk
-from factory.equilibrium.geqdsk.sections import looks_like_geqdsk
+from factory.equilibrium.geqdsk.reading import looks_like_geqdsk, read_geqdsk
 from factory.equilibrium.limits import DEFAULTS
 from factory.equilibrium.table import CaseTable, count_known_headings, match_headings
 from factory.errors import InputError
@@ -31,10 +30,7 @@ def read_cases(path: PathLike | Location, cocos: int | None = None) -> Sequence[
     """The cases in a file, by its suffix; or the one of a G-EQDSK file, by any name."""
     file = Location.of(path)
     if looks_like_geqdsk(file):
-        measured = read_geqdsk(file, cocos)
-        for note in measured.notes:
-            announce(f"{file}: {note}")
-        return [measured.case]
+        return [case_of_geqdsk(file, cocos)]
     with naming(file):
         if file.suffix in (".csv", ".tsv", ".txt"):
             cases = _from_delimited(read_text(file))
@@ -52,6 +48,14 @@ def read_cases(path: PathLike | Location, cocos: int | None = None) -> Sequence[
         if not len(cases):
             raise InputError("it holds no cases. Add at least one.")
     return cases
+
+
+def case_of_geqdsk(file: PathLike | Location, cocos: int | None = None) -> Case:
+    """Says on standard error what was not taken as the file has it."""
+    measured = read_geqdsk(file, cocos)
+    for note in measured.notes:
+        announce(f"{file}: {note}")
+    return measured.case
 
 
 def _from_document(document: Any) -> CaseTable:

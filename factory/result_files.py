@@ -13,7 +13,7 @@ from factory.dataset.reader import MANIFEST
 from factory.dataset.rows import open_writer, rows_per_group, to_rows
 from factory.equilibrium.batch import Batch
 from factory.equilibrium.case import Case
-from factory.equilibrium.geqdsk.sections import SUFFIXES
+from factory.equilibrium.geqdsk.reading import SUFFIXES
 from factory.equilibrium.shapes import ShapeTable
 from factory.equilibrium.table import Table
 from factory.errors import InputError

@@ -14,7 +14,7 @@ from surrogates.surrogate import Blueprint
 
 PLAN = DatasetPlan(Space.load("shapes"), 200_000, 0, Settings((41, 49), LABEL_TOLERANCES["shapes"]))
 BLUEPRINT = Blueprint(Spectral, 192, "lean", Domain.of(PLAN.space, PLAN.settings.grid, "lean"))
-_RECIPE = Recipe("lean", "soap", epochs=80, batch_size=512, learning_rate=3e-3)
+_RECIPE = Recipe("lean", "soap", epochs=100, batch_size=512, learning_rate=4e-3)
 
 
 def main() -> None:

@@ -13,10 +13,11 @@ from factory.equilibrium.flux_functions import FluxFunctions
 from factory.equilibrium.flux_map import FluxMap
 from factory.equilibrium.geqdsk.writing import DEFAULT_GRID, geqdsk_text
 from factory.equilibrium.quantities import Quantities
-from factory.storage import Location, PathLike
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from factory.storage import Location, PathLike
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,12 +80,14 @@ class Equilibrium(Quantities):
 
     def write_geqdsk(
         self,
-        path: PathLike | Location,
+        path: "PathLike | Location",
         cocos: int = 1,
         grid: tuple[int, int] = DEFAULT_GRID,
         positive: bool = False,
     ) -> None:
         """`positive` drops the directions of Ip and B0, for codes that take only positive ones."""
+        from factory.storage import Location  # pyarrow is slow to import
+
         Location.of(path).write_bytes(geqdsk_text(self, cocos, grid, positive).encode())
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":

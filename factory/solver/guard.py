@@ -17,7 +17,8 @@ from factory.equilibrium.case import Case
 from factory.equilibrium.limits import COLUMNS, MU0
 from factory.equilibrium.profiles import power_profiles
 from factory.solver.anderson import dot
-from factory.solver.source import look_up, profile_cubics
+from factory.solver.problem import Problem
+from factory.solver.source import Source, look_up, make_source, profile_cubics
 
 _SAMPLED_COLUMNS, _SAMPLED_ROWS = 50, 26  # about so many, in each half
 _MODES = 8  # each way
@@ -52,15 +53,17 @@ def estimate_errors(cases: Doubles, psi: Floats) -> Doubles:
 
 def estimate_error(case: Case, psi: Floats) -> float:
     """The same, for one case of any shape and profiles."""
-    R, _, width, height = case.boundary.box
-    sizes = width / R, height / width, MU0 * case.Ip * R
-    return _estimate_any(*sizes, case.profiles.table(R), psi, *_lattice(*psi.shape, False))
+    boundary, (R, _, width, height) = case.boundary, case.boundary.box
+    problem = boundary.outline, boundary.symmetric, width / R, height / width
+    sources = MU0 * case.Ip * R, case.profiles.table(R)
+    return _estimate_any(*problem, *sources, psi, *_lattice(*psi.shape, False))
 
 
 @cache
 def _lattice(nR: int, nZ: int, symmetric: bool) -> _Lattice:
     """It is passed to numba field by field, which is much quicker than as a whole."""
-    across, up = max(nR // _SAMPLED_COLUMNS, 1), max(nZ // (2 * _SAMPLED_ROWS), 1)
+    columns = _SAMPLED_COLUMNS * (1 if symmetric else 2)  # other cases may have a pedestal
+    across, up = max(nR // columns, 1), max(nZ // (2 * _SAMPLED_ROWS), 1)
     first, k = nZ // 2 if symmetric else 1, np.arange(1.0, 2 * _MODES + 1)[:, None] / 2
     x, y = np.linspace(0, 2, nR)[1:-1:across], np.linspace(0, 2, nZ)[first:-1:up]
     along_y = k[::2] if symmetric else k
@@ -69,12 +72,12 @@ def _lattice(nR: int, nZ: int, symmetric: bool) -> _Lattice:
 
 
 @allocating_kernel
-def _family_table(case: Doubles) -> Floats:
+def _family_source(case: Doubles) -> Source:
     table = np.zeros((2, _INTERVALS + 1), np.float32)
     exponents = case[_N_P], case[_M_P], case[_N_F], case[_M_F]
     for k in range(_INTERVALS):
         table[0, k], table[1, k] = _profiles(_LOG_NODES[k], *exponents, case[_BETA0], case[_HOLLOW])
-    return table
+    return Source(profile_cubics(table), np.float32(0), np.float32(0), 0.0)
 
 
 @kernel
@@ -176,16 +179,16 @@ def _inverted_norm(residual: Floats, lattice: _Lattice, kappa: float) -> float:
 
 
 @kernel
-def _add_edge(u: Floats, r: Floats, edge: tuple[np.float32, np.float32], source: Floats) -> None:
+def _add_edge(u: Floats, r: Floats, profiles: Source, source: Floats) -> None:
     for k in range(len(u)):
-        source[k] += (u[k] > 0) * (r[k] * r[k] * edge[0] + edge[1])
+        source[k] += (u[k] > 0) * (r[k] * r[k] * profiles.edge_pressure + profiles.edge_field)
 
 
 @allocating_kernel
 def _estimate(
-    epsilon: float, kappa: float, unit: float, table: Floats, psi: Floats, lattice: _Lattice
+    epsilon: float, kappa: float, unit: float, profiles: Source, psi: Floats, lattice: _Lattice
 ) -> float:
-    """`unit` is μ0 Ip R0, and `table` the profiles."""
+    """`unit` is μ0 Ip R0."""
     (nR, nZ), symmetric = psi.shape, lattice.symmetric
     cell = (8 if symmetric else 4) * lattice.across * lattice.up / ((nR - 1) * (nZ - 1))
     midplane = (0.5 if nZ % 2 else 0.5 + 0.5 / lattice.up) if symmetric else 1.0
@@ -193,10 +196,11 @@ def _estimate(
     u, r, residual, inner, source = work[0], work[1], work[2], work[3], work[4]
     axis = _on_axis(psi, symmetric)
     _sample(epsilon, kappa, psi, axis, lattice, u, r, residual, inner)
-    look_up(profile_cubics(table), u.ravel(), 1.0, r.ravel(), source.ravel())
-    if table[0, -1] != 0 or table[1, -1] != 0:
-        _add_edge(u.ravel(), r.ravel(), (table[0, -1], table[1, -1]), source.ravel())
+    look_up(profiles.cubics, u.ravel(), 1.0, r.ravel(), source.ravel())
     size, current = _sums(u, r, source, midplane)
+    if profiles.edge_current != 0:  # a sum over nodes would miss it by some tenths of a per cent
+        current += profiles.edge_current / cell
+        _add_edge(u.ravel(), r.ravel(), profiles, source.ravel())
     gain = unit / (axis * kappa * current * cell)
     peak = _add_source(residual.ravel(), np.float32(gain), source.ravel(), inner.ravel())
     residual[:, 0] *= midplane
@@ -209,14 +213,22 @@ def _estimate_all(cases: Doubles, fields: Floats, *lattice: Any) -> Doubles:
     estimates, nodes = np.empty(len(cases)), _Lattice(*lattice)
     for n, case in enumerate(cases):
         sizes = case[_A] / case[_R0], case[_KAPPA], MU0 * case[_IP] * case[_R0]
-        estimates[n] = _estimate(*sizes, _family_table(case), fields[n], nodes)
+        estimates[n] = _estimate(*sizes, _family_source(case), fields[n], nodes)
     return estimates
 
 
 @entry_point
 def _estimate_any(
-    epsilon: float, kappa: float, unit: float, table: Doubles, psi: Floats, *lattice: Any
+    outline: Doubles,
+    symmetric: bool,
+    epsilon: float,
+    kappa: float,
+    unit: float,
+    table: Doubles,
+    psi: Floats,
+    *lattice: Any,
 ) -> float:
     coarse = table[:, :: table.shape[1] // 256]
     scaled = (coarse / np.abs(coarse).max()).astype(np.float32)
-    return _estimate(epsilon, kappa, unit, scaled, psi, _Lattice(*lattice))
+    profiles = make_source(Problem(outline, symmetric, epsilon, kappa), scaled)
+    return _estimate(epsilon, kappa, unit, profiles, psi, _Lattice(*lattice))

@@ -4,13 +4,13 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from factory.case_files import read_cases
+from factory.case_files import case_of_geqdsk
 from factory.dataset.generate import generate_dataset
 from factory.dataset.plan import DatasetPlan
 from factory.dataset.presets import PRESETS
 from factory.dataset.reader import Dataset
 from factory.dataset.space import MOST_ANCHORS, Space
-from factory.equilibrium.geqdsk.sections import looks_like_geqdsk
+from factory.equilibrium.geqdsk.reading import looks_like_geqdsk
 from factory.solver.settings import DEFAULT_GRID, LABEL_TOLERANCES, Settings
 from factory.storage import Location, PathLike
 from psiforge.workflows.outputs import listed, output_folder
@@ -33,7 +33,7 @@ def generate(
     if len(sources) > 1 or (
         sources[0] not in PRESETS and looks_like_geqdsk(Location.of(sources[0]))
     ):
-        drawn = Space.around({source: read_cases(source)[0] for source in sorted(sources)})
+        drawn = Space.around({source: case_of_geqdsk(source) for source in sorted(sources)})
     else:
         drawn = Space.load(sources[0])
     tolerance = LABEL_TOLERANCES[drawn.family] if tolerance is None else tolerance

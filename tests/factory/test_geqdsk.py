@@ -11,6 +11,7 @@ from freeqdsk import geqdsk
 
 import psiforge as pf
 from factory.equilibrium.geqdsk.sections import parse, to_text
+from factory.equilibrium.limits import EXAMPLE
 from tests.helpers import distance, example
 from tests.plasmas import lopsided
 
@@ -117,6 +118,8 @@ FAULTS = {
     "header's axis": ({"axis": lambda _: (0, 0)}, None),
     "no boundary": ({"boundary": lambda points: points[:, :0]}, None),
     "coarse, clockwise": ({"boundary": lambda points: points[:, ::-9]}, None),
+    "another's boundary": ({"boundary": lambda points: points + 0.2}, "were ignored"),
+    "header's edge": ({"levels": lambda levels: [levels[0], 5.0]}, "points' level was used"),
     "no q": ({"qpsi": lambda q: 0 * q}, None),
     "blank outside": ({"psirz": lambda psi: np.minimum(psi, 0)}, None),
     "per Wb": ({"pprime": lambda p: p / (2 * np.pi)}, "p′ is 2π too small"),
@@ -173,6 +176,14 @@ def test_truncated_file_names_the_section(lines, section, text, read):
 def test_other_files_are_refused(change, message, text, read):
     with pytest.raises(pf.InputError, match=message):
         read(change(text))
+
+
+def test_a_file_is_known_by_its_content_and_a_table_is_not_taken_for_one(text, tmp_path):
+    (tmp_path / "shot.txt").write_text(text)
+    row = EXAMPLE | {"beta0": 0.5}
+    np.savetxt(tmp_path / "table.txt", [[*row.values()]], "%.6e", header=" ".join(row))
+    shot, table = (pf.read_cases(tmp_path / name)[0] for name in ("shot.txt", "table.txt"))
+    assert (shot.parameters, table.profiles.beta0) == (None, 0.5)
 
 
 def test_damaged_files_give_an_equilibrium_or_a_clear_error(text, read):

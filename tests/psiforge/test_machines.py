@@ -6,9 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+import torch
 
 import psiforge as pf
 from deploy import shipped
+from deploy.artifacts import build
 from deploy.shipped.rebuild_any_shape import PLAN
 from deploy.shipped.rebuilding import scored_cases
 from factory.dataset.sampling import draw_cases
@@ -85,6 +87,10 @@ def test_what_it_cannot_encode_or_vouch_for_goes_to_the_solver(any_shape):
         any_shape.predict(cases[0], tolerance=None)
 
 
+def test_it_builds_as_an_engine(any_shape, tensorrt):
+    assert len(build(any_shape.files, "tensorrt", "float32").content["model.engine"]) > 1e6
+
+
 def test_it_takes_a_transport_codes_profiles(any_shape):
     x = np.linspace(0, 1, 40)
     given = {"pressure": 5e4 * (1 - x) ** 2, "j_tor": 1.1 - x, "Ip": 1e6}
@@ -133,10 +139,13 @@ def test_a_users_file_gives_a_surrogate_for_that_machine(shot, cluster, tmp_path
     data = pf.generate(shot, 2000, grid=SMALL_GRID, tolerance=1e-3)
     assert data.summary()["statuses"]["ok"] > 1950
     trained = pf.train("spectral", data, epochs=40, learning_rate=8e-3, parameters=4e4, workers=1)
-    assert pf.deploy(trained["uri"], "torchscript")["verified"]
+    script, case = pf.deploy(trained["uri"], "torchscript")["artifact"], pf.read_geqdsk(shot).case
+    model = pf.load(trained["uri"])
+    psi, in_range = torch.jit.load(script)(torch.tensor(model.inputs(case)))
+    assert (distance(psi.numpy(), model.flux(case).psi) < 1e-3, in_range.all()) == (True, True)
     (row,) = pf.validate(shot, trained["uri"])["files"]
     assert row["surrogate_vs_solver"] < 5e-3
-    assert pf.load(trained["uri"]).card["derived_errors"]["li3"]["median"] < 0.02
+    assert model.card["derived_errors"]["li3"]["median"] < 0.02
     with pytest.raises(pf.InputError, match="For shapes, use lean"):
         pf.train("spectral", data, recipe="paper")
 

@@ -17,23 +17,26 @@ from factory.mesh.grid import MARGIN
 from factory.mesh.peak import Peak
 
 _RAYS, _REFINEMENTS, _SHARPEST_TURN = 192, 3, np.radians(7)
-_SAME_LEVEL = 2e-3  # in ψ̂: the header's edge is used if the boundary points lie so near it
+_SAME_LEVEL = 2e-3  # in ψ̂: an edge and boundary points that differ by more get a note
 _ON_SEPARATRIX = 1e-4  # in ψ̂: an X-point no further out than this is a corner
-_OFF_CONTOUR = 0.03  # in ψ̂: boundary points that scatter by more belong to another map
+_OFF_CONTOUR = 0.03  # in ψ̂: what misses the edge by more than this is no guide to it
 _EDGE = np.ones(1)
 
 
-def find_plasma(file: Sections) -> tuple[FluxMap, float]:
-    """The map in the file's unit and positive inside, and the sign that this took."""
+def find_plasma(file: Sections, notes: list[str]) -> tuple[FluxMap, float]:
+    """The map in the file's unit and positive inside, and the sign that this took. Adds notes."""
     psi = file.psirz
     blank = ~np.isfinite(psi) | (psi == psi[0, 0])
     if blank.mean() > 0.05:
         return _with_blank_outside(file, blank)
     if not np.isfinite(psi).all():
         raise InputError("its flux map, psirz, holds values that are not finite. Write it again.")
-    raw = _field(file.box, psi - np.median(psi))
-    axis, edge = _axis_and_edge(file, raw, float(np.median(psi)))
-    sign = np.sign(raw.derivatives(*axis)[0] + np.median(psi) - edge)
+    offset = float(np.median(psi))  # a large one would cost float32 its digits
+    raw, points = _field(file.box, psi - offset), file.boundary[:, file.boundary[0] > 0]
+    axis = _axis(file, raw, points)
+    on_axis, on_points = (raw.derivatives(*where)[0] + offset for where in (axis, points))
+    edge = _edge(np.array(file.levels), float(on_axis), on_points, notes)
+    sign = np.sign(on_axis - edge)
     field = _field(file.box, sign * (psi - edge))
     corners = _x_points(field, axis)
     if corners:  # the innermost closes the plasma off
@@ -70,34 +73,44 @@ def _field(box: Box, psi: Doubles) -> Field:
     return Field(box, *lay_out(np.ascontiguousarray(psi, np.float32)), 1.0)
 
 
-def _axis_and_edge(file: Sections, raw: Field, offset: float) -> tuple[Point, float]:
-    R, Z = file.boundary[:, (file.boundary[0] > 0)]  # some codes pad the list with zeros
-    starts = [file.axis, *([(np.mean([R.min(), R.max()]), Z.mean())] if len(R) >= 3 else [])]
-    found = [point for start in starts if (point := raw.stationary_point(start))]
-    axis = next((point for point in found if not _is_saddle(raw, point)), None)
-    if axis is None:
-        raise InputError(
-            "its flux map has no magnetic axis near R = {:g} m, Z = {:g} m.".format(*file.axis)
-        )
-    on_axis, candidates = raw.derivatives(*axis)[0] + offset, np.array(file.levels)
-    if len(R) < 3:  # the header's pair whose first, or else second, is the map's axis
-        pairs = np.r_[candidates.reshape(2, 2), candidates.reshape(2, 2)[:, ::-1]]
-        pairs = np.r_[pairs, -pairs]
-        misses = abs(pairs[:, 0] - on_axis) / (abs(pairs[:, 1] - on_axis) + 1e-300)
-        if not (misses < 0.01).any():
-            raise InputError("it has no boundary points, and its header's ψ does not fit its map.")
-        return axis, float(pairs[(misses < 0.01).argmax(), 1])
-    on_points = raw.derivatives(R, Z)[0] + offset
-    edge = float(np.median(on_points))
-    depth, scatter = abs(on_axis - edge), np.quantile(abs(on_points - edge), 0.8)
-    if not scatter < _OFF_CONTOUR * depth:
-        raise InputError(
-            f"its boundary is no contour of its flux map: ψ varies along it by {scatter:.2g}, "
-            f"and changes by {depth:.2g} to the axis. Check that the map is not transposed."
-        )
-    candidates = np.r_[candidates, -candidates]
-    nearest = float(candidates[abs(candidates - edge).argmin()])
-    return axis, nearest if abs(nearest - edge) < _SAME_LEVEL * depth else edge
+def _axis(file: Sections, raw: Field, points: Doubles) -> Point:
+    R, Z = points
+    starts = [file.axis, *([(np.mean([R.min(), R.max()]), Z.mean())] if len(R) else [])]
+    for start in starts:
+        if (point := raw.stationary_point(start)) and not _is_saddle(raw, point):
+            return point
+    raise InputError(
+        "its flux map has no magnetic axis near R = {:g} m, Z = {:g} m.".format(*file.axis)
+    )
+
+
+def _edge(stated: Doubles, on_axis: float, on_points: Doubles, notes: list[str]) -> float:
+    """ψ there. The header's values may be swapped or negated, or right in only one copy."""
+    level = float(np.median(on_points)) if len(on_points) >= 3 else np.nan
+    depth = abs(on_axis - level)
+    if depth > 0 and np.quantile(abs(on_points - level), 0.8) < _OFF_CONTOUR * depth:
+        candidates = np.r_[stated, -stated]
+        nearest = float(candidates[abs(candidates - level).argmin()])
+        miss = abs(nearest - level) / depth
+        if miss > _SAME_LEVEL:
+            used = "header's" if miss < _OFF_CONTOUR else "points'"
+            notes.append(
+                f"The file's header and boundary points differ by {miss:.1%} of the flux on where "
+                f"the edge is. The {used} level was used."
+            )
+        return nearest if miss < _OFF_CONTOUR else level
+    pairs = np.r_[stated.reshape(2, 2), stated.reshape(2, 2)[:, ::-1]]
+    for first, second in np.r_[pairs, -pairs]:
+        if abs(first - on_axis) < 0.01 * abs(second - on_axis):
+            if len(on_points):
+                notes.append(
+                    "The file's boundary points are no contour of its map, and were ignored."
+                )
+            return float(second)
+    raise InputError(
+        "neither its boundary points nor its header's ψ fit its flux map. Check that the map is "
+        "not transposed."
+    )
 
 
 def _is_saddle(field: Field, point: Point) -> bool:

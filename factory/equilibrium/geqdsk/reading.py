@@ -21,6 +21,9 @@ from factory.errors import InputError
 from factory.storage import Location, PathLike
 from factory.text_files import naming, read_text
 
+SUFFIXES = (".geqdsk", ".eqdsk")
+
+_START = re.compile(rb"[^\r\n]*\b\d+[ \t]*[\r\n]+(\s*[+-]?\d*\.\d+([ED][+-]\d\d)?){5}", re.I)
 _MOST_BYTES = 80 << 20  # the largest grid fills 68 MB
 _SAME_CURRENT, _SAME_UNIT = 0.01, 0.3
 _MIDDLE = len(LEVELS) // 2  # ψ̂ = 0.5
@@ -30,6 +33,14 @@ _MIDDLE = len(LEVELS) // 2  # ψ̂ = 0.5
 class FileEquilibrium(Equilibrium):
     notes: list[str] = field(default_factory=list)  # on what was not taken as the file has it
     stated_q: Doubles = field(default_factory=lambda: np.zeros(0), repr=False)  # at even ψ̂
+
+
+def looks_like_geqdsk(file: Location) -> bool:
+    """By its start, since these files have all sorts of names."""
+    if file.suffix in SUFFIXES or not file.is_file():
+        return file.suffix in SUFFIXES
+    with file.filesystem.open_input_file(file.path) as stream:
+        return bool(_START.match(stream.read(1000).lstrip(b"\r\n")))
 
 
 def read_geqdsk(path: PathLike | Location, cocos: int | None = None) -> FileEquilibrium:
@@ -50,14 +61,16 @@ def read_geqdsk(path: PathLike | Location, cocos: int | None = None) -> FileEqui
 
 
 def _equilibrium(file: Sections, phi: int) -> FileEquilibrium:
-    flux_map, sign = find_plasma(file)
+    notes: list[str] = []
+    flux_map, sign = find_plasma(file, notes)
     surfaces = Surfaces(flux_map)
-    per_radian, current, notes = _unit_and_current(file, flux_map, surfaces)
+    per_radian, current, doubts = _unit_and_current(file, flux_map, surfaces)
+    notes += doubts
     Ip = phi * math.copysign(current, file.current)
     flux_map = replace(flux_map, unit=math.copysign(per_radian or 1, Ip))
     profiles, remarks = confirmed_sources(file, flux_map, sign * flux_map.unit)
     if per_radian is None and isinstance(profiles, TabulatedProfiles):
-        profiles = ContradictedProfiles(notes[0])
+        profiles = ContradictedProfiles(doubts[0])
     B0 = phi * float(file.fpol[-1]) / flux_map.boundary.box.R
     if B0 * phi * file.bcentr < 0:
         notes.append("The file's F and bcentr differ in sign. That of F was used.")

@@ -9,17 +9,14 @@ import numpy as np
 from factory.arrays import Doubles
 from factory.equilibrium.boundary import Box
 from factory.errors import InputError
-from factory.storage import Location
 
 FEWEST_POINTS, MOST_POINTS = 9, 2049
-SUFFIXES = (".geqdsk", ".eqdsk")
 
 # Fortran's columns may leave no space between two numbers, nor room for the E of an exponent.
 _TOKEN = re.compile(
     r"[+-]?\d*\.\d*(?:[ED][+-]?\d+?(?=\d\.|\D|$)|[+-]\d{3}(?![\d.]))?|[+-]?\w+|\S", re.I
 )
 _EXPONENT = re.compile(r"(?<=\d)(?:[dD]|(?=[+-]))")
-_START = re.compile(rb"[^\r\n]*\d[ \t]*[\r\n]+(\s*[+-]?\d*\.\d+[ED][+-]\d\d){5}", re.I)
 _PROFILES = ("fpol", "pres", "ffprim", "pprime")
 _HEADER = 20
 
@@ -69,14 +66,6 @@ def _number(token: str, section: str) -> float:
         return float(_EXPONENT.sub("E", token, count=1))
     except ValueError:
         raise InputError(f"its {section} holds {token!r:.30}, which is not a number.") from None
-
-
-def looks_like_geqdsk(file: Location) -> bool:
-    """By its start, since these files have all sorts of names."""
-    if file.suffix in SUFFIXES or not file.is_file():
-        return file.suffix in SUFFIXES
-    with file.filesystem.open_input_file(file.path) as stream:
-        return bool(_START.match(stream.read(1000).lstrip(b"\r\n")))
 
 
 def parse(text: str) -> Sections:

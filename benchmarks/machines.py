@@ -1,0 +1,92 @@
+"""Times on real G-EQDSK files, and what TORAX makes of our exports.
+
+python -m benchmarks.machines FILE... [--torax PYTHON]
+"""
+
+import argparse
+import json
+import subprocess
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from freeqdsk import geqdsk
+
+import psiforge as pf
+from deploy.latency import latency
+
+_SECONDS = 0.2
+_TORAX = """
+import json, sys
+from torax._src.geometry.eqdsk import EQDSKConfig
+config = EQDSKConfig(geometry_directory=sys.argv[1], geometry_file="x.geqdsk", cocos=1)
+geo = config.build_geometry()
+columns = geo.Phi_face, geo.volume_face, geo.psi_from_Ip_face
+print(json.dumps([[float(x) for x in column] for column in columns]))
+"""
+
+
+def _with_freeqdsk(file: Path) -> None:
+    with file.open() as stream:
+        geqdsk.read(stream)
+
+
+def _all_quantities(eq: pf.Equilibrium) -> object:
+    fresh = pf.Equilibrium(eq.case, eq.psi, 0, eq.source, eq.profile_scale, eq.known_map)
+    return fresh.profiles(), fresh.li3, fresh.beta_N
+
+
+def _times(file: Path, model: pf.Model) -> dict[str, float]:
+    """[ms]; NaN where freeqdsk refuses the file."""
+    case = pf.read_geqdsk(file).case
+    calls = {
+        "solve": partial(pf.solve, case),
+        "flux": partial(model.flux, case),
+        "unguarded": partial(model.predict, case, None),
+        "predict": partial(model.predict, case),
+        "quantities": partial(_all_quantities, pf.solve(case)),
+        "read": partial(pf.read_geqdsk, file),
+        "freeqdsk": partial(_with_freeqdsk, file),
+    }
+    times = {}
+    for name, call in calls.items():
+        try:
+            times[name] = latency(call, _SECONDS)["median_us"] / 1e3
+        except (ValueError, EOFError):
+            times[name] = np.nan
+    return times
+
+
+def _against_torax(file: Path, python: str) -> str:
+    """Relative differences; in q, on the surfaces that enclose the same toroidal flux."""
+    eq = pf.solve(pf.read_geqdsk(file).case)
+    with tempfile.TemporaryDirectory() as folder:
+        eq.write_geqdsk(Path(folder) / "x.geqdsk", positive=True)
+        output = subprocess.check_output([python, "-c", _TORAX, folder], stderr=subprocess.DEVNULL)
+    flux, volume, psi = np.array(json.loads(output.splitlines()[-1]))
+    rho = np.sqrt(flux / abs(eq.toroidal_flux))
+    excess = volume[-1] / eq.profiles(0.99)["volume"] - 1  # its last surface
+    # TORAX's q is dΦ/dψ, with the ψ that it integrates from the file's current.
+    q = np.diff(flux) / np.diff(psi) / eq.q(rho_tor=(rho[1:] + rho[:-1]) / 2) - 1
+    return f"volume {excess:+.3%}; q {np.median(abs(q)):.3%} median, {abs(q).max():.2%} worst"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="+", type=Path)
+    parser.add_argument("--torax", help="the Python of an environment that has TORAX")
+    options = parser.parse_args()
+    if options.torax:
+        for file in options.files:
+            print(f"{file.stem}: {_against_torax(file, options.torax)}")
+        return
+    model = pf.load("any-shape")
+    rows = [_times(file, model) for file in options.files]
+    for name in rows[0]:
+        times = [row[name] for row in rows]
+        print(f"{name}: median {np.nanmedian(times):.3f} ms, worst {np.nanmax(times):.3f} ms")
+
+
+if __name__ == "__main__":
+    main()
