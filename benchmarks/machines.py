@@ -1,19 +1,22 @@
 """Times on real G-EQDSK files, and what TORAX makes of our exports.
 
-python -m benchmarks.machines FILE... [--torax PYTHON]
+python -m benchmarks.machines FILE... [--torax PYTHON | --tokamaker]
 """
 
 import argparse
 import json
 import subprocess
 import tempfile
+import time
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from freeqdsk import geqdsk
 
 import psiforge as pf
+from benchmarks.peers import TokaMaker
+from benchmarks.truth import Probe
 from deploy.latency import latency
 
 _SECONDS = 0.2
@@ -28,6 +31,8 @@ print(json.dumps([[float(x) for x in column] for column in columns]))
 
 
 def _with_freeqdsk(file: Path) -> None:
+    from freeqdsk import geqdsk  # the peers' environment lacks it
+
     with file.open() as stream:
         geqdsk.read(stream)
 
@@ -72,11 +77,30 @@ def _against_torax(file: Path, python: str) -> str:
     return f"volume {excess:+.3%}; q {np.median(abs(q)):.3%} median, {abs(q).max():.2%} worst"
 
 
+def _against_tokamaker(files: list[Path]) -> None:
+    """Errors are against psiforge at a tolerance of 2e-5."""
+    peer, rows = TokaMaker(), []
+    for file in files:
+        case = pf.read_geqdsk(file).case
+        case = replace(case, Ip=abs(case.Ip))  # it takes no other sign
+        probe, solve = Probe(case, pf.solve(case, tolerance=2e-5).psi_at), peer.prepare(case)
+        started, error, ended = time.perf_counter(), solve(), time.perf_counter()
+        ours = latency(partial(pf.solve, case), _SECONDS)["median_us"] / 1e3
+        errors = probe.error_on_grid(pf.solve(case).psi), error(probe)
+        rows.append([ours, errors[0], 1e3 * (ended - started), errors[1]])
+    summary = "psiforge {:.2f} ms, error {:.1e}; TokaMaker {:.0f} ms, error {:.1e}, in the median."
+    print(summary.format(*np.nanmedian(rows, 0)), f"It failed on {np.isnan(rows).sum()}.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("--torax", help="the Python of an environment that has TORAX")
+    parser.add_argument("--tokamaker", action="store_true", help="needs the peers' environment")
     options = parser.parse_args()
+    if options.tokamaker:
+        _against_tokamaker(options.files)
+        return
     if options.torax:
         for file in options.files:
             print(f"{file.stem}: {_against_torax(file, options.torax)}")

@@ -1,4 +1,4 @@
-"""Other public solvers, set up for the nine-parameter family.
+"""Other public solvers, set up for our cases. veqpy gets only the nine-parameter family.
 
 Each `prepare` does what need not be timed, and returns the call to time. That call returns a
 function that measures its error.
@@ -69,8 +69,8 @@ class Veqpy:
         return solve
 
 
-def _mesh(p: dict[str, float]) -> tuple[Doubles, np.ndarray]:
-    """Triangles of rings on the unit disc, sheared onto the plasma."""
+def _mesh(eq: pf.Equilibrium) -> tuple[Doubles, np.ndarray]:
+    """Triangles of rings on the unit disc, sheared or stretched onto the plasma."""
     counts = (1, 6, 12, 18, 24, 30, 36, 96)
     # The outer polygon has the disc's area, which makes its error far smaller.
     radii = (0, 0.17, 0.34, 0.5, 0.65, 0.79, 0.91, 1 + (2 * np.pi / counts[-1]) ** 2 / 12)
@@ -78,8 +78,12 @@ def _mesh(p: dict[str, float]) -> tuple[Doubles, np.ndarray]:
         [r * np.exp(2j * np.pi * np.arange(n) / n) for r, n in zip(radii, counts, strict=True)]
     )
     s, y = disc.real, disc.imag
-    x = s * np.cos(p["delta"] * y) - y * np.sin(p["delta"] * y)
-    return np.c_[p["R0"] + p["a"] * x, p["kappa"] * p["a"] * y], Delaunay(np.c_[s, y]).simplices
+    if p := eq.case.parameters:
+        x = s * np.cos(p["delta"] * y) - y * np.sin(p["delta"] * y)
+        points = np.c_[eq.case.boundary.box.position(x, y)]
+    else:
+        points = eq.flux_map.centre + abs(disc)[:, None] * np.c_[eq.flux_map.reach(np.angle(disc))]
+    return points, Delaunay(np.c_[s, y]).simplices
 
 
 class TokaMaker:
@@ -91,16 +95,13 @@ class TokaMaker:
         self.solver = OpenFUSIONToolkit.TokaMaker.TokaMaker(OpenFUSIONToolkit.OFT_env(nthreads=1))
 
     def prepare(self, case: pf.Case) -> Timed:
-        p, solver = case.parameters, self.solver
-        assert p
-        points, cells = _mesh(p)
+        ours, solver = pf.solve(case, tolerance=1e-5 if case.parameters else 1e-4), self.solver
+        points, cells = _mesh(ours)
         psi_norm = np.linspace(0, 1, 257)
-        pressure, field = _shapes(p, psi_norm)
-        # It can't be given β0, so it gets the ratio of the two currents that β0 leads to.
-        ours = pf.solve(case, grid=(401, 401), tolerance=1e-5)
-        parts = _shapes(p, np.clip(1 - ours.psi.astype(float) / ours.psi_axis, 0, 1))
-        r = ours.R[:, None] / p["R0"]
-        current_ratio = (0.2 * parts[1] / r).sum() / (0.8 * parts[0] * r).sum()
+        pressure, field = sources = ours.functions.sources(psi_norm)
+        # It scales the two profiles apart, so it gets the ratio of the currents that they carry.
+        of_pressure, of_field = ours.functions.currents_of(sources)
+        pressure, field = pressure / pressure[0], field / field[0]
         solver.reset()
 
         def error(probe: Probe) -> float:
@@ -112,8 +113,8 @@ class TokaMaker:
             solver.setup_mesh(points, cells)
             solver.settings.free_boundary, solver.settings.pm = False, False
             solver.settings.maxits = 200
-            solver.setup(order=3, F0=3.0 * p["R0"])
-            solver.set_targets(Ip=p["Ip"], Ip_ratio=current_ratio)
+            solver.setup(order=3, F0=3.0 * case.boundary.box.R)
+            solver.set_targets(Ip=case.Ip, Ip_ratio=of_field / of_pressure)
             solver.set_profiles(
                 ffp_prof={"type": "linterp", "x": psi_norm, "y": field},
                 pp_prof={"type": "linterp", "x": psi_norm, "y": pressure},

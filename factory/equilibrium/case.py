@@ -93,7 +93,7 @@ class Case:
         nodes = ("psi_norm", psi_norm) if rho_tor is None else ("rho_tor", rho_tor)
         profiles = TransportProfiles(pressure, *current, *nodes)
         curve = boundary if isinstance(boundary, Boundary) else PointBoundary.of(boundary)
-        return cls(curve, profiles, Ip, B0, float(profiles.pressure[-1]))
+        return cls(curve, profiles, Ip, B0, max(float(profiles.pressure[-1]), 0))
 
     @property
     def parameters(self) -> dict[str, float] | None:

@@ -143,7 +143,7 @@ class TransportProfiles(Profiles):
         self.kind, self.coordinate = kind, coordinate  # j_tor or ffprime; psi_norm or rho_tor
         given = {"pressure": pressure, kind: current}
         self.pressure, self.current, self.nodes = _on_nodes(given, coordinate, nodes)
-        if self.pressure.min() < 0:
+        if self.pressure.min() < -0.02 * self.pressure.max():  # a fit may dip a little below 0
             raise InputError(f"The pressure falls to {self.pressure.min():g} Pa. Keep it above 0.")
         if not self.current.any():
             raise InputError(f"{kind} is zero everywhere, so no scale of it can meet Ip.")
