@@ -30,9 +30,11 @@ _KILLED = "Its process died, as it would if the system ran out of memory."
 def sweep(job: Job, search: PointsInTurn, ledger: Ledger) -> None:
     encodings = job.networks.study.ranges["encoding"]
     prepared = {encoding: job.prepare(encoding) for encoding in encodings}
+    worker = tune.with_parameters(TrialWorker, job=job, prepared=prepared)
+    worker.__qualname__ = TrialWorker.__name__  # which Ray's dashboard shows
     with environment(_SETTINGS), _quiet_tune(), _marking_interruption(search, ledger):
         tune.run(
-            tune.with_parameters(TrialWorker, job=job, prepared=prepared),
+            worker,
             name="tune",
             storage_path=(job.folder / SCRATCH).path,
             storage_filesystem=job.folder.filesystem,

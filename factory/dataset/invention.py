@@ -13,6 +13,7 @@ Uniform = Callable[[], Doubles]  # each call gives a new column of numbers betwe
 Pair = tuple[Doubles, Doubles]
 
 _SHAPE_WAVES, _PROFILE_WAVES = 8, 10
+_FINE_WAVES, _FIT_WIGGLE, _ARC_POINTS = 20, 0.2, 200
 _BOUNDARY_WIGGLE, _PROFILE_WIGGLE = 0.16, 0.5  # of the first wave, at a spread of 1
 
 
@@ -23,8 +24,19 @@ def invent(drawn: dict[str, Doubles], anchors: Doubles, uniform: Uniform) -> Sha
         left, right, pressure, field = _between(anchors, uniform)
         middle, half = (right + left) / 2, (right - left) / 2
     else:
-        middle, half = _boundary(drawn, uniform)
+        share = drawn["variety"]
+        first, second = np.array(_boundary(drawn, uniform)), np.array(_arcs(drawn, uniform))
+        middle, half = first + share * (second - first)
         pressure, field = _profiles(drawn, uniform)
+        # These waves crowd towards the axis and the edge, as the knots of a fit do.
+        knots, size = np.linspace(0, np.pi, CHORDS), _FIT_WIGGLE * share * uniform()
+        ripple = size * _waves(knots, _FINE_WAVES, uniform, 0.9)
+        pressure = pressure + drawn["beta0"] * ripple
+        field = (
+            field
+            + size * _waves(knots, _FINE_WAVES, uniform, 0.9)
+            - uniform() * drawn["beta0"] * ripple
+        )
     size, angles = _BOUNDARY_WIGGLE * spread, np.arccos(CHORD_ROWS)
     middle = middle + size * _waves(angles, _SHAPE_WAVES, uniform)
     half = half * np.exp(size * _waves(angles, _SHAPE_WAVES, uniform))
@@ -78,6 +90,34 @@ def _boundary(drawn: dict[str, Doubles], uniform: Uniform) -> Pair:
     return -y * np.sin(shear), np.sqrt(square)
 
 
+def _arcs(drawn: dict[str, Doubles], uniform: Uniform) -> Pair:
+    """The same, for four cubic Bézier arcs between the outermost points. Their curvature jumps where
+    they meet, and each has its own squareness."""
+    t = np.linspace(0, 1, _ARC_POINTS)
+    weights = (1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t * t * (1 - t), t**3
+    waists = {side: _within(-0.3, 0.3, uniform) * uniform() for side in (-1, 1)}
+    paths: dict[int, list[Doubles]] = {-1: [], 1: []}
+    for end in (-1, 1):
+        tip = -np.clip(drawn["delta"] + _within(-0.35, 0.35, uniform), -0.85, 0.92)
+        cornered, lean = uniform() < 0.45, _within(-0.25, 0.25, uniform) - 0.55 * tip
+        for side, waist in waists.items():
+            # The tangent's angle from the horizontal, in metres; an X-point's two add up to 90°.
+            angle = cornered * (np.pi / 4 - side * lean + _within(-0.15, 0.15, uniform))
+            run, rise = abs(side - tip), abs(end - waist)
+            slope = np.tan(np.clip(angle, 0, 1.5)) / drawn["kappa"]
+            handle = _within(0.3, 0.7, uniform) * np.minimum(run, 0.7 * rise / (slope + 1e-9))
+            climb = _within(0.35, 0.7, uniform) * (rise - slope * handle)
+            xs = side, side, tip + side * handle, tip
+            ys = waist, waist + end * climb, end * (1 - slope * handle), end
+            arc = [sum(w * c for w, c in zip(weights, each, strict=True)) for each in (xs, ys)]
+            paths[side].append(np.array(np.broadcast_arrays(*arc))[..., ::end])
+    left, right = (
+        np.array([np.interp(CHORD_ROWS, y, x) for x, y in zip(*np.dstack(path), strict=True)])
+        for path in paths.values()
+    )
+    return (right + left) / 2, (right - left) / 2
+
+
 def _profiles(drawn: dict[str, Doubles], uniform: Uniform) -> Pair:
     """R p′ and FF′ / (μ0 R). FF′ may make up for p′, and so change sign, as it does at high β."""
     pressure, current = _profile(uniform, 1.5), _profile(uniform, 0.5)
@@ -100,10 +140,10 @@ def _profile(uniform: Uniform, tallest_pedestal: float) -> Doubles:
     return profile / _mean(profile)
 
 
-def _waves(angles: Doubles, count: int, uniform: Uniform) -> Doubles:
+def _waves(angles: Doubles, count: int, uniform: Uniform, decay: float = 1.5) -> Doubles:
     total = np.zeros(CHORDS)
     for k in range(1, count + 1):
-        total = total + _within(-1, 1, uniform) * np.cos(k * angles) / k**1.5
+        total = total + _within(-1, 1, uniform) * np.cos(k * angles) / k**decay
     return total
 
 

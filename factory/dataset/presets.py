@@ -54,6 +54,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "Ip": 1e6,
         "beta0": [0.0, 1.4],
         "spread": [0.0, 1.0],
+        "variety": [0.0, 1.0],
     }
     | _MOSTLY_TRAINING,
 }

@@ -18,7 +18,12 @@ from factory.equilibrium.table import CaseTable, Table
 Words = NDArray[np.uint64]
 
 _ROUNDS = 6
-_STREAMS = (*COLUMNS, "epsilon", "spread")  # of random numbers; a made-up shape takes more
+_STREAMS = (
+    *COLUMNS,
+    "epsilon",
+    "spread",
+    "variety",
+)  # of random numbers; a made-up shape takes more
 
 
 def _scramble(words: Words) -> Words:

@@ -28,7 +28,7 @@ SPLITS = ("train", "validation", "test")
 _DEFAULT_SPLITS = {"train": 0.6, "validation": 0.2, "test": 0.2}
 _OTHER_KEYS = ("splits", "skew", "base", "family")
 _SHAPE_KEYS = ("R0", "epsilon", "kappa", "Ip", "spread")
-_INVENTED_KEYS = ("delta", "beta0")  # where there are no anchors
+_INVENTED_KEYS = ("delta", "beta0", "variety")  # where there are no anchors
 _MARGINS = {"R0": 0.05, "epsilon": 0.08, "kappa": 0.1, "Ip": 0.3}  # round a user's cases
 MOST_ANCHORS = 500
 

@@ -35,6 +35,7 @@ LIMITS = {
     "edge_pressure": Limit(0, 1e9, "Pa"),
     "epsilon": Limit(1e-3, 0.99),  # a / R0
     "spread": Limit(0, 2),  # of a space of shapes
+    "variety": Limit(0, 1),
 }
 PARAMETERS = ("R0", "a", "kappa", "delta", "Ip", "n_p", "m_p", "n_f", "m_f")
 EXPONENTS = PARAMETERS[5:]

@@ -25,6 +25,7 @@ _MODES = 8  # each way
 # The error is seldom above _SAFETY * (the largest r j / ∫ j dx dy) ** _DRIFT times the rough one.
 # These were fitted on draws with seed 777, which no model is trained or tested on.
 _SAFETY, _DRIFT, _FLATTEST = 1.9, 0.3, 0.7
+_SHAPES_SHARE = 0.7  # of that, for any shape, whose residual lies nearer the edge and matters less
 _INTERVALS = 64  # of the profiles' table
 _LOG_NODES = np.log(np.maximum(np.linspace(0, 1, _INTERVALS + 1), 1e-300))
 _R0, _A, _KAPPA, _IP, _N_P, _M_P, _N_F, _M_F, _BETA0, _HOLLOW = (
@@ -56,7 +57,7 @@ def estimate_error(case: Case, psi: Floats) -> float:
     boundary, (R, _, width, height) = case.boundary, case.boundary.box
     problem = boundary.outline, boundary.symmetric, width / R, height / width
     sources = MU0 * case.Ip * R, case.profiles.table(R)
-    return _estimate_any(*problem, *sources, psi, *_lattice(*psi.shape, False))
+    return _SHAPES_SHARE * _estimate_any(*problem, *sources, psi, *_lattice(*psi.shape, False))
 
 
 @cache

@@ -101,7 +101,7 @@ def browse(browser, addresses, folder):
 
     page.goto(addresses["mlflow"].replace("models", "experiments/1/runs"))
     page.locator(".ag-row button").first.click()
-    for text in (f"{SMALL}-trial1 (stopped)", f"{LARGE}-trial0"):
+    for text in (f"stopped: {SMALL}-trial1", f"{LARGE}-trial0"):
         expect(page.get_by_text(text).first).to_be_visible()
     page.screenshot(path=folder / "mlflow.png")
 

@@ -61,7 +61,7 @@ class MlflowRuns:
             for key in ("parameters", "latency_us", "training_seconds", *TEST_ERRORS):
                 if (value := getattr(trial, key)) is not None:
                     metrics.append(Metric(key, value, now, 0))
-            name = trial.name if state == COMPLETE else f"{trial.name} ({state})"
+            name = trial.name if state == COMPLETE else f"{state}: {trial.name}"  # ends get cut off
             self.client.update_run(run, name=name)
             ended = int(1000 * (trial.ended or trial.started))
             self.client.set_terminated(run, _STATUSES.get(trial.state, "FAILED"), ended)
