@@ -8,6 +8,7 @@ import json
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -45,7 +46,7 @@ def _all_quantities(eq: pf.Equilibrium) -> object:
 def _times(file: Path, model: pf.Model) -> dict[str, float]:
     """[ms]; NaN where freeqdsk refuses the file."""
     case = pf.read_geqdsk(file).case
-    calls = {
+    calls: dict[str, Callable[[], object]] = {
         "solve": partial(pf.solve, case),
         "flux": partial(model.flux, case),
         "unguarded": partial(model.predict, case, None),

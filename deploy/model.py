@@ -52,9 +52,8 @@ class Model:
         )
         self._any_shape, self._encode = self._domain.any_shape, self._domain.table.encoding
         self._takes_arrays = self._domain.fixed.items() <= DEFAULTS.items() and not self._any_shape
-        self._names = (
-            PARAMETERS if self._any_shape else self._domain.inputs
-        )  # of an array's columns
+        # Those that the columns of an array may have.
+        self._names = PARAMETERS if self._any_shape else self._domain.inputs
         self._columns = self._domain.table.positions(*self._domain.inputs)
 
     def __repr__(self) -> str:

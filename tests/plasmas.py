@@ -3,6 +3,8 @@
 import numpy as np
 
 import psiforge as pf
+from factory.dataset.sampling import draw_cases
+from factory.dataset.space import Space
 from factory.equilibrium.limits import MU0
 
 ANGLE = np.linspace(0, 2 * np.pi, 400, endpoint=False)
@@ -64,3 +66,11 @@ def lopsided(flip=1):
     )
     x = np.linspace(0, 1, 65)
     return pf.Case(boundary, pf.TabulatedProfiles(2e5 * (1.2 - x**2), 0.5 * (1 - x) ** 2), 1.2e6)
+
+
+def single_null():
+    """A gentler one, of the kind that the shipped model was trained on."""
+    usual = {"R0": 1.7, "epsilon": 0.35, "kappa": 1.7, "delta": 0.3, "Ip": 1.2e6, "beta0": 0.5}
+    space = Space.from_dict({"base": "shapes", "spread": 0, "variety": 0} | usual)
+    boundary = next(c.boundary for c in draw_cases(space, 20, 0) if c.boundary.has_corner)
+    return pf.Case(boundary, lopsided().profiles, 1.2e6, 2.0)

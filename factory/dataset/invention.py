@@ -91,8 +91,8 @@ def _boundary(drawn: dict[str, Doubles], uniform: Uniform) -> Pair:
 
 
 def _arcs(drawn: dict[str, Doubles], uniform: Uniform) -> Pair:
-    """The same, for four cubic Bézier arcs between the outermost points. Their curvature jumps where
-    they meet, and each has its own squareness."""
+    """The same, for four cubic Bézier arcs between the outermost points. Their curvature jumps
+    where they meet, and each has its own squareness."""
     t = np.linspace(0, 1, _ARC_POINTS)
     weights = (1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t * t * (1 - t), t**3
     waists = {side: _within(-0.3, 0.3, uniform) * uniform() for side in (-1, 1)}
@@ -107,10 +107,10 @@ def _arcs(drawn: dict[str, Doubles], uniform: Uniform) -> Pair:
             slope = np.tan(np.clip(angle, 0, 1.5)) / drawn["kappa"]
             handle = _within(0.3, 0.7, uniform) * np.minimum(run, 0.7 * rise / (slope + 1e-9))
             climb = _within(0.35, 0.7, uniform) * (rise - slope * handle)
-            xs = side, side, tip + side * handle, tip
-            ys = waist, waist + end * climb, end * (1 - slope * handle), end
+            xs = side + 0 * tip, side + 0 * tip, tip + side * handle, tip
+            ys = waist, waist + end * climb, end * (1 - slope * handle), end + 0 * tip
             arc = [sum(w * c for w, c in zip(weights, each, strict=True)) for each in (xs, ys)]
-            paths[side].append(np.array(np.broadcast_arrays(*arc))[..., ::end])
+            paths[side].append(np.array(arc)[..., ::end])
     left, right = (
         np.array([np.interp(CHORD_ROWS, y, x) for x, y in zip(*np.dstack(path), strict=True)])
         for path in paths.values()

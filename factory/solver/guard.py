@@ -18,14 +18,14 @@ from factory.equilibrium.limits import COLUMNS, MU0
 from factory.equilibrium.profiles import power_profiles
 from factory.solver.anderson import dot
 from factory.solver.problem import Problem
-from factory.solver.source import Source, look_up, make_source, profile_cubics
+from factory.solver.source import Source, axis_density, look_up, make_source, profile_cubics
 
 _SAMPLED_COLUMNS, _SAMPLED_ROWS = 50, 26  # about so many, in each half
 _MODES = 8  # each way
 # The error is seldom above _SAFETY * (the largest r j / ∫ j dx dy) ** _DRIFT times the rough one.
 # These were fitted on draws with seed 777, which no model is trained or tested on.
 _SAFETY, _DRIFT, _FLATTEST = 1.9, 0.3, 0.7
-_SHAPES_SHARE = 0.7  # of that, for any shape, whose residual lies nearer the edge and matters less
+_HOLLOWEST = 9.0
 _INTERVALS = 64  # of the profiles' table
 _LOG_NODES = np.log(np.maximum(np.linspace(0, 1, _INTERVALS + 1), 1e-300))
 _R0, _A, _KAPPA, _IP, _N_P, _M_P, _N_F, _M_F, _BETA0, _HOLLOW = (
@@ -57,7 +57,7 @@ def estimate_error(case: Case, psi: Floats) -> float:
     boundary, (R, _, width, height) = case.boundary, case.boundary.box
     problem = boundary.outline, boundary.symmetric, width / R, height / width
     sources = MU0 * case.Ip * R, case.profiles.table(R)
-    return _SHAPES_SHARE * _estimate_any(*problem, *sources, psi, *_lattice(*psi.shape, False))
+    return _estimate_any(*problem, *sources, psi, *_lattice(*psi.shape, False))
 
 
 @cache
@@ -180,6 +180,18 @@ def _inverted_norm(residual: Floats, lattice: _Lattice, kappa: float) -> float:
 
 
 @kernel
+def _hollowness(profiles: Source) -> float:
+    """The current density's peak over its value on the axis, where ψ is then only loosely held."""
+    on_axis, edge = abs(axis_density(profiles)), profiles.edge_pressure + profiles.edge_field
+    peak = on_axis
+    for interval in range(len(profiles.cubics) // 4, len(profiles.cubics)):  # not the pedestal
+        peak = max(
+            peak, abs(edge + profiles.cubics[interval, 0, 0] + profiles.cubics[interval, 0, 1])
+        )
+    return peak / max(on_axis, peak / _HOLLOWEST)
+
+
+@kernel
 def _add_edge(u: Floats, r: Floats, profiles: Source, source: Floats) -> None:
     for k in range(len(u)):
         source[k] += (u[k] > 0) * (r[k] * r[k] * profiles.edge_pressure + profiles.edge_field)
@@ -206,7 +218,8 @@ def _estimate(
     peak = _add_source(residual.ravel(), np.float32(gain), source.ravel(), inner.ravel())
     residual[:, 0] *= midplane
     rough = _inverted_norm(residual, lattice, kappa) * math.sqrt(cell / size)
-    return _SAFETY * max(peak / (abs(current) * cell), _FLATTEST) ** _DRIFT * rough
+    drift = max(peak / (abs(current) * cell), _FLATTEST) ** _DRIFT
+    return _SAFETY * drift * math.sqrt(_hollowness(profiles)) * rough
 
 
 @entry_point

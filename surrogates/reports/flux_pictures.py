@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import Final
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,7 +16,7 @@ from surrogates.reports.charts import literal
 from surrogates.reports.tables import percent
 
 _MODELS_IN_A_ROW = 3
-_LINES: Final = (("0.7", "-", 2.5), ("C3", "--", 1), ("C0", ":", 1.5))
+_LINES: tuple[tuple[str, Any, float], ...] = (("0.7", "-", 2.5), ("C3", "--", 1), ("C0", ":", 1.5))
 
 
 def _draw_map_of(ax: Axes, solved: Equilibrium, one: np.ndarray, other: np.ndarray) -> str:

@@ -81,7 +81,7 @@ def test_encoding_takes_shapes_and_profiles_from_any_source():
     family = FamilyPlasmas(
         {name: torch.tensor([[float(value)]]) for name, value in values.items()}, {}
     )
-    torch.testing.assert_close(Features()(Ellipse()), Features()(family))
+    torch.testing.assert_close(Features(8, 10)(Ellipse()), Features(8, 10)(family))
 
 
 def test_optional_parameters_are_inputs_only_if_they_varied():
