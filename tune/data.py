@@ -40,12 +40,12 @@ class Source:
                 f"{key} = {given!r} must be a dataset's folder, or a table such as "
                 '{space = "iid", count = 10000}.'
             )
-        settings: dict[str, Any] = _DEFAULTS[key] | {"grid": grid, "tolerance": None}
-        check_keys(given, settings)
+        settings: dict[str, Any] = _DEFAULTS[key] | {"grid": grid}
+        check_keys(given, (*settings, "tolerance"))
         settings |= given
         name = str(settings["space"])
         space = Space.load(name if name in PRESETS else _located(name, beside))
-        solver = Settings(settings["grid"], settings["tolerance"] or LABEL_TOLERANCES[space.family])
+        solver = Settings(settings["grid"], given.get("tolerance", LABEL_TOLERANCES[space.family]))
         plan = DatasetPlan(space, as_whole(settings["count"]), settings["seed"], solver)
         return cls(posixpath.splitext(posixpath.basename(name))[0], plan)
 

@@ -107,8 +107,9 @@ def _arcs(drawn: dict[str, Doubles], uniform: Uniform) -> Pair:
             slope = np.tan(np.clip(angle, 0, 1.5)) / drawn["kappa"]
             handle = _within(0.3, 0.7, uniform) * np.minimum(run, 0.7 * rise / (slope + 1e-9))
             climb = _within(0.35, 0.7, uniform) * (rise - slope * handle)
-            xs = side + 0 * tip, side + 0 * tip, tip + side * handle, tip
-            ys = waist, waist + end * climb, end * (1 - slope * handle), end + 0 * tip
+            flank, top = np.full_like(tip, side), np.full_like(tip, end)
+            xs = flank, flank, tip + side * handle, tip
+            ys = waist, waist + end * climb, end * (1 - slope * handle), top
             arc = [sum(w * c for w, c in zip(weights, each, strict=True)) for each in (xs, ys)]
             paths[side].append(np.array(arc)[..., ::end])
     left, right = (

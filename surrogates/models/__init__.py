@@ -25,8 +25,8 @@ def architecture_name(architecture: "str | type[Architecture]") -> str:
     """One of ours, or package:Class for a user's own."""
     if isinstance(architecture, type):
         architecture = f"{architecture.__module__}:{architecture.__name__}"
-    name = {path: ours for ours, path in ARCHITECTURES.items()}.get(architecture, architecture)
-    if name not in ARCHITECTURES and not re.fullmatch(r"\w+(\.\w+)*:\w+", str(name)):
+    name = {path: ours for ours, path in ARCHITECTURES.items()}.get(text := str(architecture), text)
+    if name not in ARCHITECTURES and not re.fullmatch(r"\w+(\.\w+)*:\w+", name):
         raise InputError(
             f"The architecture {name!r} must be one of: {', '.join(ARCHITECTURES)}; "
             "or a class of your own, as in mypackage:Net."

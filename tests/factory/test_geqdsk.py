@@ -170,6 +170,7 @@ def test_truncated_file_names_the_section(lines, section, text, read):
         (lambda text: "EFIT 3 97 64" + text[60:], "stands where it should count"),
         (lambda text: text[:9000] + "*" * 16 + text[9016:], "psirz holds '"),
         (lambda text: "R0,a\n1,2", "not a G-EQDSK file"),
+        (lambda text: "1" * 60 + "x" + text[60:], "not a G-EQDSK file"),
         (lambda text: "", "not a G-EQDSK file"),
     ],
 )

@@ -74,6 +74,8 @@ def test_paths_start_at_the_file(tmp_path):
         ("ood = {grid = [33, 41]}", "Give them the same"),
         ("ood = {space = 'wide'}", "data has only beta0 = 0.8"),
         ("architectures = ['unet']", "must be one of"),
+        ("architectures = [{name = 'cnn'}]", "must be one of"),
+        ("data = {tolerance = 0}", "between 0 and 1"),
         ("gpus = 1.5", "a share of one GPU"),
         ("gpus = 0.5\nworkers = 2", "does not fit workers = 2"),
         ("cases = [1", "mine.toml: Unclosed array"),

@@ -99,7 +99,7 @@ def parse(text: str) -> Sections:
 def _grid_sizes(title: str) -> list[tuple[int, int]]:
     """The pairs that the first line may mean, likeliest first. Some codes add a number to it, and
     sizes from 1000 up fill their columns."""
-    tail = re.search(r"(\s*\d+)+\s*$", title[-40:].rstrip())
+    tail = re.search(r"[\d\s]+$", title.rstrip()[-40:])
     words = tail[0].split() if tail else []
     pairs = [words[-2:], [title.rstrip()[-8:-4], title.rstrip()[-4:]], words[-3:-1]]
     sizes = [(int(p[0]), int(p[1])) for p in pairs if len(p) == 2 and all(map(_is_count, p))]
