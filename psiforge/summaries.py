@@ -8,8 +8,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from factory import ray_dashboard
-
 Result = dict[str, Any]
 
 _STATISTICS = ("mean", "median", "p99", "max")
@@ -108,6 +106,8 @@ def _bench(result: Result) -> str:
 
 
 def _ui(addresses: Result) -> str:
+    from factory import ray_dashboard  # no other command should wait for psutil
+
     notes = {"ray": f" ({ray_dashboard.note()})"}
     return "\n".join(f"{name}: {url}{notes.get(name, '')}" for name, url in addresses.items())
 

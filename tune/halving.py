@@ -22,7 +22,7 @@ class PointHalving(FIFOScheduler):
             if trial.state in (COMPLETE, STOPPED):
                 stand_in = SimpleNamespace(trial_id=trial.name, config={"trial": trial})
                 self.on_trial_add(None, stand_in)
-                for epoch, error in zip(trial.checked_epochs, trial.validation_errors, strict=True):
+                for epoch, error in trial.curve:
                     self.on_trial_result(
                         None, stand_in, {"epoch": epoch, "validation_error": error}
                     )

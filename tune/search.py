@@ -37,17 +37,17 @@ class PointSearch:
         self._study, self._point = study, point
         self._space = {key: _distribution(key, values) for key, values in study.ranges.items()}
         self._metrics = ["validation_error"] + (["latency_us"] if study.kind == "search" else [])
-        self._open = partial(
+        open_study = partial(
             optuna.create_study,
             storage=storage,
             study_name=name,
             directions=["minimize"] * len(self._metrics),
             load_if_exists=True,
         )
-        self.optuna = self._open()
+        self.optuna = open_study()
         if [each.state for each in self.optuna.trials] != [_state(each) for each in earlier]:
             optuna.delete_study(study_name=name, storage=storage)
-            self.optuna = self._open()
+            self.optuna = open_study()
             self.optuna.add_trials(map(self._frozen, earlier))
         self.optuna.set_metric_names(self._metrics)
         single = len(self._metrics) == 1
@@ -86,7 +86,7 @@ class PointSearch:
         return trial
 
     def report(self, key: str, trial: Trial) -> None:
-        step = {"training_iteration": trial.checked_epochs[-1]}
+        step = {"training_iteration": trial.last_epoch}
         self._search.on_trial_result(key, step | {"validation_error": trial.validation_error})
 
     def finish(self, key: str, trial: Trial) -> None:
@@ -116,7 +116,6 @@ class PointSearch:
             self._handles[trial.number].set_user_attr(key, value)
 
     def _frozen(self, trial: Trial) -> optuna.trial.FrozenTrial:
-        curve = dict(zip(trial.checked_epochs, trial.validation_errors, strict=True))
         return optuna.trial.create_trial(
             state=_state(trial),
             values=[getattr(trial, key) for key in self._metrics]
@@ -125,7 +124,7 @@ class PointSearch:
             params={name: trial.settings[name] for name in self._space},
             distributions=self._space,
             user_attrs=_labels(trial),
-            intermediate_values=curve if len(self._metrics) == 1 else {},
+            intermediate_values=dict(trial.curve) if len(self._metrics) == 1 else {},
         )
 
 

@@ -56,6 +56,15 @@ class Trial:
         return f"{self.point}-trial{self.number}"
 
     @property
+    def curve(self) -> list[tuple[int, float]]:
+        """Each checked epoch, with its validation error."""
+        return list(zip(self.checked_epochs, self.validation_errors, strict=True))
+
+    @property
+    def last_epoch(self) -> int:
+        return max(self.checked_epochs, default=0)
+
+    @property
     def settings(self) -> dict[str, Any]:
         """By their names in a study's ranges."""
         names = ("learning_rate", "batch_size", "encoding", "optimiser")

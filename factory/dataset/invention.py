@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from factory.arrays import Doubles
+from factory.equilibrium.boundary import bezier_weights
 from factory.equilibrium.chords import CHORD_ROWS, CHORDS
 from factory.equilibrium.limits import MU0
 from factory.equilibrium.shapes import PROFILE_NODES, ShapeTable
@@ -58,8 +59,7 @@ def invent(drawn: dict[str, Doubles], anchors: Doubles, uniform: Uniform) -> Sha
 
 def anchors_of(table: ShapeTable) -> Doubles:
     """(n, 4, CHORDS): the ends, and the two parts of J with a mean of 1 between them."""
-    R = table.columns(["R0"])
-    parts = np.stack([R * table.vector("pprime"), table.vector("ffprime") / (MU0 * R)], axis=1)
+    parts = table.current_parts()
     ends = np.stack([table.vector("left"), table.vector("right")], axis=1)
     return np.concatenate([ends, parts / _mean(parts.sum(1))[:, None]], axis=1)
 
@@ -93,8 +93,7 @@ def _boundary(drawn: dict[str, Doubles], uniform: Uniform) -> Pair:
 def _arcs(drawn: dict[str, Doubles], uniform: Uniform) -> Pair:
     """The same, for four cubic Bézier arcs between the outermost points. Their curvature jumps
     where they meet, and each has its own squareness."""
-    t = np.linspace(0, 1, _ARC_POINTS)
-    weights = (1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t * t * (1 - t), t**3
+    weights = bezier_weights(np.linspace(0, 1, _ARC_POINTS))
     waists = {side: _within(-0.3, 0.3, uniform) * uniform() for side in (-1, 1)}
     paths: dict[int, list[Doubles]] = {-1: [], 1: []}
     for end in (-1, 1):

@@ -18,12 +18,8 @@ from factory.equilibrium.table import CaseTable, Table
 Words = NDArray[np.uint64]
 
 _ROUNDS = 6
-_STREAMS = (
-    *COLUMNS,
-    "epsilon",
-    "spread",
-    "variety",
-)  # of random numbers; a made-up shape takes more
+# Of random numbers. A made-up shape takes more.
+_STREAMS = (*COLUMNS, "epsilon", "spread", "variety")
 
 
 def _scramble(words: Words) -> Words:
@@ -66,10 +62,8 @@ def draw_cases(space: Space, count: int, seed: int, ids: Integers | None = None)
         columns[name] = low + (np.floor(unit * (high - low + 1)) if whole else unit * (high - low))
     if space.family == "parametric":
         return CaseTable.from_columns(columns)
-    drawn, streams = (
-        {name: c[:, None] for name, c in columns.items()},
-        itertools.count(len(_STREAMS)),
-    )
+    drawn = {name: column[:, None] for name, column in columns.items()}
+    streams = itertools.count(len(_STREAMS))
     return invent(drawn, np.array(space.anchors), lambda: uniform(next(streams))[:, None])
 
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from factory.arrays import Doubles
 from factory.equilibrium.limits import check_clearance, check_value
 
-CORNER = np.radians(40)  # an X-point turns by about 90°
+_CORNER = np.radians(40)  # an X-point turns by about 90°
 
 _MILLER_ARCS = 64  # on the upper half; they stay within 3e-7 minor radii of the true curve
 _TAU = np.linspace(0, np.pi, _MILLER_ARCS + 1)
@@ -63,7 +63,7 @@ class Boundary:
     def points(self, per_arc: int = 1) -> tuple[Doubles, Doubles]:
         """R and Z [m] of points on the curve, anticlockwise, with the first repeated last."""
         outline, box, t = self.whole_outline, self.box, np.arange(per_arc) / per_arc
-        weights = (1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t * t * (1 - t), t**3
+        weights = bezier_weights(t)
         arcs = sum(outline[:, k : k - 3 or None : 3, None] * w for k, w in enumerate(weights))
         return box.position(*np.hstack([np.reshape(arcs, (2, -1)), outline[:, :1]]))
 
@@ -74,9 +74,19 @@ class Boundary:
         return bool(len(corners_among(edges[abs(edges) > 1e-9 * self.box.half_width])))
 
 
+def turns_between(edges: np.ndarray) -> Doubles:
+    """The angle by which a closed path turns into each of its edges, which are complex numbers."""
+    return abs(np.angle(edges / np.roll(edges, 1)))
+
+
 def corners_among(edges: np.ndarray) -> np.ndarray:
-    """The edges of a closed path, as complex numbers, that start at a corner."""
-    return np.flatnonzero(abs(np.angle(edges / np.roll(edges, 1))) > CORNER)
+    """The edges that start at a corner."""
+    return np.flatnonzero(turns_between(edges) > _CORNER)
+
+
+def bezier_weights(t: Doubles) -> tuple[Doubles, ...]:
+    """Of an arc's four control points."""
+    return (1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t * t * (1 - t), t**3
 
 
 def bezier_chain(joints: Doubles, leaving: Doubles, arriving: Doubles) -> Doubles:

@@ -10,7 +10,7 @@ from factory.arrays import Doubles
 from factory.equilibrium.case import Case
 from factory.equilibrium.flux_functions import FluxFunctions
 from factory.equilibrium.flux_map import FluxMap
-from factory.equilibrium.limits import MU0
+from factory.equilibrium.limits import MU0, check_whole
 from factory.errors import InputError
 
 Coordinate = ArrayLike | None
@@ -76,8 +76,7 @@ class Quantities:
         self, psi_norm: Coordinate = None, *, rho_tor: Coordinate = None, points: int = 257
     ) -> tuple[Doubles, Doubles]:
         """R and Z [m] round each surface: anticlockwise, with the first point repeated last."""
-        if not isinstance(points, int | np.integer) or not 4 <= points <= 100_000:
-            raise InputError(f"points = {points!r} must be a whole number from 4 to 100,000.")
+        check_whole("points", points, 4, 100_000)
         wanted, flux_map = self._levels(psi_norm, rho_tor), self.flux_map
         levels, places = np.unique(wanted, return_inverse=True)
         dR, dZ = flux_map.reach(np.linspace(0, 2 * np.pi, points) % (2 * np.pi))

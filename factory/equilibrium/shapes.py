@@ -50,9 +50,13 @@ class ShapeTable(Table):
     def outlines(self) -> Doubles:
         return chord_outlines(self.vector("left"), self.vector("right"))
 
-    def profile_tables(self) -> Doubles:
+    def current_parts(self) -> Doubles:
+        """(n, 2, CHORDS): R0 p′ and FF′ / (μ0 R0)."""
         R = self.values[:, :1]
-        nodes = np.stack([R * self.vector("pprime"), self.vector("ffprime") / (MU0 * R)], axis=1)
+        return np.stack([R * self.vector("pprime"), self.vector("ffprime") / (MU0 * R)], axis=1)
+
+    def profile_tables(self) -> Doubles:
+        nodes = self.current_parts()
         # Not a matrix product, whose rounding would depend on how many rows there are.
         return np.einsum("npk,kj->npj", nodes / abs(nodes).max((1, 2), keepdims=True), _spline())
 

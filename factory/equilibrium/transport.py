@@ -24,8 +24,7 @@ def settle(case: Case, answer: Callable[[Case], Equilibrium], tolerance: float) 
     as_currents = np.array([[R], [1 / (MU0 * R)]])
     sources = np.array([1 - TABLE_NODES, 1 - TABLE_NODES]) / as_currents
     history: list[tuple[Doubles, Doubles]] = []
-    previous = None
-    for _ in range(_MOST_STEPS):
+    for step in range(_MOST_STEPS):
         try:
             eq = answer(replace(case, profiles=TabulatedProfiles(*sources)))
         except SolveError as error:
@@ -34,11 +33,12 @@ def settle(case: Case, answer: Callable[[Case], Equilibrium], tolerance: float) 
         used = eq.functions.sources(TABLE_NODES)
         misfit = ((wanted - used) * as_currents).ravel()
         change = np.linalg.norm(misfit) / np.linalg.norm(wanted * as_currents)
-        if previous and change < max(tolerance, eq.error_estimate) / 2:
+        if step and change < max(tolerance, eq.error_estimate) / 2:
             settled = replace(case, profiles=TabulatedProfiles(*used))
             return replace(eq, case=case, profile_scale=scale, settled_case=settled)
-        history = [*history[-_REMEMBERED:], (wanted, misfit)] if previous else []
-        sources, previous = _extrapolated(history) if history else wanted, eq
+        if step:  # the first sources were only a guess
+            history = [*history[-_REMEMBERED:], (wanted, misfit)]
+        sources = _extrapolated(history) if history else wanted
     raise SolveError(
         f"The pressure and {profiles.kind} do not settle on an equilibrium with this Ip: they "
         f"still change by {change:.1e}. {_ADVICE}"

@@ -58,7 +58,7 @@ def trials_table(findings: Findings) -> Table:
         [
             Cell(trial.name, trial.reason or ""),
             Cell("winner" if trial.winner else trial.state),
-            Cell(f"{max(trial.checked_epochs, default=0)} of {trial.epochs}"),
+            Cell(f"{trial.last_epoch} of {trial.epochs}"),
             *_settings(trial),
             Cell(f"{trial.training_seconds:.0f} s"),
         ]

@@ -52,9 +52,8 @@ class MlflowRuns:
         if state != RUNNING and self._shown.get(trial.name) == state:
             return
         run, now = self.run_of(trial), int(1000 * time.time())
-        curve = zip(trial.checked_epochs, trial.validation_errors, strict=True)
         ended_before = self._shown.get(trial.name) not in (None, RUNNING)
-        points = [] if ended_before else list(curve)[self._logged.get(trial.name, 0) :]
+        points = [] if ended_before else trial.curve[self._logged.get(trial.name, 0) :]
         metrics = [Metric("validation_error", error, now, epoch) for epoch, error in points]
         tags = [RunTag("state", state)] + ([RunTag("reason", trial.reason)] if trial.reason else [])
         if state != RUNNING:

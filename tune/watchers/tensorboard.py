@@ -23,7 +23,7 @@ class TensorBoardRuns:
         if trial.name not in self._open:
             self._open[trial.name] = SummaryWriter(str(folder)), 0
         writer, written = self._open.pop(trial.name)
-        curve = list(zip(trial.checked_epochs, trial.validation_errors, strict=True))
+        curve = trial.curve
         for epoch, error in curve[written:]:
             writer.add_scalar(_ERROR, error, epoch)
         if trial.state == RUNNING:
@@ -35,7 +35,7 @@ class TensorBoardRuns:
         facts |= {"parameters": trial.parameters or 0}
         for summary in hparams(facts, {_ERROR: None}):
             writer.file_writer.add_summary(summary)
-        last = max(trial.checked_epochs, default=0)
+        last = trial.last_epoch
         progress = "" if trial.state == INTERRUPTED else f" after {last} of {trial.epochs} epochs"
         writer.add_text("state", trial.state + progress, last)
         writer.close()

@@ -54,7 +54,7 @@ def _row(trial: Trial) -> list[str]:
     return [
         trial.name,
         trial.state,
-        f"{max(trial.checked_epochs, default=0)}/{trial.epochs}",
+        f"{trial.last_epoch}/{trial.epochs}",
         "-" if trial.validation_error is None else f"{trial.validation_error:.4%}",
         f"{trial.learning_rate:.2g}",
         str(trial.batch_size),

@@ -7,7 +7,7 @@ map, since a coarse polygon is the largest error in solving a file again.
 import numpy as np
 
 from factory.arrays import Doubles
-from factory.equilibrium.boundary import Box
+from factory.equilibrium.boundary import Box, turns_between
 from factory.equilibrium.flux_map import Field, FluxMap, Point
 from factory.equilibrium.geqdsk.sections import Sections
 from factory.equilibrium.point_boundary import PointBoundary
@@ -155,7 +155,7 @@ def _contour(field: Field, axis: Point, corners: list[Point]) -> tuple[Doubles, 
         points, is_tip = _on_rays(field, axis, angles)[0], np.isin(angles, at_tips)
         points[is_tip] = tips[np.argsort(at_tips)]
         edges = np.roll(points, -1) - points
-        bends = (abs(np.angle(edges / np.roll(edges, 1))) > _SHARPEST_TURN) & ~is_tip
+        bends = (turns_between(edges) > _SHARPEST_TURN) & ~is_tip
         halves = np.diff(angles, append=angles[0] + 2 * np.pi) / 2
         coarse = bends | np.roll(bends, -1) | (abs(edges) > 2 * np.median(abs(edges)))
         angles = np.r_[angles, (angles + halves)[coarse] % (2 * np.pi)]

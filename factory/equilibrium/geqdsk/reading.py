@@ -84,8 +84,9 @@ def _equilibrium(file: Sections, phi: int) -> FileEquilibrium:
     case = Case(flux_map.boundary, profiles, Ip, B0_or_none, edge_pressure)
     R, Z = file.box.lines(*file.psirz.shape)
     psi = flux_map(R[:, None], Z).astype(np.float32)
-    facts = {"notes": notes + remarks, "stated_q": abs(file.qpsi)}
-    return FileEquilibrium(case, psi, math.nan, "file", 1.0, flux_map, **facts)  # type: ignore[arg-type]
+    return FileEquilibrium(
+        case, psi, math.nan, "file", 1.0, flux_map, notes=notes + remarks, stated_q=abs(file.qpsi)
+    )
 
 
 def _unit_and_current(

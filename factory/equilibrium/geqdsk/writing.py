@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from factory.arrays import Doubles
-from factory.equilibrium.boundary import Box
+from factory.equilibrium.boundary import Box, turns_between
 from factory.equilibrium.flux_map import FluxMap
 from factory.equilibrium.geqdsk.cocos import Cocos
 from factory.equilibrium.geqdsk.sections import Sections, to_text
@@ -70,7 +70,7 @@ def _continued(flux_map: FluxMap, R: Doubles, Z: Doubles) -> Doubles:
 def _thinned(points: Doubles) -> Doubles:
     """Other codes hold few boundary points. Corners and the box's extremes always stay."""
     edges = np.diff(points[0] + 1j * points[1])
-    turns = abs(np.angle(edges / np.roll(edges, 1)))
+    turns = turns_between(edges)
     effort = np.cumsum(turns / turns.sum() + abs(np.roll(edges, 1)) / abs(edges).sum()) / 2
     keep = np.r_[np.diff(np.floor(effort * _BOUNDARY_POINTS), prepend=-1) > 0, True]
     keep[np.r_[points.argmin(1), points.argmax(1)]] = True
