@@ -8,7 +8,8 @@ from typing import Any
 from deploy.answers import Answers
 from factory.dataset.space import Space
 from factory.errors import InputError
-from factory.storage import Location, read_versioned
+from factory.folders import read_versioned
+from factory.storage import Location
 from surrogates.domain import Domain
 from surrogates.models import registered_name
 

@@ -44,6 +44,7 @@ class Registration:
     champion: bool
 
 
+@tracking.failing_plainly()
 def download(uri: str, target: str | None = None) -> ModelFiles:
     """A version as it was trained, or as it was deployed in float32 for that target."""
     match = _URI.fullmatch(uri)

@@ -1,4 +1,4 @@
-"""Joining or starting a Ray cluster, and running functions on it.
+"""Joining or starting a Ray cluster.
 
 Ray is imported only once it is needed: that takes a second, and bad input must not wait for it.
 """
@@ -7,25 +7,24 @@ import logging
 import os
 import secrets
 import shutil
+import signal
+import socket
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import psutil
 
-from factory.errors import InputError
+from factory.errors import ServiceError
 from factory.privacy import embedded_ray_settings, environment
 from factory.ray_dashboard import published_dashboard
 from factory.servers import LOOPBACK
 from factory.workspace import workspace
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 _QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
+_CONNECT_SECONDS = 10
 _OBJECT_STORE_BYTES = 1 << 30  # tasks write their own files, so little passes through it
 _TOKEN = secrets.token_hex(32)  # one for the process, since Ray remembers the first it sees
 
@@ -38,16 +37,57 @@ def ray_cluster(dashboard: bool = False) -> Iterator[None]:
     """
     import ray
 
-    if ray.is_initialized():
-        yield
-        return
     with ExitStack() as stack:
-        if os.environ.get("RAY_ADDRESS"):
+        if not ray.is_initialized():
+            with keeping_handler(signal.SIGTERM):
+                _connect(stack, dashboard)
+        try:
+            yield
+        except ray.exceptions.RayError as error:
+            raise ServiceError(f"Ray failed: {last_line(error)}") from error
+
+
+@contextmanager
+def keeping_handler(number: signal.Signals) -> Iterator[None]:
+    """Ray replaces handlers for good, by ones that exit in silence."""
+    handler = signal.getsignal(number)
+    try:
+        yield
+    finally:
+        if signal.getsignal(number) is not handler:
+            signal.signal(number, handler)
+
+
+def last_line(error: BaseException) -> str:
+    """Ray's messages hold a worker's whole traceback."""
+    lines = str(getattr(error, "cause", error)).strip().splitlines()
+    return lines[-1].strip() if lines else type(error).__name__
+
+
+def _connect(stack: ExitStack, dashboard: bool) -> None:
+    import ray
+
+    address = os.environ.get("RAY_ADDRESS")
+    try:
+        if address:
             stack.callback(ray.shutdown)
-            ray.init(**_QUIET)
+            _join(address)
         else:
             _start_embedded(stack, dashboard)
-        yield
+    except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+        which = f"join the Ray cluster at RAY_ADDRESS = {address}" if address else "start Ray"
+        raise ServiceError(f"Cannot {which}: {' '.join(str(error).split())}") from error
+
+
+def _join(address: str) -> None:
+    import ray
+
+    if address.startswith("http"):
+        raise ValueError("that is its dashboard. Use ray job submit, or its head's HOST:6379.")
+    if "://" not in address and ":" in address:  # Ray would wait for it, for many minutes
+        host, _, port = address.rpartition(":")
+        socket.create_connection((host.strip("[]"), int(port)), _CONNECT_SECONDS).close()
+    ray.init(**_QUIET)
 
 
 def _start_embedded(stack: ExitStack, dashboard: bool) -> None:
@@ -100,52 +140,3 @@ def _stop_embedded() -> None:
 def _keep_logs(session: Path, folder: Path) -> None:
     with suppress(OSError):  # losing logs must not fail, or hide the failure of, the work itself
         shutil.copytree(session / "logs", folder / session.resolve().name)
-
-
-def map_unordered(
-    function: Callable[..., Result], shared: tuple[Any, ...], items: Iterable[Item]
-) -> Iterator[tuple[Item, Result]]:
-    """Yield each item with function(*shared, item), as the tasks finish.
-
-    If this is stopped, the few queued tasks end with the job. They are not cancelled: when one
-    finishes just then, Ray aborts the driver, which then can't stop its cluster.
-    """
-    import ray
-
-    task, waiting = ray.remote(function), iter(items)
-    arguments = [ray.put(argument) for argument in shared]
-    running: dict[Any, Item] = {}
-    while True:
-        # A short queue keeps the driver's memory flat, and still lets a cluster scale up.
-        room = 4 * int(ray.cluster_resources().get("CPU", 1)) - len(running)
-        running |= {task.remote(*arguments, item): item for item in islice(waiting, max(room, 0))}
-        if not running:
-            return
-        for finished in ray.wait(list(running))[0]:
-            yield running.pop(finished), _result(finished)
-
-
-def once_per_node(function: Callable[..., None], *arguments: Any) -> None:
-    import ray
-    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
-
-    nodes = [
-        node["NodeID"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")
-    ]
-    task = ray.remote(function)
-    placements = [NodeAffinitySchedulingStrategy(node, soft=True) for node in nodes]
-    for reference in [
-        task.options(scheduling_strategy=place).remote(*arguments) for place in placements
-    ]:
-        _result(reference)
-
-
-def _result(reference: Any) -> Any:
-    import ray
-
-    try:
-        return ray.get(reference)
-    except ray.exceptions.RayTaskError as error:
-        if isinstance(error.cause, InputError | OSError):
-            raise error.cause from None  # the user's to fix, so without a worker's traceback
-        raise

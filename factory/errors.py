@@ -13,5 +13,9 @@ class ExportError(RuntimeError):
     """An exported graph does not reproduce the torch model."""
 
 
+class ServiceError(OSError):
+    """A disk, an object store, Ray or MLflow failed. Finished work is kept."""
+
+
 class TrainingError(RuntimeError):
     """Training could not finish. The message says why."""

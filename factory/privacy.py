@@ -1,6 +1,7 @@
 """Settings that keep the libraries we start on this machine, and silent."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -33,6 +34,11 @@ def embedded_ray_settings(home: Path) -> dict[str, str]:
         "GLOO_SOCKET_IFNAME": _LOOPBACK,
         "NCCL_SOCKET_IFNAME": _LOOPBACK,
     }
+
+
+def without_credentials(text: object) -> str:
+    """With each URI's user and password left out."""
+    return re.sub(r"://\S*@", "://", str(text))
 
 
 @contextmanager

@@ -3,12 +3,14 @@
 import io
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from factory.case_files import CaseStream
 from factory.dataset.reader import MANIFEST
 from factory.dataset.rows import open_writer, rows_per_group, to_rows
 from factory.equilibrium.batch import Batch
@@ -17,12 +19,15 @@ from factory.equilibrium.geqdsk.reading import SUFFIXES
 from factory.equilibrium.shapes import ShapeTable
 from factory.equilibrium.table import Table
 from factory.errors import InputError
+from factory.locks import locked_file
 from factory.progress import progress_bar
 from factory.storage import Location, PathLike
+from factory.threads import map_ahead
 
 _SCALARS = ("status", "source", "error_estimate", "psi_axis", "R_axis", "Z_axis")
 _MOST_PICTURES = 12
 _MOST_NPZ_BYTES = 2 << 30  # it is built in memory
+_MOST_REMOTE_BYTES = 5_000_000_000  # S3 copies no larger file into place
 
 
 def output_file(out: PathLike, cases: PathLike) -> Location:
@@ -35,7 +40,7 @@ def output_file(out: PathLike, cases: PathLike) -> Location:
 
 
 def write_results(
-    cases: Sequence[Case],
+    cases: CaseStream,
     answer: Callable[[Sequence[Case]], Batch],
     grid: tuple[int, int],
     out: Location,
@@ -45,34 +50,31 @@ def write_results(
 
     The other arguments are those of write_geqdsk.
     """
-    _check_output(out, len(cases), grid)
+    _check_output(out, cases.length, grid)
     statuses, sources, first = Counter[str](), Counter[str](), dict[str, Any]()
 
-    def batches() -> Iterator[Batch]:
+    def batches() -> Generator[Batch, None, None]:
         size = rows_per_group(grid)
-        with progress_bar("Cases", len(cases), "cases", delay=1) as bar:
-            for start in range(0, len(cases), size):
-                batch = answer(cases[start : start + size])
+        chunks = (part[n : n + size] for part in cases.parts() for n in range(0, len(part), size))
+        with progress_bar("Answering", cases.length, "cases", delay=1) as bar:
+            for batch in map_ahead(answer, chunks):
                 statuses.update(batch.status.tolist())
                 sources.update(batch.source[batch.ok].tolist())
-                if len(cases) == 1:
+                if cases.length == 1:
                     # A lone case that fails raises its cause here, and nothing is written.
                     scale = batch[0].profile_scale  # which the paper's family has no use for
-                    first["profile_scale"] = None if isinstance(cases, Table) else scale
+                    first["profile_scale"] = None if isinstance(batch.cases, Table) else scale
                     first.update({name: getattr(batch, name)[0].item() for name in _SCALARS})
                 yield batch
                 bar.update(len(batch))
 
-    if out.suffix in SUFFIXES:
-        next(batches())[0].write_geqdsk(out, **geqdsk)
-    else:
-        _WRITERS[out.suffix](batches(), out)
-    return {
-        "path": str(out),
-        "count": len(cases),
-        "statuses": dict(statuses),
-        "sources": dict(sources),
-    } | first
+    with locked_file(out), closing(batches()) as answered:
+        if out.suffix in SUFFIXES:
+            next(answered)[0].write_geqdsk(out, **geqdsk)
+        else:
+            _WRITERS[out.suffix](answered, out)
+    counts = {"count": cases.length, "statuses": dict(statuses), "sources": dict(sources)}
+    return {"path": str(out)} | counts | first
 
 
 def _check_output(out: Location, count: int, grid: tuple[int, int]) -> None:
@@ -86,6 +88,11 @@ def _check_output(out: Location, count: int, grid: tuple[int, int]) -> None:
     if count > (most := (limits | dict.fromkeys(SUFFIXES, 1)).get(out.suffix, count)):
         raise InputError(
             f"A {out.suffix} file takes at most {most:,} of these {count:,} cases. Write .parquet."
+        )
+    if not out.is_local and count > (most := _MOST_REMOTE_BYTES // (4 * grid[0] * grid[1])):
+        raise InputError(
+            f"One file in an object store takes at most {most:,} of these {count:,} cases. Write "
+            "it to a disk, or split the table."
         )
 
 

@@ -6,25 +6,29 @@ import posixpath
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
+from urllib.parse import parse_qsl, urlencode
 
 import pyarrow as pa
 from pyarrow import fs
 
-from factory.errors import InputError
+from factory.errors import InputError, ServiceError
+from factory.outages import is_outage, patient
+from factory.workspace import check_lasting
 
 PathLike = str | os.PathLike[str]
 
-_PLAN = "_plan.json"
-_PARTIAL = ".partial-"  # readers of Parquet folders skip names that start with a dot
+PARTIAL = ".partial-"  # readers of Parquet folders skip names that start with a dot
+_PUBLIC_OPTIONS = ("endpoint_override", "scheme", "region")  # others may be secret
 
 
 @dataclass(frozen=True)
 class Location:
-    filesystem: fs.FileSystem
+    filesystem: fs.FileSystem = field(repr=False)
     path: str
     label: str  # for messages; a URI's credentials are not in it
+    options: str = ""  # of a URI, from its question mark on
 
     @classmethod
     def of(cls, where: "PathLike | Location") -> "Location":
@@ -40,21 +44,36 @@ class Location:
             raise InputError(
                 f"Cannot open this {scheme}:// address. Give a path, or a URI that pyarrow knows."
             ) from None
-        return cls(filesystem, path, f"{scheme}://{path}")
+        query = [pair for pair in parse_qsl(text.partition("?")[2]) if pair[0] in _PUBLIC_OPTIONS]
+        options = f"?{urlencode(query, safe=':')}" if query else ""
+        location = cls(filesystem, path, f"{scheme}://{path}", options)
+        try:
+            filesystem.get_file_info(path)  # so that a wrong address is not taken for an outage
+        except OSError as error:
+            raise ServiceError(
+                f"Cannot reach {location}: {error}. Check the store's address and the credentials."
+            ) from None
+        return location
 
     def __str__(self) -> str:
-        return self.label
+        return self.label + self.options
 
     def __truediv__(self, name: str) -> "Location":
-        return Location(
-            self.filesystem, posixpath.join(self.path, name), posixpath.join(self.label, name)
-        )
+        path, label = (posixpath.join(each, name) for each in (self.path, self.label))
+        return replace(self, path=path, label=label)
 
     @property
     def parent(self) -> "Location":
-        return Location(
-            self.filesystem, posixpath.dirname(self.path), posixpath.dirname(self.label) or "."
-        )
+        path, label = map(posixpath.dirname, (self.path, self.label))
+        return replace(self, path=path, label=label or ".")
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.path.rstrip("/"))
+
+    @property
+    def stem(self) -> str:
+        return posixpath.splitext(self.name)[0]
 
     @property
     def suffix(self) -> str:
@@ -64,21 +83,31 @@ class Location:
     def is_local(self) -> bool:
         return isinstance(self.filesystem, fs.LocalFileSystem)
 
+    @patient
+    def info(self) -> fs.FileInfo:
+        return self.filesystem.get_file_info(self.path)
+
     def is_file(self) -> bool:
-        return bool(self.filesystem.get_file_info(self.path).type == fs.FileType.File)
+        return bool(self.info().type == fs.FileType.File)
 
     def is_folder(self) -> bool:
-        return bool(self.filesystem.get_file_info(self.path).type == fs.FileType.Directory)
+        return bool(self.info().type == fs.FileType.Directory)
+
+    @patient
+    def sizes(self) -> dict[str, int | None]:
+        """The bytes of each file in this folder, and None for each folder."""
+        selector = fs.FileSelector(self.path, allow_not_found=True)
+        return {info.base_name: info.size for info in self.filesystem.get_file_info(selector)}
 
     def names(self) -> list[str]:
-        selector = fs.FileSelector(self.path, allow_not_found=True)
-        return sorted(info.base_name for info in self.filesystem.get_file_info(selector))
+        return sorted(self.sizes())
 
-    def read_bytes(self) -> bytes:
+    @patient
+    def read_bytes(self, most: int | None = None) -> bytes:
         if not self.is_file():
             raise InputError(f"There is no file {self}. Check the path.")
         with self.filesystem.open_input_file(self.path) as file:
-            return bytes(file.read())
+            return bytes(file.read(most))
 
     def read_json(self) -> Any:
         try:
@@ -86,19 +115,34 @@ class Location:
         except (json.JSONDecodeError, UnicodeDecodeError) as error:
             raise InputError(f"{self} is not valid JSON: {error}.") from None
 
+    def check_lasting(self) -> None:
+        if self.is_local:
+            check_lasting(self.path, self.label)
+
     @contextmanager
     def writing(self) -> Iterator[pa.NativeFile]:
-        """A stream whose content takes this name only if the block completes."""
-        self.filesystem.create_dir(self.parent.path)
-        partial = self.parent / f"{_PARTIAL}{uuid.uuid4().hex}"
+        """A stream whose content takes this name only if the block completes.
+
+        An object store moves by a copy, which also appears all at once. A direct upload would not
+        do, since pyarrow completes one that is interrupted.
+        """
+        self.check_lasting()
+        partial = self.parent / f"{PARTIAL}{uuid.uuid4().hex[:12]}-{self.name[-100:]}"
         try:
+            if self.is_local:
+                self.filesystem.create_dir(self.parent.path)
             with self.filesystem.open_output_stream(partial.path, compression=None) as stream:
                 yield stream
             self.filesystem.move(partial.path, self.path)
-        except BaseException:
-            partial.delete()
+        except BaseException as error:
+            with suppress(OSError):
+                self.filesystem.delete_file(partial.path)
+            if isinstance(error, OSError) and not is_outage(error):
+                cause = os.strerror(error.errno) if error.errno else error
+                raise ServiceError(f"Cannot write {self}: {cause}.") from None
             raise
 
+    @patient
     def write_bytes(self, content: bytes | memoryview | pa.Buffer) -> None:
         with self.writing() as stream:
             stream.write(content)
@@ -106,58 +150,15 @@ class Location:
     def write_json(self, content: Any) -> None:
         self.write_bytes(json.dumps(content, indent=1).encode() + b"\n")
 
+    @patient
     def delete(self) -> None:
         with suppress(FileNotFoundError):
             (self.filesystem.delete_dir if self.is_folder() else self.filesystem.delete_file)(
                 self.path
             )
 
-    def delete_partial_files(self) -> None:
-        """Clear what killed writers left in this folder."""
+    def delete_partial_files(self, of: str = "") -> None:
+        """Clear what killed writers left in this folder, or only of the file with that name."""
         for name in self.names():
-            if name.startswith(_PARTIAL):
+            if name.startswith(PARTIAL) and of[-100:] in ("", name.split("-", 2)[-1]):
                 (self / name).delete()
-
-
-def check_folder(folder: Location, plan: dict[str, Any]) -> None:
-    """Refuse an output folder unless it is new, empty, or holds the work of this same plan."""
-    remedy = "Nothing was changed. Choose another folder."
-    existing = folder
-    while folder.is_local and not os.path.exists(existing.path):
-        existing = existing.parent
-    if existing.is_file():
-        raise InputError(f"{existing} is a file, not a folder. {remedy}")
-    names = [name for name in folder.names() if not name.startswith(_PARTIAL)]
-    if _PLAN in names:
-        stored, plan = (folder / _PLAN).read_json(), json.loads(json.dumps(plan))
-        differing = [key for key in plan if stored.get(key) != plan[key]]
-        if differing:
-            key = differing[0]
-            detail = (
-                f"another {key}"
-                if isinstance(plan[key], dict)
-                else f"{key} = {stored.get(key)}, not {plan[key]}"
-            )
-            raise InputError(f"{folder} holds work made with {detail}. {remedy}")
-    elif names:
-        raise InputError(f"{folder} holds other data, such as {names[0]}. {remedy}")
-
-
-def claim_folder(folder: Location, plan: dict[str, Any]) -> None:
-    """Mark a folder as this plan's, so that the same command can continue there."""
-    check_folder(folder, plan)
-    if not (folder / _PLAN).is_file():
-        (folder / _PLAN).write_json(plan)
-
-
-def read_versioned(file: Location, kind: str, version: int) -> dict[str, Any]:
-    """A manifest or card, if this release can read its format."""
-    content = file.read_json()
-    if not isinstance(content, dict) or content.get("kind") != kind:
-        raise InputError(f"{file} does not describe a psiforge {kind}.")
-    if content.get("format_version") != version:
-        raise InputError(
-            f"{file} has format version {content.get('format_version')}, and this psiforge reads "
-            f"version {version}. Upgrade psiforge to open a newer {kind}."
-        )
-    return content

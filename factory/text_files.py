@@ -1,16 +1,16 @@
 """What every reader of a user's file shares."""
 
 import csv
-import json
-import math
-import tomllib
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-import pyarrow as pa
+from typing import Any
 
 from factory.errors import InputError
 from factory.storage import Location
+
+_MOST_BYTES, _LONGEST_LINE = 20_000_000, 100_000
+_DECODING: dict[str, Any] = {"encoding": "utf-8-sig", "errors": "replace"}  # what we read is ASCII
 
 
 @contextmanager
@@ -20,22 +20,34 @@ def naming(file: Location, name: str | None = None) -> Iterator[None]:
         raise InputError(f"There is no file {file}. Check the path.")
     try:
         yield
-    except (
-        InputError,
-        tomllib.TOMLDecodeError,
-        json.JSONDecodeError,
-        csv.Error,
-        pa.ArrowInvalid,
-    ) as error:
+    except (ValueError, RecursionError, csv.Error) as error:  # each parser has its own ValueError
         raise InputError(f"{name or file}: {error}") from None
 
 
-def read_text(file: Location, most_bytes: float = math.inf) -> str:
-    if (size := file.filesystem.get_file_info(file.path).size) > most_bytes:
+def read_text(file: Location, most_bytes: int = _MOST_BYTES) -> str:
+    _check_size(file, most_bytes)
+    return _checked(file.read_bytes().decode(**_DECODING))
+
+
+def read_lines(file: Location, most_bytes: int) -> Iterator[str]:
+    """As they are needed, for a file that may be too large to hold."""
+    _check_size(file, most_bytes)
+    with io.TextIOWrapper(file.filesystem.open_input_file(file.path), **_DECODING) as text:
+        while line := _checked(text.readline(_LONGEST_LINE)):
+            if len(line) == _LONGEST_LINE:
+                raise InputError(f"a line reaches the limit of {_LONGEST_LINE:,} characters.")
+            yield line
+
+
+def _check_size(file: Location, most_bytes: int) -> None:
+    if (size := file.info().size) > most_bytes:
         raise InputError(
-            f"it has {size / 1e6:,.0f} MB, and the limit is {most_bytes / 1e6:,.0f} MB."
+            f"it has {size / 1e6:,.1f} MB, and the limit for such a file is "
+            f"{most_bytes / 1e6:,.0f} MB."
         )
-    text = file.read_bytes().decode("utf-8-sig", errors="replace")  # names and numbers are ASCII
+
+
+def _checked(text: str) -> str:
     if "\0" in text:
         raise InputError("it is not UTF-8 text. Save it as UTF-8.")
     return text

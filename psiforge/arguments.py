@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from factory.privacy import without_credentials
 from surrogates.models import ARCHITECTURES
 
 _CASES = "a TOML, JSON, CSV or Parquet file of cases, or a G-EQDSK file"
@@ -17,7 +18,7 @@ _FOLDER = "a new folder, or one that this same command began (default: in the wo
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: {message}. See {self.prog} --help.\n")
+        self.exit(2, f"{self.prog}: {without_credentials(message)}. See {self.prog} --help.\n")
 
 
 def _grid(text: str) -> tuple[int, int]:

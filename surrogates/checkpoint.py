@@ -1,17 +1,18 @@
-"""Nested training state as safetensors, so that resuming never unpickles."""
+"""Nested training state as one safetensors file, so that resuming never unpickles."""
 
 import json
-from pathlib import Path
 from typing import Any
 
+import safetensors.torch
 import torch
-from safetensors import safe_open
-from safetensors.torch import save_file
 
-_FILE = "state.safetensors"
+from factory.errors import InputError
+from factory.storage import Location
+
+_SKELETON = "skeleton"  # JSON, with a name in place of each tensor
 
 
-def save_state(state: dict[str, Any], folder: str) -> None:
+def save_state(state: dict[str, Any], file: Location) -> None:
     tensors: dict[str, torch.Tensor] = {}
 
     def set_aside(tensor: torch.Tensor) -> dict[str, str]:
@@ -19,17 +20,21 @@ def save_state(state: dict[str, Any], folder: str) -> None:
         tensors[name] = tensor.detach().cpu().contiguous()
         return {"tensor": name}
 
-    skeleton = json.dumps(state, default=set_aside)
-    save_file(tensors, Path(folder) / _FILE, {"skeleton": skeleton})
+    skeleton = bytearray(json.dumps(state, default=set_aside).encode())
+    tensors[_SKELETON] = torch.frombuffer(skeleton, dtype=torch.uint8)
+    file.write_bytes(safetensors.torch.save(tensors))
 
 
-def load_state(folder: str) -> dict[str, Any]:
-    with safe_open(Path(folder) / _FILE, "pt") as file:
+def load_state(file: Location) -> dict[str, Any]:
+    try:
+        tensors = safetensors.torch.load(file.read_bytes())
+    except safetensors.SafetensorError:
+        raise InputError(f"{file} is damaged. Delete it, to train from the start.") from None
 
-        def restore(entry: dict[str, Any]) -> Any:
-            if list(entry) == ["tensor"]:
-                return file.get_tensor(entry["tensor"]).clone()  # aligned, or it may round apart
-            # JSON has turned the optimiser's parameter numbers into text.
-            return {int(key) if key.isdecimal() else key: value for key, value in entry.items()}
+    def restore(entry: dict[str, Any]) -> Any:
+        if list(entry) == ["tensor"]:
+            return tensors[entry["tensor"]].clone()  # aligned, or it may round apart
+        # JSON has turned the optimiser's parameter numbers into text.
+        return {int(key) if key.isdecimal() else key: value for key, value in entry.items()}
 
-        return json.loads(file.metadata()["skeleton"], object_hook=restore)
+    return json.loads(tensors[_SKELETON].numpy().tobytes(), object_hook=restore)

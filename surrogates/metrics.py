@@ -1,7 +1,6 @@
 """The one definition of a surrogate's errors: per case, over the grid points inside the plasma."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, TypeVar
@@ -13,7 +12,7 @@ from factory.dataset.reader import Dataset
 from factory.dataset.shard import Receipt
 from factory.equilibrium.table import Table
 from factory.errors import InputError
-from factory.solver.solve import usable_cores
+from factory.threads import map_ahead
 
 Array = TypeVar("Array", bound=Any)  # numpy's or torch's
 Predictor = Callable[[Table], Floats]
@@ -73,8 +72,7 @@ def split_errors(
             for cases, psi in dataset.read(split, [shard])
         ]
 
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        parts = list(chain.from_iterable(pool.map(of_shard, shards)))
+    parts = list(chain.from_iterable(map_ahead(of_shard, shards)))
     if not parts:
         raise InputError(
             f"No {split} case of {dataset.folder} has a field. Generate it with a looser tolerance."

@@ -2,48 +2,44 @@
 
 import signal
 import sys
-import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import ray
 import ray.cloudpickle
 import ray.train
 import torch
-from ray.train.torch import TorchTrainer, get_device
+from ray.train.torch import TorchTrainer
+from ray.train.v2._internal.exceptions import WorkerGroupStartupTimeoutError
+from ray.train.v2.api.config import FailureConfig
 from ray.util.queue import Queue
-from torch import distributed
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from factory.cluster import keeping_handler, last_line
 from factory.dataset.reader import Dataset
-from factory.errors import InputError, TrainingError
+from factory.errors import InputError, ServiceError, TrainingError
 from factory.privacy import environment
+from factory.progress import announce
 from factory.storage import Location
-from surrogates.checkpoint import load_state, save_state
+from surrogates.checkpoint import load_state
 from surrogates.models import ARCHITECTURES, architecture_name
 from surrogates.models.architecture import Architecture
+from surrogates.ray_worker import TrainingJob, work
 from surrogates.recipe import Recipe
 from surrogates.rendezvous import PrivateTorchConfig
 from surrogates.surrogate import Blueprint
-from surrogates.training import Training
 
 Watch = Callable[[int, dict[str, float]], bool]  # takes an epoch and its entry; False stops the run
 
+CHECKPOINT = "state.safetensors"
+
 _CPU_WORKERS = 2  # by default; with more, the optimiser's step, which each repeats, dominates
-
-
-@dataclass(frozen=True)
-class _Job:
-    blueprint: Blueprint
-    recipe: Recipe
-    dataset: Dataset
-    checkpoint_seconds: float
-    progress: Queue
-    stop: Queue  # empty, for as long as the run is wanted
-    prepared: Any  # a reference to Training's argument, or None
-    foresight: bool
+_SETTINGS = {
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",  # or the end of a run would wait 2 s for a poll
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # one more process, whose news we don't use
+}
 
 
 def cores_and_gpus() -> tuple[int, int]:
@@ -72,11 +68,6 @@ def send_with_tasks(architecture: type[Architecture]) -> None:
         ray.cloudpickle.register_pickle_by_value(sys.modules[package])
 
 
-def use_one_core() -> None:
-    torch.set_num_threads(1)  # results then don't depend on the machine's core count
-    torch.set_flush_denormal(True)  # a CPU is many times slower on such tiny numbers
-
-
 def train_on_ray(
     blueprint: Blueprint,
     recipe: Recipe,
@@ -90,63 +81,61 @@ def train_on_ray(
     foresight: bool = False,
     retries: int = 2,
 ) -> dict[str, Any]:
-    """Train, or go on from the last checkpoint in that folder. Returns Training.state()."""
+    """Train, or go on from the checkpoint in that folder. Returns Training.state().
+
+    Workers that die are replaced, until that has failed so many more times without progress.
+    """
+    file = checkpoints / CHECKPOINT
+    job = TrainingJob(blueprint, recipe, dataset, file, checkpoint_seconds, prepared, foresight)
+    failures, saved = 0, None
+    while error := _attempt(job, scaling, watch):
+        if isinstance(getattr(error, "controller_failure", None), WorkerGroupStartupTimeoutError):
+            announce(f"Waiting for room on the cluster for {scaling.num_workers} workers.")
+            continue
+        causes = list(getattr(error, "worker_failures", {0: error}).values())
+        for cause in causes:
+            if isinstance(cause, InputError | TrainingError | ServiceError):
+                raise cause from None  # it would only happen again
+        before, saved = saved, file.info().mtime_ns
+        failures = 1 if saved != before else failures + 1
+        if failures > retries:
+            raise ChildProcessError(f"A training worker failed: {last_line(causes[0])}") from error
+        announce("A training worker failed. New ones go on from the last checkpoint.")
+    return load_state(file)
+
+
+def _attempt(job: TrainingJob, scaling: ray.train.ScalingConfig, watch: Watch) -> Exception | None:
+    """Ray's own retries and checkpoints are not used: it would repeat a user's error, and a kill
+    or a full disk can leave its list of checkpoints half-written."""
+    folder = job.checkpoint.parent
     run = ray.train.RunConfig(
-        name="run",  # Ray resumes a run whose name it finds
-        storage_path=checkpoints.path,
-        storage_filesystem=checkpoints.filesystem,
-        failure_config=ray.train.FailureConfig(max_failures=retries),
-        checkpoint_config=ray.train.CheckpointConfig(num_to_keep=2),
+        name="run",
+        storage_path=folder.path,
+        storage_filesystem=folder.filesystem,
+        failure_config=FailureConfig(controller_failure_limit=0),
     )
-    # By default each checkpoint would wait 2 s for the controller's next poll.
-    quick_polls = environment({"RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2"})
-    with quick_polls, _watched(watch) as (progress, stop), _plain_failures():
-        job = _Job(
-            blueprint, recipe, dataset, checkpoint_seconds, progress, stop, prepared, foresight
-        )
-        result = TorchTrainer(
-            _work,
-            train_loop_config={"job": job},
+    with environment(_SETTINGS), _watched(watch) as (progress, stop), keeping_handler(signal.SIGINT):
+        trainer = TorchTrainer(
+            work,
+            train_loop_config={"job": job, "progress": progress, "stop": stop},
             torch_config=PrivateTorchConfig(),
             scaling_config=scaling,
             run_config=run,
-        ).fit()
-    assert result.checkpoint
-    with result.checkpoint.as_directory() as folder:
-        return load_state(folder)
-
-
-def _work(config: dict[str, _Job]) -> None:
-    job, leader = config["job"], ray.train.get_context().get_world_rank() == 0
-    use_one_core()
-    prepared = job.prepared and ray.get(job.prepared)
-    training = Training(job.blueprint, job.recipe, job.dataset, get_device(), prepared=prepared)
-    if checkpoint := ray.train.get_checkpoint():
-        with checkpoint.as_directory() as folder:
-            training.resume(load_state(folder))
-    unsaved_seconds = 0.0
-    for entry in training.epochs(job.foresight):
-        epoch = len(training.history)
-        if leader:
-            job.progress.put((epoch, entry))
-        stop = torch.tensor(leader and not job.stop.empty(), device=get_device())
-        distributed.broadcast(stop, 0)
-        unsaved_seconds += entry["seconds"]
-        if unsaved_seconds >= job.checkpoint_seconds or epoch == job.recipe.epochs or stop:
-            unsaved_seconds = 0
-            with tempfile.TemporaryDirectory() as folder:
-                if leader:
-                    save_state(training.state(), folder)
-                ray.train.report(
-                    entry, ray.train.Checkpoint.from_directory(folder) if leader else None
-                )
-        if stop:
-            return
+        )
+        try:
+            trainer.fit()
+        except SystemExit:  # Ray Train's answer to Ctrl-C, as if all had gone well
+            raise KeyboardInterrupt from None
+        except ray.train.TrainingFailedError as error:
+            return error
+    return None
 
 
 @contextmanager
 def _watched(watch: Watch) -> Iterator[tuple[Queue, Queue]]:
-    progress, stop = (Queue(actor_options={"num_cpus": 0}) for _ in range(2))
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    options = {"num_cpus": 0, "scheduling_strategy": here}  # any other node may be lost
+    progress, stop = (Queue(actor_options=options) for _ in range(2))
 
     def relay() -> None:
         while message := progress.get():
@@ -162,22 +151,3 @@ def _watched(watch: Watch) -> Iterator[tuple[Queue, Queue]]:
         thread.join()
         progress.shutdown()
         stop.shutdown()
-
-
-@contextmanager
-def _plain_failures() -> Iterator[None]:
-    """Raise what a loop in this process would have raised."""
-    # Ray Train keeps the Ctrl-C handler for good, and its own exits as if all had gone well.
-    handler = signal.getsignal(signal.SIGINT)
-    try:
-        yield
-    except SystemExit:
-        raise KeyboardInterrupt from None
-    except ray.train.WorkerGroupError as error:
-        for cause in error.worker_failures.values():
-            if isinstance(cause, InputError | TrainingError):
-                raise cause from None  # the user's to fix, so without a worker's traceback
-        raise
-    finally:
-        if signal.getsignal(signal.SIGINT) is not handler:
-            signal.signal(signal.SIGINT, handler)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+import psutil
 import ray
 from ray.train.torch import TorchConfig
 from ray.train.torch.config import _TorchBackend
@@ -18,6 +19,14 @@ from torch import distributed
 def _node() -> tuple[str, str]:
     context = ray.get_runtime_context()
     return context.get_node_id(), context.get_temp_dir()
+
+
+def _use_rays_interface() -> None:
+    """gloo would go by the host's name, which many systems map to loopback."""
+    address = ray.util.get_node_ip_address()
+    for name, links in psutil.net_if_addrs().items():
+        if any(link.address == address for link in links):
+            os.environ.setdefault("GLOO_SOCKET_IFNAME", name)
 
 
 def _join(file: str, config: TorchConfig, rank: int, workers: int) -> None:
@@ -34,6 +43,7 @@ class _Backend(_TorchBackend):
     def on_start(self, worker_group: Any, backend_config: Any) -> None:
         nodes, workers = set(worker_group.execute(_node)), len(worker_group)
         if len(nodes) > 1:
+            worker_group.execute(_use_rays_interface)
             super().on_start(worker_group, backend_config)
             return
         file = os.path.join(nodes.pop()[1], f"rendezvous-{uuid.uuid4().hex}")

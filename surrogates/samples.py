@@ -1,10 +1,13 @@
 """Training data. A split is cut into lanes, and each worker reads only its own.
 
-A lane that fits in memory is read once and stays on the device. A longer one is read anew in each
-epoch, a window of shards at a time.
+A lane is decoded once. If it fits in one window, it stays on the device. A longer one goes to a
+scratch file, from which each epoch takes a window at a time, so that memory stays flat.
 """
 
 import math
+import os
+import tempfile
+import weakref
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
@@ -17,9 +20,9 @@ from torch import Tensor
 from factory.arrays import Floats
 from factory.dataset.reader import Dataset
 from factory.dataset.shard import Receipt
-from factory.errors import InputError
+from factory.errors import InputError, ServiceError
 
-WINDOW_BYTES = 2 << 30
+_WINDOW_BYTES = {"cpu": 96 << 20, "cuda": 2 << 30}
 VALIDATION_CASES = 2048  # enough for a loss curve; the card's score uses them all
 
 # What SampleSource.of_shard gives, by the split and the shard's file.
@@ -48,7 +51,7 @@ class SampleSource:
     inputs: list[str]
     sampled: tuple[slice, slice]
     device: torch.device
-    window_bytes: int = WINDOW_BYTES
+    window_bytes: int | None = None  # by default, the device's
     prepared: Prepared = field(default_factory=dict)
 
     @property
@@ -67,8 +70,8 @@ class SampleSource:
             psi.append(fields[:, *self.sampled])
         return np.concatenate(parameters, dtype=np.float32), np.concatenate(psi)
 
-    def read(self, split: str, pieces: list[_Piece]) -> Samples:
-        """The pieces' cases that have a field."""
+    def read(self, split: str, pieces: list[_Piece]) -> list[Floats]:
+        """The parameters and fields of the pieces' cases that have one."""
         room, filled = sum(len(piece.rows) for piece in pieces), 0
         parameters = np.empty((room, len(self.inputs)), np.float32)
         psi = np.empty((room, *self.field_shape), np.float32)
@@ -77,7 +80,33 @@ class SampleSource:
             cases, fields = (each[rows.start : rows.stop] for each in self.of_shard(split, shard))
             place = slice(filled, filled + len(cases))
             parameters[place], psi[place], filled = cases, fields, place.stop
-        return Samples(*(torch.from_numpy(a[:filled]).to(self.device) for a in (parameters, psi)))
+        return [parameters[:filled], psi[:filled]]
+
+
+class _Scratch:
+    """Decoded windows, in a file without a name, which not even a kill leaves behind."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._starts: dict[int, int] = {}
+
+    def store(self, index: int, arrays: list[Floats]) -> None:
+        self._starts[index] = self._file.seek(0, os.SEEK_END)
+        try:
+            for array in arrays:
+                np.save(self._file, array)
+        except OSError:
+            raise ServiceError(
+                f"{tempfile.gettempdir()} has no room for the decoded training cases. Free some, "
+                "or set TMPDIR."
+            ) from None
+
+    def load(self, index: int) -> list[Floats]:
+        if index not in self._starts:
+            return []
+        self._file.seek(self._starts[index])
+        return [np.load(self._file) for _ in Samples._fields]
 
 
 class Lane:
@@ -86,7 +115,8 @@ class Lane:
     def __init__(self, source: SampleSource, split: str, cases: int, lane: int, lanes: int) -> None:
         self._source, self._split = source, split
         first, last = cases * lane // lanes, cases * (lane + 1) // lanes
-        per_window = source.window_bytes // (4 * math.prod(source.field_shape))
+        window_bytes = source.window_bytes or _WINDOW_BYTES[source.device.type]
+        per_window = window_bytes // (4 * math.prod(source.field_shape))
         self._windows: list[list[_Piece]] = [[]]
         self._sizes, offset = [0], 0
         for shard in source.dataset.shards_of(split):
@@ -99,12 +129,22 @@ class Lane:
                 self._sizes[-1] += len(rows)
             offset += count
         self._held: dict[int, Samples] = {}
+        self._scratch = _Scratch() if len(self._windows) > 1 else None
 
     def window(self, index: int) -> Samples:
         if index not in self._held:
             self._held.clear()  # first, so that two are never in memory
-            self._held[index] = self._source.read(self._split, self._windows[index])
+            tensors = map(torch.from_numpy, self._arrays(index))
+            self._held[index] = Samples(*(each.to(self._source.device) for each in tensors))
         return self._held[index]
+
+    def _arrays(self, index: int) -> list[Floats]:
+        if self._scratch and (arrays := self._scratch.load(index)):
+            return arrays
+        arrays = self._source.read(self._split, self._windows[index])
+        if self._scratch:
+            self._scratch.store(index, arrays)
+        return arrays
 
     def windows(self) -> Iterator[Samples]:
         return map(self.window, range(len(self._windows)))

@@ -19,7 +19,7 @@ from surrogates.metrics import relative_l2
 from surrogates.optimisers import build_optimiser, share_of_rate
 from surrogates.recipe import Recipe
 from surrogates.replay import Replayed
-from surrogates.samples import VALIDATION_CASES, WINDOW_BYTES, Lane, Prepared, Samples, SampleSource
+from surrogates.samples import VALIDATION_CASES, Lane, Prepared, Samples, SampleSource
 from surrogates.surrogate import Blueprint, Surrogate
 
 _FITTED_CASES = 8192
@@ -53,7 +53,7 @@ class Training:
         recipe: Recipe,
         dataset: Dataset,
         device: torch.device,
-        window_bytes: int = WINDOW_BYTES,
+        window_bytes: int | None = None,
         prepared: Prepared | None = None,
     ) -> None:
         self.recipe, self.device = recipe, device
@@ -87,8 +87,9 @@ class Training:
 
     def _prepare_passes(self) -> None:
         batch = next(self._batches(0))[0]
-        first = self._train[0].window(0).take(slice(_FITTED_CASES))
-        self.surrogate.encoding.fit(self.surrogate.plasmas(first.parameters), first.psi)
+        if 0 in self._shares:  # the other workers get the result below
+            first = self._train[0].window(0).take(slice(_FITTED_CASES))
+            self.surrogate.encoding.fit(self.surrogate.plasmas(first.parameters), first.psi)
         self._cases_per_pass = cases_per_pass(self._loss, batch)
         self._forward: nn.Module = self._loss
         on_gpu, steps = self.device.type == "cuda", self.steps_per_epoch * self.recipe.epochs

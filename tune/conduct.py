@@ -4,19 +4,22 @@ import logging
 import uuid
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
 import optuna
+from mlflow.exceptions import MlflowException
 
-from factory.errors import TrainingError
-from factory.storage import Location, read_versioned
+from factory.errors import ServiceError, TrainingError
+from factory.folders import read_versioned
+from factory.storage import Location
 from factory.workspace import optuna_uri, tensorboard_folder
 from surrogates import tracking
-from tune.job import SCRATCH, Job
+from tune.job import SCRATCH, Job, Networks
 from tune.report.findings import Findings
 from tune.report.page import REPORT, files_of
 from tune.search import PointSearch, PointsInTurn
+from tune.study import Point
 from tune.sweep import sweep
 from tune.trials import TABLE, Ledger
 from tune.watchers.mlflow import MlflowRuns
@@ -27,54 +30,77 @@ from tune.winners import crown
 FORMAT_VERSION = 1
 MANIFEST = "study.json"
 
+_HEADER = {"kind": "study", "format_version": FORMAT_VERSION}
 
-def conduct(job: Job) -> dict[str, Any]:
-    study, folder = job.networks.study, job.folder
-    identity = _identity(folder)
-    title = f"{study.name}-{identity[:6]}"
-    budget = {key: getattr(study, key) for key in ("trials", "samples", "seeds")}
-    facts = {"kind": study.kind, "dataset_hash": job.data.hash, "ood_hash": job.ood.hash}
-    runs = MlflowRuns(title, identity, budget | facts | study.ranges)
-    with _ending(runs), _quiet_optuna():
-        ledger = Ledger(folder, [runs, TensorBoardRuns(tensorboard_folder() / title)])
-        _run_trials(job, title, ledger, runs)
-        findings = Findings(job.networks, ledger.trials, folder)
-        files = files_of(findings)
-        for name, content in files.items():
-            (folder / name).write_bytes(content)
-        for name in (TABLE, *files):
-            tracking.log_file(runs.client, runs.parent, (folder / name).read_bytes(), name)
-        (folder / SCRATCH).delete()
-        if not findings.winners:
-            raise TrainingError(
-                f"No trial completed. The last one said: {ledger.trials[-1].reason} "
-                f"{folder / TABLE} has them all."
-            )
+
+def conduct(
+    networks: Networks, folder: Location, starting: AbstractContextManager[Job]
+) -> dict[str, Any]:
+    """`starting` is entered only if the study is unfinished."""
+    study, manifest = networks.study, _read_manifest(folder)
+    with ExitStack() as stack:
+        job = None if manifest.get("finished") else stack.enter_context(starting)
+        if job and not manifest:
+            # The id tells this study from another of its name, in the stores that they share.
+            manifest = _HEADER | {"id": uuid.uuid4().hex}
+            manifest |= {"dataset_hash": job.data.hash, "ood_hash": job.ood.hash}
+            (folder / MANIFEST).write_json(manifest)
+        identity = uuid.UUID(manifest["id"]).hex
+        title = f"{study.name}-{identity[:6]}"
+        budget = {key: getattr(study, key) for key in ("trials", "samples", "seeds")}
+        facts = {"kind": study.kind} | {key: manifest[key] for key in ("dataset_hash", "ood_hash")}
+        stack.enter_context(tracking.failing_plainly(folder))
+        runs = MlflowRuns(title, identity, budget | facts | study.ranges)
+        with _ending(runs), _quiet_optuna():
+            ledger = Ledger(folder, [runs, TensorBoardRuns(tensorboard_folder() / title)])
+            searches = _searches(networks, title, ledger)
+            if job:
+                _run_trials(job, searches, ledger, runs)
+            findings = _report(Findings(networks, ledger.trials, folder), runs)
+    (folder / MANIFEST).write_json(manifest | {"finished": True})
     paths = {"path": str(folder), "report": str(folder / REPORT), "table": str(folder / TABLE)}
     return paths | {"name": title, "run_id": runs.parent, "budget": budget} | findings.summary()
 
 
-def _run_trials(job: Job, title: str, ledger: Ledger, runs: MlflowRuns) -> None:
-    study, storage = job.networks.study, optuna.storages.RDBStorage(optuna_uri())
-    searches = {
+def _read_manifest(folder: Location) -> dict[str, Any]:
+    file = folder / MANIFEST
+    return read_versioned(file, "study", FORMAT_VERSION) if file.is_file() else {}
+
+
+def _searches(networks: Networks, title: str, ledger: Ledger) -> dict[Point, PointSearch]:
+    study, storage = networks.study, optuna.storages.RDBStorage(optuna_uri())
+    return {
         point: PointSearch(study, point, f"{title}: {point.name}", storage, ledger.at(point))
-        for point in job.networks.points
+        for point in networks.points
     }
-    search = PointsInTurn(searches, ledger, study.trials)
+
+
+def _run_trials(
+    job: Job, searches: dict[Point, PointSearch], ledger: Ledger, runs: MlflowRuns
+) -> None:
+    trials = job.networks.study.trials
+    search = PointsInTurn(searches, ledger, trials)
     if search.turns:
-        with in_terminal(ledger, len(searches) * study.trials):
+        with in_terminal(ledger, len(searches) * trials):
             sweep(job, search, ledger)
     winners = [ledger.at(point)[n] for point, each in searches.items() for n in each.winners()]
     if waiting := [trial for trial in winners if not trial.winner]:
         crown(job, waiting, ledger, runs)
 
 
-def _identity(folder: Location) -> str:
-    """What tells this study from another of its name, in the stores that they share."""
-    file = folder / MANIFEST
-    if not file.is_file():
-        file.write_json({"kind": "study", "format_version": FORMAT_VERSION, "id": uuid.uuid4().hex})
-    return uuid.UUID(read_versioned(file, "study", FORMAT_VERSION)["id"]).hex
+def _report(findings: Findings, runs: MlflowRuns) -> Findings:
+    folder, files = findings.folder, files_of(findings)
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    for name in (TABLE, *files):
+        tracking.log_file(runs.client, runs.parent, (folder / name).read_bytes(), name)
+    (folder / SCRATCH).delete()
+    if not findings.winners:
+        raise TrainingError(
+            f"No trial completed. The last one said: {findings.trials[-1].reason} "
+            f"{folder / TABLE} has them all."
+        )
+    return findings
 
 
 @contextmanager
@@ -86,8 +112,12 @@ def _ending(runs: MlflowRuns) -> Iterator[None]:
     except KeyboardInterrupt:
         status = "KILLED"
         raise
+    except MlflowException:
+        status = ""  # it would only be waited for again
+        raise
     finally:
-        runs.client.set_terminated(runs.parent, status)
+        if status:
+            runs.client.set_terminated(runs.parent, status)
 
 
 @contextmanager
@@ -99,5 +129,7 @@ def _quiet_optuna() -> Iterator[None]:
             action="ignore", category=optuna.exceptions.ExperimentalWarning
         ):
             yield
+    except optuna.exceptions.StorageInternalError as error:
+        raise ServiceError(f"Optuna cannot write {optuna_uri()}: {error.__cause__}") from None
     finally:
         optuna.logging.set_verbosity(level)

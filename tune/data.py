@@ -1,6 +1,5 @@
 """A study's datasets: folders that exist, or plans of ones to generate."""
 
-import posixpath
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,8 +32,7 @@ class Source:
         """`given` is the value of `data` or `ood`, whose paths start at the folder `beside`."""
         if isinstance(given, str | Location | Dataset):
             dataset = Dataset.open(_located(given, beside) if isinstance(given, str) else given)
-            name = posixpath.basename(dataset.folder.path)
-            return cls(name, DatasetPlan.from_dict(dataset.manifest), dataset)
+            return cls(dataset.folder.name, DatasetPlan.from_dict(dataset.manifest), dataset)
         if not isinstance(given, dict):
             raise InputError(
                 f"{key} = {given!r} must be a dataset's folder, or a table such as "
@@ -44,10 +42,11 @@ class Source:
         check_keys(given, (*settings, "tolerance"))
         settings |= given
         name = str(settings["space"])
-        space = Space.load(name if name in PRESETS else _located(name, beside))
+        file = _located(name, beside)
+        space = Space.load(name if name in PRESETS else file)
         solver = Settings(settings["grid"], given.get("tolerance", LABEL_TOLERANCES[space.family]))
         plan = DatasetPlan(space, as_whole(settings["count"]), settings["seed"], solver)
-        return cls(posixpath.splitext(posixpath.basename(name))[0], plan)
+        return cls(file.stem, plan)
 
     def size_of(self, split: str) -> int:
         """Refuses a split without cases."""

@@ -10,20 +10,20 @@ import ray
 import torch
 
 from deploy.packaging import vetted
-from factory.cluster import map_unordered
 from factory.dataset.reader import Dataset
 from factory.dataset.shard import Receipt
 from factory.storage import Location
+from factory.tasks import map_unordered
 from surrogates.models import find_architecture
 from surrogates.models.architecture import Architecture
-from surrogates.samples import VALIDATION_CASES, WINDOW_BYTES, SampleSource
+from surrogates.samples import VALIDATION_CASES, SampleSource
 from surrogates.surrogate import Blueprint
 from tune.placement import Placement
 from tune.study import Point, Study
 from tune.trials import Trial
 
 SCRATCH = "_work"
-_MOST_PREPARED_BYTES = 2 * WINDOW_BYTES  # what one training holds; it reads any more by itself
+_MOST_PREPARED_BYTES = 4 << 30  # a training reads any more by itself
 
 
 class Networks:

@@ -1,7 +1,6 @@
 """What a study is to do, as its file or preset says. docs/studies.md has the keys."""
 
 import os
-import posixpath
 import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -85,7 +84,7 @@ class Study:
             raise InputError(
                 f"The study {file} is neither a file nor a preset ({', '.join(PRESETS)})."
             )
-        name = posixpath.splitext(posixpath.basename(file.path))[0]
+        name = file.stem
         with naming(file, name if os.fspath(source) in PRESETS else None):
             content = _with_base(tomllib.loads(read_text(file)))
             content |= {key: value for key, value in changes.items() if value is not None}

@@ -9,6 +9,7 @@ from typing import Any
 
 from ray import tune
 
+from factory.errors import ServiceError
 from factory.privacy import environment
 from tune.halving import PointHalving
 from tune.job import SCRATCH, Job
@@ -68,6 +69,8 @@ class _Recorder(tune.Callback):
             search.report(trial.trial_id, record)
         if not result["done"]:
             self._ledger.show(record)
+        elif result.get("state") == INTERRUPTED:
+            raise ServiceError(result["reason"])
         elif result.get("validation_error", 0) > 1:
             self._end(trial, DIVERGED, "Its error is larger than that of predicting no flux.")
         else:
@@ -92,6 +95,8 @@ def _marking_interruption(search: PointsInTurn, ledger: Ledger) -> Iterator[None
     """So that no dashboard shows a trial as running after Ctrl-C."""
     try:
         yield
+    except tune.TuneError as error:  # which wraps whatever the recorder raises
+        raise error.__context__ or error from None
     except KeyboardInterrupt:
         for key, (at_point, trial) in search.running.items():
             trial.state = INTERRUPTED

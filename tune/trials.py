@@ -113,8 +113,8 @@ class Ledger:
     def record(self, trial: Trial) -> None:
         """The table comes first, so that a failure of a dashboard loses nothing."""
         rows = [asdict(each) | {"name": each.name} for each in self.trials]
-        with self._file.writing() as stream:
-            pq.write_table(pa.Table.from_pylist(rows, _SCHEMA), stream)
+        pq.write_table(pa.Table.from_pylist(rows, _SCHEMA), stream := pa.BufferOutputStream())
+        self._file.write_bytes(stream.getvalue())
         self.show(trial)
 
     def show(self, trial: Trial) -> None:

@@ -6,10 +6,10 @@ from deploy.files import CARD, WEIGHTS, ModelFiles
 from deploy.model import Model
 from deploy.packaging import scored_model
 from deploy.registry import register
-from factory.cluster import map_unordered
 from factory.progress import progress_bar
 from factory.storage import Location
-from surrogates.ray_train import use_one_core
+from factory.tasks import map_unordered
+from surrogates.ray_worker import use_one_core
 from tune.job import Job
 from tune.trials import Ledger, Trial
 from tune.watchers.mlflow import MlflowRuns

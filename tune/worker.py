@@ -19,12 +19,13 @@ from deploy.latency import latency
 from deploy.model import Model
 from deploy.packaging import package
 from factory.equilibrium.limits import EXAMPLE
-from factory.errors import TrainingError
-from surrogates.ray_train import train_on_ray, use_one_core
+from factory.errors import InputError, ServiceError, TrainingError
+from surrogates.ray_train import train_on_ray
+from surrogates.ray_worker import use_one_core
 from surrogates.surrogate import Blueprint, parameter_count
 from surrogates.training import Training
 from tune.job import Job
-from tune.trials import COMPLETE, DIVERGED, FAILED, OUT_OF_MEMORY, Trial
+from tune.trials import COMPLETE, DIVERGED, FAILED, INTERRUPTED, OUT_OF_MEMORY, Trial
 
 HISTORY = "history.json"
 
@@ -54,6 +55,8 @@ class TrialWorker(tune.Trainable):
             return next(self._reports)
         except TrainingError as error:
             return {"done": True, "state": DIVERGED, "reason": str(error)}
+        except (InputError, ServiceError) as error:  # no fault of the trial's settings
+            return {"done": True, "state": INTERRUPTED, "reason": str(error)}
         except Exception as error:  # whatever a user's network raises, the study goes on
             return {"done": True} | failure(f"{type(error).__name__}: {error}")
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from deploy.latency import ONE_CORE
 from factory.arrays import Flags, Floats
+from factory.equilibrium.limits import check_memory
 from factory.errors import InputError
 from surrogates.domain import Domain
 
@@ -28,7 +29,9 @@ class Runtime(ABC):
 
     def __call__(self, rows: Floats, out: Floats | None = None) -> tuple[Floats, Flags]:
         """ψ [Wb/rad] for rows of the model's inputs, and whether each is in the trained range."""
-        psi = np.empty((len(rows), *self.domain.grid), np.float32) if out is None else out
+        if (psi := out) is None:
+            check_memory(len(rows), self.domain.grid)
+            psi = np.empty((len(rows), *self.domain.grid), np.float32)
         if len(rows) == 1:  # a control loop's call, spared the slicing
             psi[...], in_range = self._run(rows)
             return psi, in_range.copy()

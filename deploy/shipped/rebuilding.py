@@ -43,7 +43,8 @@ def stage(
     earlier: dict[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Train, unless the folder already has the result."""
-    if not folder.is_dir():
+    file = Location.of(folder / "state.safetensors")
+    if not file.is_file():
         dataset, device = data(), torch.device("cuda" if torch.cuda.is_available() else "cpu")
         torch.set_flush_denormal(True)  # a CPU is many times slower on such tiny numbers
         training = Training(blueprint, recipe, dataset, device, _WINDOW_BYTES)
@@ -54,12 +55,10 @@ def stage(
                 bar.set_postfix_str(f"validation error {entry['validation_error']:.4%}", False)
                 bar.update()
         facts = {"workers": 1, "device": device.type, "dataset": dataset.identity}
-        (unfinished := folder.with_suffix(".partial")).mkdir(exist_ok=True)
         weights = training.state()["weights"]
         result = {"weights": weights, "facts": facts, "history": training.history}
-        save_state(result, str(unfinished))
-        unfinished.rename(folder)
-    return load_state(str(folder))
+        save_state(result, file)
+    return load_state(file)
 
 
 def scored_cases(plan: DatasetPlan, name: str) -> Table:

@@ -6,53 +6,43 @@ from functools import partial
 from importlib.metadata import version
 from multiprocessing import get_context
 
-from factory.cluster import map_unordered, once_per_node, ray_cluster
+from factory.cluster import ray_cluster
 from factory.dataset.card import CARD, describe
 from factory.dataset.plan import DatasetPlan
 from factory.dataset.reader import MANIFEST, Dataset
-from factory.dataset.shard import RECEIPTS, Receipt, is_intact, receipt_file, write_shard
-from factory.errors import InputError
-from factory.progress import progress_bar
-from factory.solver.solve import compile_kernels, usable_cores
-from factory.storage import Location, claim_folder
+from factory.dataset.shard import RECEIPTS, Receipt, write_shard
+from factory.folders import check_folder, claimed
+from factory.progress import announce, progress_bar
+from factory.solver.solve import compile_kernels
+from factory.storage import Location
+from factory.tasks import map_unordered, on_every_node, require_shared
+from factory.threads import usable_cores
+
+_NAMED_SHARDS = 10
 
 
 def generate_dataset(plan: DatasetPlan, folder: Location, without_ray: bool = False) -> Dataset:
     """Solve the shards that are missing or damaged, and then write the manifest."""
-    claim_folder(folder, plan.to_dict())
-    finished = (folder / MANIFEST).is_file()
-    receipts = {
-        shard: receipt
-        for shard, receipt in _receipts(plan, folder).items()
-        if is_intact(folder, receipt)
-    }
-    missing = [shard for shard in range(plan.shard_count) if shard not in receipts]
-    if finished and not missing:
-        return Dataset.open(folder)
-    if missing:
-        receipts |= _solve_shards(plan, folder, missing, without_ray)
-    shards = [receipts[shard] for shard in range(plan.shard_count)]
-    dataset = Dataset(folder, plan.to_dict() | {"psiforge": version("psiforge"), "shards": shards})
-    (folder / CARD).write_bytes(describe(dataset).encode())
-    (folder / MANIFEST).write_json(dataset.manifest)
-    (folder / RECEIPTS).delete()
-    folder.delete_partial_files()
-    return dataset
-
-
-def _receipts(plan: DatasetPlan, folder: Location) -> dict[int, Receipt]:
+    check_folder(folder, plan.to_dict())
+    receipts: dict[int, Receipt] = {}
+    missing = list(range(plan.shard_count))
     if (folder / MANIFEST).is_file():
-        return dict(enumerate(Dataset.open(folder).manifest["shards"]))
-    files = {shard: receipt_file(folder, shard) for shard in range(plan.shard_count)}
-    return {shard: file.read_json() for shard, file in files.items() if file.is_file()}
-
-
-def _prepare_node(folder: Location) -> None:
-    if not folder.is_folder():
-        raise InputError(
-            f"A node of the cluster cannot see {folder}. Choose a folder that all nodes share."
-        )
-    compile_kernels()  # the node's other workers then read the disk cache
+        finished = Dataset.open(folder)
+        receipts, missing = dict(enumerate(finished.manifest["shards"])), finished.damaged_shards()
+        if not missing:
+            return finished
+        names = ", ".join(receipts[shard]["file"] for shard in missing[:_NAMED_SHARDS])
+        announce(f"Repairing {len(missing):,} of the {len(receipts):,} shards: {names}")
+    with claimed(folder, plan.to_dict()):
+        receipts |= _solve_shards(plan, folder, missing, without_ray)
+        shards = [receipts[shard] for shard in range(plan.shard_count)]
+        manifest = plan.to_dict() | {"psiforge": version("psiforge"), "shards": shards}
+        dataset = Dataset(folder, manifest)
+        (folder / CARD).write_bytes(describe(dataset).encode())
+        (folder / MANIFEST).write_json(manifest)
+        (folder / RECEIPTS).delete()
+        folder.delete_partial_files()
+    return dataset
 
 
 def _solve_shards(
@@ -69,7 +59,8 @@ def _solve_shards(
             finished = zip(shards, written, strict=True)
         else:
             stack.enter_context(ray_cluster())
-            once_per_node(_prepare_node, folder)
+            require_shared(folder)
+            on_every_node(compile_kernels)  # its other workers then read the disk cache
             finished = map_unordered(write_shard, (plan, folder), shards)
         with progress_bar("Solving", plan.count, "cases", done) as bar:
             for shard, receipt in finished:

@@ -13,7 +13,7 @@ from factory.solver.settings import Settings
 
 FORMAT_VERSION = 1
 _GROUPS_PER_SHARD = 4
-_MAX_COUNT = 100_000_000
+MOST_CASES, _MOST_SHARDS = 100_000_000, 1_000_000
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class DatasetPlan:
     settings: Settings
 
     def __post_init__(self) -> None:
-        check_whole("count", self.count, 1, _MAX_COUNT)
+        check_whole("count", self.count, 1, min(MOST_CASES, _MOST_SHARDS * self.shard_rows))
         check_whole("seed", self.seed, 0, 2**32 - 1)
 
     @classmethod

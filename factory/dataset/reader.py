@@ -14,11 +14,13 @@ import pyarrow.parquet as pq
 from factory.arrays import Floats
 from factory.dataset.plan import FORMAT_VERSION
 from factory.dataset.rows import from_rows
-from factory.dataset.shard import Receipt
+from factory.dataset.shard import Receipt, intact_content
 from factory.dataset.space import Space
 from factory.equilibrium.table import Table
 from factory.errors import InputError
-from factory.storage import Location, PathLike, read_versioned
+from factory.folders import read_versioned
+from factory.storage import Location, PathLike
+from factory.threads import map_ahead
 
 MANIFEST = "_manifest.json"
 
@@ -91,17 +93,30 @@ class Dataset:
             raise InputError(f"{self.folder} has no {split!r} cases. Its splits are: {held}.")
         return shards
 
+    def check_sizes(self) -> None:
+        """Refuse a missing or truncated shard at once. Any other change shows when it is read."""
+        sizes = self.folder.sizes()
+        for shard in self.manifest["shards"]:
+            if sizes.get(shard["file"]) != shard["bytes"]:
+                raise self._damage(shard)
+
+    def damaged_shards(self) -> list[int]:
+        whole = map_ahead(lambda s: bool(intact_content(self.folder, s)), self.manifest["shards"])
+        return [shard for shard, is_whole in enumerate(whole) if not is_whole]
+
+    def _damage(self, shard: Receipt) -> InputError:
+        return InputError(
+            f"{self.folder / shard['file']} is missing or altered. To repair it, run psiforge "
+            "generate as before."
+        )
+
     def read(
         self, split: str, shards: list[Receipt] | None = None
     ) -> Iterator[tuple[Table, Floats]]:
         """A split's solved cases with their fields, a few megabytes at a time."""
         for shard in self.shards_of(split) if shards is None else shards:
-            file = self.folder / shard["file"]
-            content = file.read_bytes() if file.is_file() else b""
-            if hashlib.sha256(content).hexdigest() != shard["sha256"]:
-                raise InputError(
-                    f"{file} is missing or altered. To repair it, run psiforge generate as before."
-                )
+            if not (content := intact_content(self.folder, shard)):
+                raise self._damage(shard)
             parquet = pq.ParquetFile(pa.BufferReader(content))
             for group in range(parquet.num_row_groups):
                 rows = parquet.read_row_group(group, use_threads=False)

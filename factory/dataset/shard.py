@@ -10,6 +10,8 @@ import pyarrow as pa
 from factory.dataset.plan import DatasetPlan
 from factory.dataset.rows import open_writer, rows_per_group, to_rows
 from factory.dataset.sampling import draw_cases, split_of
+from factory.errors import InputError
+from factory.folders import PLAN
 from factory.solver.solve import solve_many
 from factory.storage import Location
 
@@ -27,17 +29,27 @@ class Receipt(TypedDict):
     error_estimate_sum: float
 
 
-def receipt_file(folder: Location, shard: int) -> Location:
-    return folder / RECEIPTS / f"{shard:06d}.json"
-
-
-def is_intact(folder: Location, receipt: Receipt) -> bool:
+def intact_content(folder: Location, receipt: Receipt) -> bytes | None:
     file = folder / receipt["file"]
-    return file.is_file() and hashlib.sha256(file.read_bytes()).hexdigest() == receipt["sha256"]
+    content = file.read_bytes() if file.is_file() else b""
+    return content if hashlib.sha256(content).hexdigest() == receipt["sha256"] else None
 
 
 def write_shard(plan: DatasetPlan, folder: Location, shard: int) -> Receipt:
-    """Safe to run twice, as Ray may: the content is the same, and appears all at once."""
+    """Unless it is there already. It is safe to run twice at once, as Ray may."""
+    if not (folder / PLAN).is_file():  # as on a node that joined late
+        raise InputError(f"A node cannot see {folder}. Choose a folder that all nodes share.")
+    noted = folder / RECEIPTS / f"{shard:06d}.json"
+    if noted.is_file() and intact_content(folder, receipt := noted.read_json()):
+        return receipt
+    content, receipt = _solved(plan, shard)
+    # The receipt goes first, so that no finished shard is ever without one and solved again.
+    noted.write_json(receipt)
+    (folder / receipt["file"]).write_bytes(content)
+    return receipt
+
+
+def _solved(plan: DatasetPlan, shard: int) -> tuple[pa.Buffer, Receipt]:
     ids, settings = plan.ids_of(shard), plan.settings
     cases, splits = (
         draw_cases(plan.space, plan.count, plan.seed, ids),
@@ -54,7 +66,7 @@ def write_shard(plan: DatasetPlan, folder: Location, shard: int) -> Receipt:
             statuses.update(batch.status.tolist())
             estimate_sum += float(np.nansum(batch.error_estimate))
     content = sink.getvalue()
-    receipt = Receipt(
+    return content, Receipt(
         file=f"shard-{shard:06d}.parquet",
         sha256=hashlib.sha256(content).hexdigest(),
         bytes=content.size,
@@ -62,7 +74,3 @@ def write_shard(plan: DatasetPlan, folder: Location, shard: int) -> Receipt:
         statuses=dict(statuses),
         error_estimate_sum=estimate_sum,
     )
-    # The receipt goes first, so that no finished shard is ever without one and solved again.
-    receipt_file(folder, shard).write_json(receipt)
-    (folder / receipt["file"]).write_bytes(content)
-    return receipt

@@ -1,6 +1,7 @@
 """The parameters' names and allowed values."""
 
 import math
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -9,6 +10,8 @@ import numpy as np
 from factory.errors import InputError
 
 MU0 = 4e-7 * math.pi  # [H/m]
+
+_SURELY_FITS = 1 << 30  # bytes
 
 
 class Limit(NamedTuple):
@@ -48,7 +51,7 @@ def check_value(name: str, value: object) -> None:
     limit = LIMITS[name]
     if not isinstance(value, (float, Real)) or isinstance(value, bool):
         raise InputError(f"{name} = {value!r} must be a number.")
-    number = float(value)
+    number = math.inf if isinstance(value, int) and abs(value) > 1e300 else float(value)
     if not limit.low <= (abs(number) if limit.either_sign else number) <= limit.high:
         unit, sign = f" {limit.unit}".rstrip(), ", of either sign" if limit.either_sign else ""
         allowed = f"from {limit.low:g} to {limit.high:g}{unit}{sign}"
@@ -79,6 +82,18 @@ def check_whole(name: str, value: object, low: int, high: int) -> None:
         or not low <= value <= high
     ):
         raise InputError(f"{name} = {value!r} must be a whole number from {low:,} to {high:,}.")
+
+
+def check_memory(count: int, grid: Sequence[int]) -> None:
+    """Refuse a result that the system would kill the process for."""
+    if (needed := 4 * count * grid[0] * grid[1]) > _SURELY_FITS:
+        import psutil  # slow to import
+
+        if needed > (present := psutil.virtual_memory().total):
+            raise InputError(
+                f"The fields of {count:,} cases take {needed / 1e9:,.0f} GB, and this machine has "
+                f"{present / 1e9:,.0f}. Take fewer at a time, or write them to a .parquet file."
+            )
 
 
 def check_grid(grid: object, fewest: int, most: int) -> tuple[int, int]:

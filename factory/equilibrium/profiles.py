@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from operator import length_hint
 from typing import Any, TypeVar
 
 import numpy as np
@@ -78,9 +79,11 @@ class PowerProfiles(Profiles):
 
 
 def finite_vector(name: str, values: ArrayLike) -> Doubles:
+    if (count := length_hint(values)) > _MOST_NODES:
+        raise InputError(f"{name} has {count:,} values, and no list takes over {_MOST_NODES:,}.")
     try:
         vector = np.array(values, np.float64)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must be a list of numbers: {error}.") from None
     if vector.ndim != 1:
         raise InputError(f"{name} has the shape {vector.shape}. It must be a flat list of numbers.")

@@ -4,7 +4,7 @@ import difflib
 import math
 import re
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, ClassVar, Self, overload
 
@@ -110,8 +110,8 @@ class CaseTable(Table):
         faithful = np.array([row is not None for row in rows], np.bool_)
         return cls.from_rows([row or EXAMPLE for row in rows]), faithful
 
-    def checked(self, name_row: Callable[[int], str] = "row {}".format) -> "CaseTable":
-        """This table, if every row is a valid case."""
+    def checked(self, numbers: Sequence[int] = (), kind: str = "row") -> "CaseTable":
+        """This table, if every row is a valid case. A message calls a row by its number."""
         values = self.values
         sizes = np.where(_EITHER_SIGN, np.abs(values), values)
         valid = (sizes >= _LOW) & (sizes <= _HIGH)
@@ -123,7 +123,7 @@ class CaseTable(Table):
             try:
                 self[row]  # a Case words the complaint
             except InputError as error:
-                raise InputError(f"{name_row(row)}: {error}") from None
+                raise InputError(f"{kind} {numbers[row] if numbers else row}: {error}") from None
         return self
 
     @classmethod
@@ -173,7 +173,7 @@ class CaseTable(Table):
 def _numbers(name: str, values: Any) -> Doubles:
     try:
         return np.asarray(values, np.float64)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must hold numbers: {error}.") from None
 
 

@@ -1,6 +1,5 @@
 """The solver's interface: cases in, equilibria out."""
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from factory.compiled import entry_point
 from factory.equilibrium.batch import Batch
 from factory.equilibrium.case import Case
 from factory.equilibrium.equilibrium import Equilibrium
-from factory.equilibrium.limits import EXAMPLE, check_whole
+from factory.equilibrium.limits import EXAMPLE, check_memory, check_whole
 from factory.equilibrium.profiles import TransportProfiles
 from factory.equilibrium.table import Table, as_cases
 from factory.equilibrium.transport import settle
@@ -23,6 +22,7 @@ from factory.solver import refinement
 from factory.solver.failures import STATUSES, explain
 from factory.solver.scaling import axes_of, solve_case, solve_table
 from factory.solver.settings import DEFAULT_GRID, DEFAULT_TOLERANCE, Settings
+from factory.threads import usable_cores
 
 _CHUNK = 32  # cases a kernel call: their tables stay in the cache, and threads stay balanced
 
@@ -69,6 +69,7 @@ def solve_many(
     cases, settings = as_cases(cases), Settings(grid, tolerance, method)
     threads = usable_cores() if threads is None else threads
     check_whole("threads", threads, 1, 4096)
+    check_memory(len(cases), settings.grid)
     psi = _empty_fields(len(cases), *settings.grid)
     reports = np.zeros(len(cases), refinement.REPORT)
     size = _CHUNK if isinstance(cases, Table) else 1
@@ -134,7 +135,3 @@ def compile_kernels() -> None:
 def _empty_fields(count: int, nR: int, nZ: int) -> Floats:
     """numpy would ask for huge pages, which on a virtual machine can cost more than the solves."""
     return np.empty((count, nR, nZ), np.float32)
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

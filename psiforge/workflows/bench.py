@@ -17,6 +17,7 @@ from factory.dataset.space import Space
 from factory.equilibrium.limits import check_choice
 from factory.equilibrium.table import Table
 from factory.errors import InputError
+from factory.privacy import without_credentials
 from factory.progress import announce
 from factory.solver.settings import DEFAULT_GRID, PREDICT_TOLERANCE
 from factory.solver.solve import solve, solve_many
@@ -63,7 +64,9 @@ def bench(
             timed = time_runtimes(files, seconds)
         for row in timed:
             paper = MILLISECONDS.get(files.card["architecture"], {}).get(row["runtime"])
-            rows.append({"model": str(source)} | row | {"paper_us": paper and 1e3 * paper})
+            rows.append(
+                {"model": without_credentials(source)} | row | {"paper_us": paper and 1e3 * paper}
+            )
     return {"rows": rows}
 
 

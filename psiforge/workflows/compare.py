@@ -1,6 +1,5 @@
 """psiforge compare."""
 
-import posixpath
 from collections.abc import Iterable
 from typing import Any
 
@@ -40,7 +39,10 @@ def compare(
     page = render(comparison).encode()
     file.write_bytes(page)
     scores = _scores(comparison)
-    run_id = _log(plan, scores, page)
+
+    from surrogates import tracking  # last, so that a failure of MLflow loses no report
+
+    run_id = tracking.log_report("compare", _parameters(plan, scores), {}, {REPORT: page}, file)
     return {"path": str(file), "run_id": run_id, "models": scores, "flags": comparison.flags}
 
 
@@ -55,7 +57,7 @@ def _scored(models: list[Model], datasets: list[Dataset]) -> Comparison:
     networks = [[model.network_for(dataset) for model in models] for dataset in datasets]
     for dataset in datasets:
         dataset.shards_of("test")
-    labels = numbered([posixpath.basename(dataset.folder.path.rstrip("/")) for dataset in datasets])
+    labels = numbered([dataset.folder.name for dataset in datasets])
     trials = []
     for label, dataset, predictors in zip(labels, datasets, networks, strict=True):
         announce(f"Scoring on {label}")
@@ -82,14 +84,8 @@ def _scores(comparison: Comparison) -> list[dict[str, Any]]:
     return [entries[place] for place in sorted(entries)]
 
 
-def _log(plan: dict[str, list[str]], scores: list[dict[str, Any]], page: bytes) -> str:
-    from surrogates import tracking  # last, so that a failure of MLflow loses no report
-
-    client = tracking.connect()
+def _parameters(plan: dict[str, list[str]], scores: list[dict[str, Any]]) -> dict[str, str]:
     parameters = {f"dataset_{n}": digest for n, digest in enumerate(plan["datasets"], 1)}
     for n, (digest, entry) in enumerate(zip(plan["models"], scores, strict=True), 1):
         parameters |= {f"model_{n}": entry["label"], f"model_{n}_weights_sha256": digest}
-    run_id = tracking.log_run(client, "compare", parameters, [])
-    tracking.log_file(client, run_id, page, REPORT)
-    client.set_terminated(run_id)
-    return run_id
+    return parameters

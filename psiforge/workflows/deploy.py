@@ -7,7 +7,8 @@ from deploy.files import ARTIFACTS, WEIGHTS
 from deploy.loading import Source, model_files
 from deploy.model import Model
 from factory.equilibrium.limits import check_choice
-from factory.storage import Location, PathLike, check_folder, claim_folder
+from factory.folders import claimed
+from factory.storage import Location, PathLike
 from psiforge.workflows.outputs import output_folder
 
 if TYPE_CHECKING:
@@ -31,19 +32,20 @@ def deploy(
     plan = {"kind": "deployment", "target": target, "precision": precision}
     plan["weights_sha256"] = files.hashes[WEIGHTS]
     folder = output_folder(out, "deployments", f"{files.name}-{target}", plan)
-    check_folder(folder, plan)
+    with claimed(folder, plan):
+        # Torch and MLflow take seconds to import, so bad input is refused before they are.
+        from deploy.artifacts import build
+        from deploy.registry import attach_artifact
+        from surrogates.tracking import failing_plainly
 
-    # Torch and MLflow take seconds to import, so bad input is refused before they are.
-    from deploy.artifacts import build
-    from deploy.registry import attach_artifact
-
-    deployed = build(files, target, precision, architecture)
-    claim_folder(folder, plan)
-    deployed.write(folder)
+        deployed = build(files, target, precision, architecture)
+        deployed.write(folder)
+        with failing_plainly(folder):
+            uri = attach_artifact(deployed, target, files)
     return deployed.card[target] | {
         "target": target,
         "path": str(folder),
         "artifact": str(folder / ARTIFACTS[target]),
         "inputs": files.card["inputs"],
-        "uri": attach_artifact(deployed, target, files),
+        "uri": uri,
     }

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from pathlib import Path
 
 from factory.case_files import case_of_geqdsk
 from factory.dataset.generate import generate_dataset
@@ -33,12 +32,13 @@ def generate(
     if len(sources) > 1 or (
         sources[0] not in PRESETS and looks_like_geqdsk(Location.of(sources[0]))
     ):
-        drawn = Space.around({source: case_of_geqdsk(source) for source in sorted(sources)})
+        files = map(Location.of, sorted(sources))
+        drawn = Space.around({str(file): case_of_geqdsk(file) for file in files})
     else:
         drawn = Space.load(sources[0])
     tolerance = LABEL_TOLERANCES[drawn.family] if tolerance is None else tolerance
     plan = DatasetPlan(drawn, count, seed, Settings(grid, tolerance))
-    return generate_planned(plan, Path(min(sources)).stem, out)
+    return generate_planned(plan, Location.of(min(sources)).stem, out)
 
 
 def generate_planned(plan: DatasetPlan, name: str, out: PathLike | None = None) -> Dataset:

@@ -7,7 +7,7 @@ from typing import Any
 
 from factory.errors import InputError
 from factory.storage import Location, PathLike
-from factory.workspace import workspace
+from factory.workspace import results_home
 
 REPORT = "report.html"
 
@@ -17,7 +17,11 @@ def output_folder(
 ) -> Location:
     """By default, a name that is the same for the same plan, so that a command can continue."""
     digest = hashlib.sha256(json.dumps(plan).encode()).hexdigest()[:8]
-    return Location.of(workspace() / group / f"{name}-{digest}" if out is None else out)
+    return folder_or_default(out, f"{group}/{name}-{digest}")
+
+
+def folder_or_default(out: PathLike | Location | None, default: str) -> Location:
+    return Location.of(results_home()) / default if out is None else Location.of(out)
 
 
 def listed(given: Any, kind: str, most: int) -> list[Any]:
@@ -31,4 +35,5 @@ def report_file(out: PathLike | Location) -> Location:
     file = Location.of(out)
     if file.suffix not in (".html", ".htm") or file.is_folder():
         raise InputError(f"The report {file} must be a file that ends in .html.")
+    file.check_lasting()
     return file

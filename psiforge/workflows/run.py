@@ -14,13 +14,14 @@ from factory.dataset.plan import DatasetPlan
 from factory.dataset.reader import Dataset
 from factory.dataset.space import Space
 from factory.equilibrium.limits import EXAMPLE, check_choice
+from factory.folders import check_folder, claimed
 from factory.progress import announce
 from factory.solver.settings import LABEL_TOLERANCE, Settings
 from factory.solver.solve import solve
-from factory.storage import Location, PathLike, check_folder, claim_folder
-from factory.workspace import workspace
+from factory.storage import Location, PathLike
 from psiforge.workflows.compare import compare
 from psiforge.workflows.deploy import deploy
+from psiforge.workflows.outputs import folder_or_default
 from psiforge.workflows.train import train
 from surrogates.models import ARCHITECTURES
 from surrogates.recipe import RECIPES
@@ -51,8 +52,13 @@ def run(
     started = time.perf_counter()
     check_choice("preset", preset, tuple(_PRESETS))
     check_choice("recipe", recipe, tuple(RECIPES))
-    sizes, folder = _PRESETS[preset], Location.of(workspace() / preset if out is None else out)
-    datasets, trained = _generate_and_train(preset, sizes, recipe, folder)
+    sizes, folder = _PRESETS[preset], folder_or_default(out, preset)
+    with claimed(folder, {"kind": "run", "preset": preset} | vars(sizes)):
+        return _run(sizes, recipe, folder) | {"seconds": time.perf_counter() - started}
+
+
+def _run(sizes: _Preset, recipe: str, folder: Location) -> dict[str, Any]:
+    datasets, trained = _generate_and_train(sizes, recipe, folder)
     errors = [model["scores"]["validation"]["rel_l2"]["mean"] for model in trained]
     best, results = errors.index(min(errors)), folder / recipe
     announce(f"3/4 Deploying {trained[best]['uri']}")
@@ -72,12 +78,11 @@ def run(
         "report": report,
         "picture": str(picture),
         "example": str(folder / "case.json"),
-        "seconds": time.perf_counter() - started,
     }
 
 
 def _generate_and_train(
-    preset: str, sizes: _Preset, recipe: str, folder: Location
+    sizes: _Preset, recipe: str, folder: Location
 ) -> tuple[dict[str, Dataset], list[dict[str, Any]]]:
     """The recipes share the datasets, and each has a folder for its models."""
     plans = {
@@ -86,7 +91,6 @@ def _generate_and_train(
     }
     for space, plan in plans.items():
         check_folder(folder / space, plan.to_dict())
-    claim_folder(folder, {"kind": "run", "preset": preset} | vars(sizes))
     outs, trained = {name: folder / recipe / name for name in sizes.architectures}, []
     with ExitStack() as stack:
         if not all((out / CARD).is_file() for out in outs.values()):
@@ -121,6 +125,7 @@ def _illustrate(
     }
     png = png_bytes(comparison_picture(pairs))
     picture.write_bytes(png)
-    client = tracking.connect()
-    tracking.log_scores(client, run_id, {"ood": scores["ood"]})
-    tracking.log_file(client, run_id, png, "comparison.png")
+    with tracking.failing_plainly(picture.parent):
+        client = tracking.connect()
+        tracking.log_scores(client, run_id, {"ood": scores["ood"]})
+        tracking.log_file(client, run_id, png, "comparison.png")

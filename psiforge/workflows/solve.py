@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from factory.case_files import read_cases
+from factory.case_files import stream_cases
 from factory.result_files import output_file, write_results
 from factory.solver.settings import DEFAULT_GRID, DEFAULT_TOLERANCE, Settings
 from factory.solver.solve import solve_many
@@ -25,10 +25,10 @@ def solve_file(
     `cocos` is for reading a G-EQDSK file, and `out_cocos` and `positive` for writing one.
     """
     settings = Settings(grid, tolerance, method)
-    table, target = read_cases(cases, cocos), output_file(out, cases)
+    table, target = stream_cases(cases, cocos), output_file(out, cases)
     return write_results(
         table,
-        lambda chunk: solve_many(chunk, **vars(settings)),
+        lambda chunk: solve_many(chunk, **vars(settings), threads=1),
         settings.grid,
         target,
         cocos=out_cocos,

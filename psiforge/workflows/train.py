@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any
 from deploy.files import CARD, ModelFiles
 from deploy.model import Model
 from factory.cluster import ray_cluster
-from factory.dataset.reader import Dataset
+from factory.dataset.reader import MANIFEST, Dataset
 from factory.equilibrium.limits import check_whole
+from factory.folders import claimed
 from factory.progress import progress_bar
-from factory.storage import Location, PathLike, check_folder, claim_folder
+from factory.storage import Location, PathLike
+from factory.tasks import require_seen, require_shared
 from psiforge.workflows.outputs import output_folder
 from surrogates.domain import Domain
 from surrogates.models import ARCHITECTURES, architecture_name, find_architecture, registered_name
@@ -47,6 +49,7 @@ def train(
     dataset = Dataset.open(data)
     for split in ("train", "validation"):
         dataset.shards_of(split)
+    dataset.check_sizes()
     if dataset.space.family == "shapes" and recipe == "tuned":
         encoding = encoding or "lean"
     settings = Recipe.of(
@@ -65,16 +68,19 @@ def train(
     budget = None if parameters is None else checked_budget(parameters)
     order = _Order(architecture, budget, settings, dataset)
     folder = output_folder(out, "models", registered_name(name), order.plan)
-    check_folder(folder, order.plan)
-    if not (folder / CARD).is_file():
-        _train_into(folder, order, workers)
-    (folder / _CHECKPOINTS).delete()
+    with claimed(folder, order.plan):
+        if not (folder / CARD).is_file():
+            _train_into(folder, order, workers)
+        (folder / _CHECKPOINTS).delete()
 
-    from deploy.registry import register  # last, so that a failure of MLflow loses no model
+        from deploy.registry import register  # last, so that a failure of MLflow loses no model
+        from surrogates.tracking import failing_plainly
 
-    model = Model(ModelFiles.read(folder))
+        model = Model(ModelFiles.read(folder))
+        with failing_plainly(folder):
+            registration = register(model, dataset)
     facts = {key: model.card[key] for key in ("parameter_count", "workers", "device", "scores")}
-    return {"path": str(folder)} | asdict(register(model, dataset)) | facts
+    return {"path": str(folder)} | asdict(registration) | facts
 
 
 @dataclass(frozen=True)
@@ -113,7 +119,8 @@ def _train_into(folder: Location, order: _Order, workers: int | None) -> None:
     blueprint, recipe, dataset = order.blueprint, order.recipe, order.dataset
     with ray_cluster():
         scaling = choose_workers(workers)
-        claim_folder(folder, order.plan)
+        require_seen(dataset.folder / MANIFEST)
+        require_shared(folder)
         send_with_tasks(blueprint.architecture)
         with progress_bar("Training", recipe.epochs, "epochs") as bar:
 

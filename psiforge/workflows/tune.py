@@ -1,18 +1,22 @@
 """psiforge tune. Torch and Ray take seconds to import, so a bad file is refused before they are."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from factory.cluster import ray_cluster
-from factory.dataset.reader import Dataset
-from factory.storage import Location, PathLike, check_folder, claim_folder
+from factory.dataset.reader import MANIFEST, Dataset
+from factory.folders import claimed
+from factory.storage import Location, PathLike
+from factory.tasks import require_seen, require_shared
 from psiforge.workflows.generate import generate_planned
 from psiforge.workflows.outputs import output_folder
 from tune.study import Study
 
 if TYPE_CHECKING:
     from surrogates.models.architecture import Architecture
+    from tune.job import Job, Networks
 
 
 def tune(
@@ -49,21 +53,33 @@ def tune(
 
 
 def _run(study: Study, out: PathLike | Location | None) -> dict[str, Any]:
-    from surrogates.ray_train import cores_and_gpus, send_with_tasks
     from tune.conduct import conduct
-    from tune.job import Job, Networks
+    from tune.job import Networks
 
     networks = Networks(study)
     plan = study.to_dict() | {"code": networks.fingerprints}
     folder = output_folder(out, "studies", study.name, plan)
-    check_folder(folder, plan)
+    with claimed(folder, plan):
+        return conduct(networks, folder, _job(networks, folder))
+
+
+@contextmanager
+def _job(networks: "Networks", folder: Location) -> Iterator["Job"]:
+    """The cluster and the data, which a finished study does without."""
+    from surrogates.ray_train import cores_and_gpus, send_with_tasks
+    from tune.job import Job
+
+    study = networks.study
     with ray_cluster(dashboard=True):
         placement = study.request.placed(*cores_and_gpus())
+        require_shared(folder)
         data, ood = (
             source.existing or generate_planned(source.plan, source.name)
             for source in (study.data, study.ood)
         )
-        claim_folder(folder, plan)
+        for dataset in (data, ood):
+            dataset.check_sizes()
+            require_seen(dataset.folder / MANIFEST)
         for architecture in networks.classes.values():
             send_with_tasks(architecture)
-        return conduct(Job(networks, data, ood, folder, placement))
+        yield Job(networks, data, ood, folder, placement)

@@ -14,9 +14,11 @@ import psutil
 from factory import ray_dashboard
 from factory.equilibrium.limits import check_whole
 from factory.errors import InputError
+from factory.privacy import without_credentials
 from factory.progress import announce
 from factory.servers import LOOPBACK, Server, free_port, running, usual_port
 from factory.workspace import (
+    artifact_root,
     optuna_uri,
     store_exists,
     tensorboard_folder,
@@ -51,8 +53,7 @@ def ui(port: int | None = None) -> Iterator[Pages]:
     """Serve the workspace's dashboards on loopback, for as long as the `with` block lasts."""
     users, addresses, servers = urlsplit(tracking_server() or ""), {}, []
     if users.scheme in ("http", "https"):
-        address = users._replace(netloc=users.netloc.rpartition("@")[2]).geturl()  # no password
-        addresses["mlflow"] = address.rstrip("/") + _REGISTRY
+        addresses["mlflow"] = without_credentials(tracking_server()).rstrip("/") + _REGISTRY
     else:
         port = usual_port(_MLFLOW_PORT) if port is None else _checked(port)
         addresses["mlflow"] = f"http://{LOOPBACK}:{port}{_REGISTRY}"
@@ -73,7 +74,7 @@ def _mlflow(port: int) -> Server:
         announce(f"{workspace()} has no models yet. For another workspace, set PSIFORGE_HOME.")
     command = [sys.executable, "-m", "mlflow", "server", "--workers=1", "--no-serve-artifacts"]
     command += [f"--host={LOOPBACK}", f"--port={port}"]
-    command += [f"--default-artifact-root={(workspace() / 'artifacts').as_uri()}"]
+    command += [f"--default-artifact-root={artifact_root()}"]
     environment = {
         "MLFLOW_BACKEND_STORE_URI": tracking_uri(),  # in a command, others would see its password
         "MLFLOW_ENABLE_AI_GATEWAY": "false",

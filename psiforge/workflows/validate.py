@@ -1,5 +1,6 @@
 """psiforge validate."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable
 from statistics import median
@@ -12,6 +13,7 @@ from deploy.model import Model
 from factory.equilibrium.geqdsk.cocos import Cocos
 from factory.equilibrium.geqdsk.reading import read_geqdsk
 from factory.errors import InputError, SolveError
+from factory.privacy import without_credentials
 from factory.progress import progress_bar
 from factory.solver.solve import solve
 from factory.storage import Location, PathLike
@@ -33,10 +35,11 @@ def validate(
     A file that fails gets its `error` in the result, and the rest go on. MLflow gets the report.
     """
     paths, loaded = [Location.of(path) for path in listed(files, "files", _MOST_FILES)], load(model)
+    name = without_credentials(model)
     Cocos.of(1 if cocos is None else cocos)
     if not loaded.files.domain.any_shape:
         raise InputError(
-            f"{model} takes only the nine parameters. Give any-shape, or a model that was trained "
+            f"{name} takes only the nine parameters. Give any-shape, or a model that was trained "
             "on a space of shapes."
         )
     plan = {"files": [path.path for path in paths], "weights": loaded.files.hashes[WEIGHTS]}
@@ -46,13 +49,21 @@ def validate(
         for path in paths:
             chains.append(_chain(path, loaded, cocos))
             bar.update()
-    page = render(chains, str(model)).encode()
+    page = render(chains, name).encode()
     file.write_bytes(page)
     rows = [chain.summary() for chain in chains]
     errors = {link: [row[link] for row in rows if row[link] is not None] for link in LINKS}
     overall = {link: {"median": median(e), "max": max(e)} for link, e in errors.items() if e}
-    result = {"files": rows, "statuses": dict(Counter(row["status"] for row in rows))} | overall
-    return result | {"path": str(file), "run_id": _log(plan["weights"], result, overall, page)}
+    statuses = dict(Counter(row["status"] for row in rows))
+    result = {"files": rows, "statuses": statuses} | overall
+
+    from surrogates import tracking  # last, so that a failure of MLflow loses no report
+
+    parameters = {"weights_sha256": plan["weights"]} | statuses
+    metrics = {f"{link}_{key}": value for link in overall for key, value in overall[link].items()}
+    stored = {REPORT: page, "validation.json": json.dumps(result, indent=1).encode()}
+    run_id = tracking.log_report("validate", parameters, metrics, stored, file)
+    return result | {"path": str(file), "run_id": run_id}
 
 
 def _chain(path: Location, model: Model, cocos: int | None) -> Chain:
@@ -71,19 +82,3 @@ def _chain(path: Location, model: Model, cocos: int | None) -> Chain:
         chain.error = str(error)
         chain.notes = [note for note in chain.notes if note != chain.error]
     return chain
-
-
-def _log(weights: Any, result: dict[str, Any], overall: dict[str, Any], page: bytes) -> str:
-    from surrogates import tracking  # last, so that a failure of MLflow loses no report
-
-    client = tracking.connect()
-    run_id = tracking.log_run(
-        client, "validate", {"weights_sha256": weights} | result["statuses"], []
-    )
-    for link, values in overall.items():
-        for name, value in values.items():
-            client.log_metric(run_id, f"{link}_{name}", value)
-    client.log_dict(run_id, result, "validation.json")
-    tracking.log_file(client, run_id, page, REPORT)
-    client.set_terminated(run_id)
-    return run_id

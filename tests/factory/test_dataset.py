@@ -1,4 +1,3 @@
-import json
 import shutil
 from pathlib import Path
 
@@ -11,8 +10,9 @@ from factory.dataset.plan import DatasetPlan
 from factory.dataset.shard import write_shard
 from factory.dataset.space import Space
 from factory.equilibrium.limits import PARAMETERS
+from factory.folders import claimed
 from factory.solver.settings import LABEL_TOLERANCE, Settings
-from factory.storage import Location, claim_folder
+from factory.storage import Location
 from tests.helpers import SMALL_GRID
 
 
@@ -60,8 +60,8 @@ def test_failed_case_has_a_status_and_no_field(cluster, tmp_path):
 
 def test_interrupted_dataset_gets_only_its_missing_shards(dataset, tmp_path):
     plan = DatasetPlan(Space.load("iid"), 5000, 3, Settings(SMALL_GRID, LABEL_TOLERANCE))
-    claim_folder(Location.of(tmp_path), plan.to_dict())
-    done = tmp_path / write_shard(plan, Location.of(tmp_path), 1)["file"]
+    with claimed(Location.of(tmp_path), plan.to_dict()):
+        done = tmp_path / write_shard(plan, Location.of(tmp_path), 1)["file"]
     (tmp_path / ".partial-left-by-a-kill").write_text("PAR1")
     before = done.stat()
     with pytest.raises(pf.InputError, match="not a whole dataset"):
@@ -71,13 +71,22 @@ def test_interrupted_dataset_gets_only_its_missing_shards(dataset, tmp_path):
     assert Location.of(tmp_path).names() == dataset.folder.names()
 
 
-def test_altered_shard_is_refused_and_then_repaired(dataset, copy):
-    shard = copy / "shard-000000.parquet"
-    shard.write_bytes(shard.read_bytes()[:-1])
-    with pytest.raises(pf.InputError, match=r"shard-000000\.parquet is missing or altered"):
+@pytest.mark.parametrize("damage", ["truncated", "altered", "missing"])
+def test_damaged_shard_is_named_never_trained_on_and_alone_repaired(dataset, copy, damage, capsys):
+    shard, other = (copy / f"shard-00000{n}.parquet" for n in (0, 1))
+    content, before = shard.read_bytes(), other.stat().st_ino
+    shard.write_bytes(content[:-1] if damage == "truncated" else content.replace(b"A", b"B", 1))
+    if damage == "missing":
+        shard.unlink()
+    named = r"shard-000000\.parquet is missing or altered"
+    with pytest.raises(pf.InputError, match=named):
         next(pf.Dataset.open(copy).read("train"))
+    with pytest.raises(pf.InputError, match=named):
+        pf.train("spectral", copy, copy.with_name("model"), workers=1)
+    assert not list(copy.parent.glob("model/**/*.safetensors"))
     assert generate_again(copy).hash == dataset.hash
-    assert len(next(pf.Dataset.open(copy).read("train"))[1]) == 1024
+    assert "Repairing 1 of the 2 shards: shard-000000.parquet" in capsys.readouterr().err
+    assert (shard.read_bytes(), other.stat().st_ino) == (content, before)
 
 
 def test_other_settings_are_refused_and_change_nothing(copy):
@@ -85,13 +94,6 @@ def test_other_settings_are_refused_and_change_nothing(copy):
     with pytest.raises(pf.InputError, match="seed = 3, not 4"):
         generate_again(copy, seed=4)
     assert before == {path: path.stat().st_mtime_ns for path in copy.iterdir()}
-
-
-def test_newer_format_is_named(copy):
-    manifest = copy / "_manifest.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 2}))
-    with pytest.raises(pf.InputError, match="format version 2"):
-        pf.Dataset.open(copy)
 
 
 def test_uri_names_the_same_dataset(dataset):

@@ -67,15 +67,21 @@ def test_streamed_data_train_about_as_well_as_held_data(sharded):
     assert errors[0] != errors[1] < 1.5 * errors[0] < 0.05
 
 
-def test_streaming_holds_one_window_at_a_time(sharded, monkeypatch):
-    windows, read = [], SampleSource.read
+def test_streaming_decodes_once_and_holds_one_window_at_a_time(sharded, monkeypatch):
+    windows, decoded, load, read = [], [], Lane._arrays, SampleSource.read
 
-    def recording(self, split, pieces):
+    def recording(self, index):
         assert not any(window() is not None for window in windows)
-        samples = read(self, split, pieces)
-        windows.append(weakref.ref(samples.psi))
-        return samples
+        arrays = load(self, index)
+        windows.append(weakref.ref(arrays[1]))
+        return arrays
 
-    monkeypatch.setattr(SampleSource, "read", recording)
-    batches = list(lanes_of(sharded, 1, 1)[0].batches(18, 30, np.random.default_rng(0)))
-    assert (len(batches), len(windows)) == (18, len(sharded.shards_of("train")))
+    monkeypatch.setattr(Lane, "_arrays", recording)
+    monkeypatch.setattr(SampleSource, "read", lambda *given: decoded.append(1) or read(*given))
+    lane, shards = lanes_of(sharded, 1, 1)[0], len(sharded.shards_of("train"))
+    first, second = (
+        [batch.psi.sum() for batch in lane.batches(18, 30, np.random.default_rng(0))]
+        for _ in range(2)
+    )
+    assert (len(first), len(windows), len(decoded)) == (18, 2 * shards, shards)
+    assert first == second

@@ -16,7 +16,7 @@ from factory.storage import Location
 from surrogates.acceleration import quickest
 from surrogates.checkpoint import load_state, save_state
 from surrogates.optimisers import share_of_rate
-from surrogates.ray_train import choose_workers, train_on_ray
+from surrogates.ray_train import CHECKPOINT, choose_workers, train_on_ray
 from surrogates.recipe import Recipe
 from surrogates.samples import Samples, SampleSource
 from surrogates.soap import BETAS, EPSILON, STEPS_PER_BASIS, Soap
@@ -51,15 +51,15 @@ def test_two_workers_give_the_one_worker_result(dataset, tmp_path):
     )
 
 
-def test_training_resumed_after_any_epoch_ends_with_the_same_weights(dataset, tmp_path_factory):
-    recipe, folders = replace(RECIPE, epochs=4, batch_size=16), []
+def test_training_resumed_after_any_epoch_ends_with_the_same_weights(dataset, tmp_path):
+    recipe, files = replace(RECIPE, epochs=4, batch_size=16), []
     unbroken = plain_loop(dataset, recipe)
     for _ in unbroken.epochs():
-        folders.append(tmp_path_factory.mktemp("epoch"))
-        save_state(unbroken.state(), folders[-1])
-    for done, folder in enumerate(folders, 1):
+        files.append(Location.of(tmp_path / str(len(files))))
+        save_state(unbroken.state(), files[-1])
+    for done, file in enumerate(files, 1):
         resumed = plain_loop(dataset, recipe)
-        resumed.resume(load_state(folder))
+        resumed.resume(load_state(file))
         assert len(list(resumed.epochs())) == recipe.epochs - done
         torch.testing.assert_close(
             resumed.state()["weights"], unbroken.state()["weights"], rtol=0, atol=0
@@ -89,7 +89,7 @@ def test_killed_worker_is_replaced_and_goes_on_from_its_checkpoint(dataset, tmp_
 
     def kill_a_worker():
         deadline = time.monotonic() + 300
-        while not list(tmp_path.glob("run/checkpoint_*/*")) and time.monotonic() < deadline:
+        while not (tmp_path / CHECKPOINT).exists() and time.monotonic() < deadline:
             time.sleep(0.1)
         time.sleep(1)
         for child in psutil.Process().children(recursive=True):

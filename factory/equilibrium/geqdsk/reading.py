@@ -24,7 +24,7 @@ from factory.text_files import naming, read_text
 SUFFIXES = (".geqdsk", ".eqdsk")
 
 _START = re.compile(rb"[^\r\n]*\b\d+[ \t]*[\r\n]+(\s*[+-]?\d*\.\d+([ED][+-]\d\d)?){5}", re.I)
-_MOST_BYTES = 80 << 20  # the largest grid fills 68 MB
+_MOST_BYTES = 80_000_000  # the largest grid fills 68 MB
 _SAME_CURRENT, _SAME_UNIT = 0.01, 0.3
 _MIDDLE = len(LEVELS) // 2  # ψ̂ = 0.5
 
@@ -39,8 +39,7 @@ def looks_like_geqdsk(file: Location) -> bool:
     """By its start, since these files have all sorts of names."""
     if file.suffix in SUFFIXES or not file.is_file():
         return file.suffix in SUFFIXES
-    with file.filesystem.open_input_file(file.path) as stream:
-        return bool(_START.match(stream.read(1000).lstrip(b"\r\n")))
+    return bool(_START.match(file.read_bytes(1000).lstrip(b"\r\n")))
 
 
 def read_geqdsk(path: PathLike | Location, cocos: int | None = None) -> FileEquilibrium:

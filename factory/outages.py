@@ -1,0 +1,47 @@
+"""Waiting for an object store that has gone away."""
+
+import re
+import time
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
+from factory.errors import ServiceError
+from factory.progress import announce
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+_PATIENCE_SECONDS, _PAUSE_SECONDS = 120, 2
+# pyarrow has no types for these, only words in its messages.
+_OUTAGE = re.compile(
+    r"AWS Error (NETWORK_CONNECTION|SERVICE_UNAVAILABLE|SLOW_DOWN|INTERNAL_FAILURE|REQUEST_TIMEOUT"
+    r"|UNKNOWN \(HTTP status 5)"
+)
+
+
+def is_outage(error: OSError) -> bool:
+    return not isinstance(error, ServiceError) and bool(_OUTAGE.search(str(error)))
+
+
+def patient(operation: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """For an operation on its first argument that is safe to repeat."""
+
+    @wraps(operation)
+    def waiting(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+        started, announced = time.monotonic(), False
+        while True:
+            try:
+                return operation(*arguments, **options)
+            except OSError as error:
+                if not is_outage(error):
+                    raise
+                away = f"The store of {arguments[0]} does not answer"
+                if time.monotonic() - started > _PATIENCE_SECONDS:
+                    raise ServiceError(f"{away}: {error}.") from None
+                if not announced:
+                    announce(f"{away}. Trying again for {_PATIENCE_SECONDS} s.")
+                announced = True
+                time.sleep(_PAUSE_SECONDS)
+
+    return waiting

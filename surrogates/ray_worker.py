@@ -1,0 +1,58 @@
+"""What each worker of a Ray Train run does."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import ray
+import torch
+from ray.train.torch import get_device
+from torch import distributed
+
+from factory.dataset.reader import Dataset
+from factory.storage import Location
+from surrogates.checkpoint import load_state, save_state
+from surrogates.recipe import Recipe
+from surrogates.surrogate import Blueprint
+from surrogates.training import Training
+
+
+@dataclass(frozen=True)
+class TrainingJob:
+    blueprint: Blueprint
+    recipe: Recipe
+    dataset: Dataset
+    checkpoint: Location
+    checkpoint_seconds: float
+    prepared: Any  # a reference to Training's argument, or None
+    foresight: bool
+
+
+def use_one_core() -> None:
+    torch.set_num_threads(1)  # results then don't depend on the machine's core count
+    torch.set_flush_denormal(True)  # a CPU is many times slower on such tiny numbers
+
+
+def work(config: dict[str, Any]) -> None:
+    """Each epoch goes into the queue `progress`, for as long as the queue `stop` is empty."""
+    job: TrainingJob = config["job"]
+    leader = distributed.get_rank() == 0
+    use_one_core()
+    prepared = job.prepared and ray.get(job.prepared)
+    training = Training(job.blueprint, job.recipe, job.dataset, get_device(), prepared=prepared)
+    if job.checkpoint.is_file():
+        training.resume(load_state(job.checkpoint))
+    unsaved_seconds = 0.0
+    for entry in training.epochs(job.foresight):
+        epoch = len(training.history)
+        stop = torch.tensor(leader and not config["stop"].empty(), device=get_device())
+        distributed.broadcast(stop, 0)
+        unsaved_seconds += entry["seconds"]
+        # The first one shows early on that checkpoints can be written.
+        due = unsaved_seconds >= job.checkpoint_seconds or epoch in (1, job.recipe.epochs)
+        if leader and (due or stop):
+            save_state(training.state(), job.checkpoint)
+            unsaved_seconds = 0
+        if leader:
+            config["progress"].put((epoch, entry))
+        if stop:
+            return
