@@ -7,7 +7,7 @@ run: .venv/.installed
 	$(BIN)/psiforge run --preset quick
 
 test: .venv/.installed
-	$(BIN)/pytest
+	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadgroup --durations 20
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

@@ -6,10 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from factory.arrays import Doubles, Flags, Floats
-from factory.equilibrium.batch import Batch
+from factory.equilibrium.batch import Batch, boxes_of, currents_of
 from factory.equilibrium.case import Case
 from factory.equilibrium.equilibrium import Equilibrium
 from factory.errors import InputError
+from factory.mesh.fitting import find_peaks
+
+_MIDPLANE = 1e-5  # of the half-height; rounding moves a symmetric axis by less
 
 
 class PredictedBatch(Batch):
@@ -42,6 +45,15 @@ class PredictedBatch(Batch):
     @cached_property
     def source(self) -> np.ndarray:  # type: ignore[override]
         return np.full(len(self), "surrogate")
+
+    @cached_property
+    def axes(self) -> Doubles:
+        signs, (R, Z, width, height) = np.sign(currents_of(self.cases)), boxes_of(self.cases)
+        value, x, y = find_peaks(np.ascontiguousarray(self.psi), signs)
+        axes = np.array([signs * value, R + width * x, Z + height * y * (abs(y) > _MIDPLANE)])
+        for index, (batch, row) in self._solved.items():
+            axes[:, index] = batch.axes[:, row]
+        return np.where(self.ok, axes, np.nan)
 
     def take_from(self, solved: Batch, indices: list[int]) -> None:
         """Replace those cases' results by the solver's."""

@@ -33,7 +33,7 @@ def progress_bar(label: str, total: int, unit: str, done: int = 0, delay: float 
         total=total,
         unit=f" {unit}",
         initial=done,
-        smoothing=0.05,
+        smoothing=0.3,
         delay=delay,
         **({"mininterval": 0.2} if sys.stderr.isatty() else in_log),
     )

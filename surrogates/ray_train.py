@@ -114,7 +114,11 @@ def _attempt(job: TrainingJob, scaling: ray.train.ScalingConfig, watch: Watch) -
         storage_filesystem=folder.filesystem,
         failure_config=FailureConfig(controller_failure_limit=0),
     )
-    with environment(_SETTINGS), _watched(watch) as (progress, stop), keeping_handler(signal.SIGINT):
+    with (
+        environment(_SETTINGS),
+        _watched(watch) as (progress, stop),
+        keeping_handler(signal.SIGINT),
+    ):
         trainer = TorchTrainer(
             work,
             train_loop_config={"job": job, "progress": progress, "stop": stop},

@@ -34,6 +34,7 @@ class _RetryNotice(logging.Handler):
 
 
 _RETRIES = int(os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "6"))  # with doubling waits
+os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")  # two lines for each trial
 logging.getLogger("urllib3.connectionpool").addHandler(_RetryNotice())
 for _name in ("mlflow", "alembic"):  # they narrate every new database
     logging.getLogger(_name).setLevel(logging.WARNING)

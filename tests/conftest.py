@@ -10,6 +10,14 @@ from factory.cluster import ray_cluster
 from tests.helpers import ROOT, SMALL_GRID, TRAINED
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The tests that share one Ray run in one process, and the other files beside them."""
+    for item in items:
+        group = "ray" if "cluster" in item.fixturenames else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield

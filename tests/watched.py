@@ -22,20 +22,25 @@ class Watched:
                 env=os.environ | {"PSIFORGE_HOME": str(folder / "home")},
                 stdout=PIPE,
                 stderr=terminal or log,
+                process_group=0,
                 preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             )
         self.family, self.listeners = set(), set()
 
-    def watch(self, until=lambda: False, pause=1.0):
+    def watch(self, until=lambda: False, pause=1.0, sockets=False):
         while self.process.poll() is None and not until():
             with suppress(psutil.NoSuchProcess):
                 self.family |= {self.process, *self.process.children(recursive=True)}
                 pids = {member.pid for member in self.family}
-                sockets = psutil.net_connections("tcp") if sys.platform == "linux" else []
+                found = psutil.net_connections("tcp") if sockets and sys.platform == "linux" else []
                 self.listeners |= {
-                    s.laddr.ip for s in sockets if s.status == "LISTEN" and s.pid in pids
+                    s.laddr.ip for s in found if s.status == "LISTEN" and s.pid in pids
                 }
             time.sleep(pause)
+
+    def has(self, name):
+        with suppress(psutil.Error):
+            return any(name in " ".join(p.cmdline()) for p in self.process.children(recursive=True))
 
     def survivors(self):
         running = []

@@ -24,6 +24,12 @@ def boxes_of(cases: Sequence[Case]) -> Doubles:
     return np.array([case.boundary.box for case in cases]).T
 
 
+def currents_of(cases: Sequence[Case]) -> Doubles:
+    if isinstance(cases, Table):
+        return cases.column("Ip")
+    return np.array([case.Ip for case in cases])
+
+
 class Batch(ABC):
     """Results in the order of the cases. Where a case is not ok, its numbers are NaN."""
 
@@ -62,13 +68,10 @@ class Batch(ABC):
         _, centre, _, half = boxes_of(self.cases)
         return grid_line(centre, half, self.psi.shape[2])
 
-    @cached_property
+    @property
+    @abstractmethod
     def axes(self) -> Doubles:
         """(3, n): ψ [Wb/rad], R and Z [m] on the magnetic axes."""
-        axes = np.full((3, len(self)), np.nan)
-        for index in np.flatnonzero(self.ok).tolist():
-            axes[:, index] = self[index].flux_map.axis
-        return axes
 
     @property
     def psi_axis(self) -> Doubles:

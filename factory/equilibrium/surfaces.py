@@ -5,7 +5,7 @@ pedestal or a separatrix gets many of them.
 """
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ OUTERMOST = -3  # ψ̂ = 0.9976: the last that has averages of its own, inside a
 
 _RAYS = 128  # twice as many where there is a corner
 _NEAR_X_POINT = 0.1  # B_p at the edge, over its usual size there
-_PITCHES = 20  # for the trapped fraction
+_PITCH_NODES, _PITCH_WEIGHTS = np.polynomial.legendre.leggauss(20)  # for the trapped fraction
 
 
 def place_of(psi_norm: Doubles) -> Doubles:
@@ -29,9 +29,16 @@ def place_of(psi_norm: Doubles) -> Doubles:
 
 def spline(values: Doubles) -> Any:
     """A function of t, from values on the surfaces."""
+    unit = _unit_splines()
+    return unit.construct_fast(unit.c @ values, T)
+
+
+@cache
+def _unit_splines() -> Any:
+    """One for each surface. Any other is a sum of them, which spares solving for it."""
     from scipy.interpolate import CubicSpline  # slow to import
 
-    return CubicSpline(T, values)
+    return CubicSpline(T, np.eye(len(T)))
 
 
 def cumulative(values: Doubles) -> Callable[[Doubles], Doubles]:
@@ -55,7 +62,7 @@ class Surfaces:
         self.volume = 2 * np.pi * (s * s * (R_axis / 2 + s * dR / 3)) @ sector
         steepness = np.maximum(abs((psi_R * dR + psi_Z * dZ) / flux_map.axis[0]), 1e-9)
         self._shells = 2 * np.pi * self.R * s * sector / steepness  # dV/dψ̂ of each sector
-        self._radii, self.gradient = self.R.copy(), np.hypot(psi_R, psi_Z)
+        self._radii, self.gradient = self.R.copy(), np.sqrt(psi_R**2 + psi_Z**2)
         # Ampère's law, with the sign of Ip.
         self.current = (self._shells * (self.gradient / self.R) ** 2).sum(1)
         self.current /= 2 * np.pi * MU0 * flux_map.axis[0]
@@ -70,7 +77,7 @@ class Surfaces:
 
     def mean(self, values: Doubles) -> Doubles:
         """The flux-surface average."""
-        return (self._shells * values).sum(-1) / self.volume_slope
+        return np.vecdot(self._shells, values) / self.volume_slope
 
     @cached_property
     def inverse_R(self) -> Doubles:
@@ -87,11 +94,11 @@ class Surfaces:
         """1 - ¾ ⟨B²⟩ ∫ λ dλ / ⟨√(1 - λ B)⟩, with λ Bmax = 1 - v⁴ to smooth the upper end."""
         B = np.sqrt(self.field_squared(F))
         B /= np.maximum(_extreme(B, B)[0], B.max(1))[:, None]
-        nodes, weights = np.polynomial.legendre.leggauss(_PITCHES)
-        integral = 0.0
-        for v, weight in zip((nodes + 1) / 2, weights, strict=True):
-            pitch = 1 - v**4
-            integral += weight * 2 * v**3 * pitch / self.mean(np.sqrt(1 - pitch * B))
+        v = (_PITCH_NODES + 1) / 2
+        # 1 - λ B is a sum of two terms that are never negative, so float32 keeps its digits.
+        deficit, field, shells = (a.astype(np.float32) for a in (1 - B, B, self._shells))
+        means = [np.vecdot(shells, np.sqrt(deficit + tail * field)) for tail in (v**4).tolist()]
+        integral = (_PITCH_WEIGHTS * 2 * v**3 * (1 - v**4)) @ (self.volume_slope / np.array(means))
         trapped = 1 - 0.75 * self.mean(B * B) * integral
         trapped[0] = 0  # it goes as the root of the radius, so even the innermost surface has some
         return trapped

@@ -24,6 +24,24 @@ def fit_nodes(outline: Doubles, symmetric: bool, values: Floats) -> tuple[Grid, 
 
 
 @entry_point
+def find_peaks(fields: Floats, signs: Doubles) -> Doubles:
+    """(3, n): the Peak of each sign * field[i, j], which is zero outside its curve."""
+    grid = make_grid(fields.shape[2] - 1, fields.shape[1] - 1, False, 0)  # transposed, as stored
+    u, peaks = np.zeros(grid.end, np.float32), np.empty((3, len(fields)))
+    for n in range(len(fields)):
+        for i in range(grid.rows):
+            row, column, sign = (
+                u[grid.origin + i * grid.pitch :],
+                fields[n, i],
+                np.float32(signs[n]),
+            )
+            for j in range(grid.nx):
+                row[j] = sign * column[j]
+        peaks[0, n], peaks[2, n], peaks[1, n] = find_peak(grid, u)
+    return peaks
+
+
+@entry_point
 def lay_out(padded: Floats) -> tuple[Grid, Floats]:
     """padded[i, j] covers the whole box, and MARGIN more nodes on each side."""
     columns, rows = padded.shape

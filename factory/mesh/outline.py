@@ -14,6 +14,7 @@ from factory.compiled import allocating_kernel, entry_point, kernel
 
 COLUMNS, ROWS = 0, 1  # lines of constant x, and of constant y
 ON_CURVE = 1e-9  # points closer to the curve than this are not inside it
+_BLOCK = 16  # arcs
 
 
 class Crossings(NamedTuple):
@@ -107,14 +108,22 @@ def find_crossings(outline: Doubles, symmetric: bool, lines: int, cells: int) ->
 @entry_point
 def contains(outline: Doubles, symmetric: bool, x: Doubles, y: Doubles) -> Flags:
     """Which points lie inside the curve: those with an odd number of crossings on each side."""
-    inside = np.empty(len(x), np.bool_)
+    inside, heights = np.empty(len(x), np.bool_), outline[1, ::3]
+    # Blocks of arcs that a point's level misses are passed over at once.
+    blocks = np.empty((2, (len(heights) - 2) // _BLOCK + 1))
+    for block in range(blocks.shape[1]):
+        joints = heights[block * _BLOCK : (block + 1) * _BLOCK + 1]
+        blocks[0, block], blocks[1, block] = joints.min(), joints.max()
     for n in range(len(x)):
         level = abs(y[n]) if symmetric else y[n]
         left = right = 0
-        for arc in range(outline.shape[1] // 3):
-            if (outline[1, 3 * arc] <= level) != (outline[1, 3 * arc + 3] <= level):
-                position = arc_at(outline[0], arc, parameter_at(outline[1], arc, level))[0]
-                left += position < x[n] - ON_CURVE
-                right += position > x[n] + ON_CURVE
+        for block in range(blocks.shape[1]):
+            if not blocks[0, block] <= level < blocks[1, block]:
+                continue
+            for arc in range(block * _BLOCK, min((block + 1) * _BLOCK, len(heights) - 1)):
+                if (heights[arc] <= level) != (heights[arc + 1] <= level):
+                    position = arc_at(outline[0], arc, parameter_at(outline[1], arc, level))[0]
+                    left += position < x[n] - ON_CURVE
+                    right += position > x[n] + ON_CURVE
         inside[n] = left & right & 1
     return inside

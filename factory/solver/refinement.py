@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from factory.arrays import Doubles, Floats, Records
+from factory.arrays import Doubles, Flags, Floats, Records
 from factory.compiled import allocating_kernel, entry_point, kernel
 from factory.mesh.cuts import extend
 from factory.mesh.grid import Grid, active
@@ -23,6 +23,8 @@ _COLD_GOAL = 3e-4  # about the first grid's own error
 _ITERATION_SHARE = 0.5  # of a later grid's own error
 _MAX_STALLS = 4  # grids in a row; past these, finer ones only cost time
 _ALIASING = 0.2  # share of a correction to λ that remains as an error in the flux
+# On coarse grids, an extreme case can seem to have converged with this many times the error.
+_DISTRUST, _TRUSTED = 30.0, 1e-6  # and the estimate below which none did
 
 REPORT = np.dtype(
     [
@@ -60,7 +62,9 @@ def _distance(u: Floats, guess: Floats) -> float:
 
 
 @allocating_kernel
-def _refine(problem: Problem, table: Floats, plan: Plan, report: np.void) -> tuple[Grid, Floats]:
+def _refine(
+    problem: Problem, table: Floats, extreme: bool, plan: Plan, report: np.void
+) -> tuple[Grid, Floats]:
     source, ladder = make_source(problem, table), plan.ladder
     finer = make_level(problem, ladder[0, 0], ladder[0, 1])
     gain = 0.0  # the expected distance from the guess, over the error left; 0 with no guess
@@ -87,6 +91,8 @@ def _refine(problem: Problem, table: Floats, plan: Plan, report: np.void) -> tup
         estimate = math.sqrt(
             discretisation**2 + (_ALIASING * (correction - 1)) ** 2 + outcome.error**2 + ROUNDING**2
         )
+        if extreme:
+            estimate *= min(max(estimate / _TRUSTED, 1.0), _DISTRUST)
         report["error_estimate"], report["amplitude"] = estimate, 1 / current
         report["u_axis"] = axis.value * correction
         report["x_axis"], report["y_axis"] = axis.x, axis.y
@@ -112,6 +118,7 @@ def solve_all(
     kappa: Doubles,
     flux_unit: Doubles,
     tables: Floats,
+    extreme: Flags,
     plan: Plan,
     psi: Floats,
     reports: Records,
@@ -119,7 +126,7 @@ def solve_all(
     """Fill each case's report, and its `psi` if it is OK. Returns the last case's extended u."""
     for n in range(len(psi)):
         problem = Problem(outlines[n], symmetric, epsilon[n], kappa[n])
-        grid, extended = _refine(problem, tables[n], plan, reports[n])
+        grid, extended = _refine(problem, tables[n], extreme[n], plan, reports[n])
         if reports[n]["status"] == OK:
             resample(grid, extended, flux_unit[n], 0, psi[n])
             clip_to_outline(outlines[n], symmetric, math.copysign(1.0, flux_unit[n]), psi[n])

@@ -1,32 +1,38 @@
 """Between cases in physical units and the dimensionless problems that the kernels solve."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from factory.arrays import Doubles, Floats, Records
-from factory.equilibrium.batch import boxes_of
+from factory.arrays import Doubles, Flags, Floats, Records
+from factory.equilibrium.batch import boxes_of, currents_of
 from factory.equilibrium.case import Case
 from factory.equilibrium.flux_map import FluxMap
-from factory.equilibrium.limits import MU0
+from factory.equilibrium.limits import EXPONENTS, MU0
 from factory.equilibrium.table import CaseTable, Table
 from factory.mesh.grid import Grid
 from factory.mesh.peak import Peak
 from factory.solver import refinement
 from factory.solver.settings import Plan, Settings
 
+# Beyond these, cells are too stretched or layers of current too thin for the plain error estimate.
+_USUAL = {"kappa": (0.45, 3.5)} | dict.fromkeys(EXPONENTS, (0.9, 20))
+
 
 def axes_of(cases: Sequence[Case], reports: Records) -> Doubles:
     """(3, n): ψ [Wb/rad], R and Z [m] on the magnetic axes."""
     R, Z, half_width, half_height = boxes_of(cases)
     u, x, y = (reports[name] for name in ("u_axis", "x_axis", "y_axis"))
-    return np.array([MU0 * _currents(cases) * R * u, R + half_width * x, Z + half_height * y])
+    return np.array([MU0 * currents_of(cases) * R * u, R + half_width * x, Z + half_height * y])
 
 
-def _currents(cases: Sequence[Case]) -> Doubles:
-    if isinstance(cases, Table):
-        return cases.column("Ip")
-    return np.array([case.Ip for case in cases])
+def _is_extreme(known: dict[str, Any]) -> Any:
+    """Of numbers, or of columns."""
+    extreme = False
+    for name in known.keys() & _USUAL.keys():
+        extreme = extreme | (known[name] < _USUAL[name][0]) | (known[name] > _USUAL[name][1])
+    return extreme
 
 
 def _run(
@@ -35,6 +41,7 @@ def _run(
     boxes: Doubles,
     Ip: Doubles,
     tables: Doubles,
+    extreme: Flags,
     plan: Plan,
     psi: Floats,
     reports: Records,
@@ -47,6 +54,7 @@ def _run(
         half_height / half_width,
         MU0 * Ip * R,
         tables.astype(np.float32, order="C"),
+        extreme,
         plan,
         psi,
         reports,
@@ -56,7 +64,9 @@ def _run(
 def solve_table(cases: Table, settings: Settings, psi: Floats, reports: Records) -> None:
     outlines, tables = cases.outlines(), cases.profile_tables()
     plan = settings.plan(analytic=isinstance(cases, CaseTable))
-    _run(outlines, cases.symmetric, cases.boxes, _currents(cases), tables, plan, psi, reports)
+    extreme = _is_extreme({name: cases.column(name) for name in _USUAL if name in cases.scalars})
+    problems = outlines, cases.symmetric, cases.boxes, currents_of(cases), tables, extreme
+    _run(*problems, plan, psi, reports)
 
 
 def solve_case(
@@ -71,8 +81,9 @@ def solve_case(
         boundary.outline[None],
         boundary.symmetric,
         boxes_of([case]),
-        _currents([case]),
+        currents_of([case]),
         table[None] / size,
+        np.array([_is_extreme(vars(case.profiles) | {"kappa": box.half_height / box.half_width})]),
         settings.plan(analytic=case.parameters is not None),
         psi,
         reports,

@@ -19,7 +19,7 @@ _MLFLOW = (
     "--backend-store-uri=sqlite:////srv/mlflow.db --artifacts-destination=/srv/artifacts"
 )
 _BUCKET = (
-    "python -c \"from pyarrow import fs; fs.S3FileSystem(allow_bucket_creation=True, "
+    'python -c "from pyarrow import fs; fs.S3FileSystem(allow_bucket_creation=True, '
     f"endpoint_override='http://{SERVICES}:8333').create_dir('psiforge')\""
 )
 
@@ -45,6 +45,7 @@ class Site:
             machine.keep_ray_silent()
         self.user.environment |= {
             "RAY_API_SERVER_ADDRESS": f"http://{HEAD}:8265",
+            "PYTHONUNBUFFERED": "1",
             "AWS_ENDPOINT_URL": f"http://{SERVICES}:8333",
             "MLFLOW_TRACKING_URI": f"http://{SERVICES}:5000",
             "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
@@ -74,7 +75,9 @@ class Site:
 
     def _ray(self, machine, options):
         sizes = "--object-store-memory=200000000"
-        return machine.start(f"ray start --block --node-ip-address={machine.address} {sizes} {options}")
+        return machine.start(
+            f"ray start --block --node-ip-address={machine.address} {sizes} {options}"
+        )
 
     def submit(self, line, **environment):
         """As docs/cluster.md gives it."""
@@ -86,7 +89,9 @@ class Site:
 
     def files(self, folder):
         """When each file of a folder in the bucket was written, as the store's own listing says."""
-        listing = f"curl -s -H 'Accept: application/json' {SERVICES}:8888/buckets/psiforge/{folder}/"
+        listing = (
+            f"curl -s -H 'Accept: application/json' {SERVICES}:8888/buckets/psiforge/{folder}/"
+        )
         entries = json.loads(self.user.run(f"{listing}?limit=1000") or "{}").get("Entries") or []
         return {each["FullPath"].rpartition("/")[2]: each["Mtime"] for each in entries}
 

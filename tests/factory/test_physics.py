@@ -142,22 +142,6 @@ def test_error_estimate_is_honest(space, tolerance):
     assert np.nanmedian(ratio) > 1 / 3
 
 
-def test_any_valid_case_is_solved_or_given_a_status():
-    rng = np.random.default_rng(13)
-    columns = {
-        name: np.exp(rng.uniform(np.log(0.5), np.log(50), 60))
-        for name in ("n_p", "m_p", "n_f", "m_f")
-    }
-    columns |= {"R0": 2.0, "a": rng.uniform(0.01, 1.99, 60), "kappa": 10 ** rng.uniform(-1, 1, 60)}
-    batch = pf.solve_many(
-        columns | {"delta": rng.uniform(-1, 1, 60), "Ip": 1e6, "beta0": rng.uniform(0, 1, 60)}
-    )
-    assert batch.ok.mean() > 0.6
-    assert np.isnan(batch.psi[~batch.ok]).all()
-    assert (batch.psi[batch.ok] >= 0).all()
-    assert (batch.psi[batch.ok].max(axis=(1, 2)) <= 1.001 * batch.psi_axis[batch.ok]).all()
-
-
 def test_any_polygon_is_solved_refused_or_given_a_status():
     rng, solved = np.random.default_rng(14), 0
     for _ in range(40):

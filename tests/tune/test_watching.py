@@ -38,7 +38,8 @@ def test_study_is_watched_killed_and_continued(study_file, dataset, ood, browser
     command = Watched(f"tune '{file}' --out out", tmp_path, its)
     try:
         command.watch(
-            until=lambda: b"6 of 8 trials" in screen and screen_shows(screen, "2 running")
+            until=lambda: b"6 of 8 trials" in screen and screen_shows(screen, "2 running"),
+            sockets=True,
         )
         assert command.process.poll() is None, screen.decode()
         assert command.listens_only_on_loopback()

@@ -13,8 +13,11 @@ from factory.errors import InputError
 FEWEST_POINTS, MOST_POINTS = 9, 2049
 
 # Fortran's columns may leave no space between two numbers, nor room for the E of an exponent.
+# The usual exponent comes first, and nothing is matched twice: this is a third of a file's time.
 _TOKEN = re.compile(
-    r"[+-]?\d*\.\d*(?:[ED][+-]?\d+?(?=\d\.|\D|$)|[+-]\d{3}(?![\d.]))?|[+-]?\w+|\S", re.I
+    r"\s*+([+-]?+\d*+\.\d*+"
+    r"(?:[EeDd][+-]\d\d(?!\d)|[EeDd][+-]?\d+?(?=\d\.|\D|$)|[+-]\d{3}(?![\d.]))?|[+-]?\w+|\S)",
+    re.ASCII,
 )
 _EXPONENT = re.compile(r"(?<=\d)(?:[dD]|(?=[+-]))")
 _PROFILES = ("fpol", "pres", "ffprim", "pprime")
@@ -41,7 +44,7 @@ class Sections:
 
 class _Numbers:
     def __init__(self, text: str) -> None:
-        self.tokens, self._taken = _TOKEN.findall(text), 0
+        self.tokens, self._taken = _TOKEN.findall(text.replace("\xa0", " ").rstrip()), 0
 
     def take(self, section: str, count: int, finite: bool = True) -> Doubles:
         tokens, self._taken = self.tokens[self._taken : self._taken + count], self._taken + count
@@ -51,7 +54,7 @@ class _Numbers:
                 "Copy it again."
             )
         try:
-            values = np.array(tokens, np.float64)
+            values = np.fromiter(map(float, tokens), np.float64, count)
         except ValueError:
             values = np.array([_number(token, section) for token in tokens])
         if finite and not np.isfinite(values).all():

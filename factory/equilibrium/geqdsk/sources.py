@@ -1,7 +1,6 @@
 """The p′ and FF′ that a file's own flux map confirms."""
 
 import math
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +10,12 @@ from factory.equilibrium.flux_map import FluxMap
 from factory.equilibrium.geqdsk.sections import Sections
 from factory.equilibrium.limits import MU0
 from factory.equilibrium.profiles import ContradictedProfiles, Profiles, TabulatedProfiles
+from factory.errors import InputError
 
 _CONFIRMED = 0.03  # relative misfit of the current density
 _PREFERENCE = 2e-3  # in that misfit, for each way in which a reading departs from the file
 _CORE = 0.85  # in ψ̂; further out, differences of ψ reach past the boundary
+_FEWEST_POINTS = 7  # in that core: one for each of the smooth functions below
 _SLIPS = {
     1: "",
     -1: "has the wrong sign",
@@ -40,10 +41,14 @@ def confirmed_sources(file: Sections, flux_map: FluxMap, unit: float) -> tuple[P
     def misfit(pprime: Doubles, ffprime: Doubles) -> float:
         return float(np.linalg.norm(target - of_pressure @ pprime - of_field @ ffprime))
 
-    p, f = min(
-        product(pressures, fields),
-        key=lambda pair: misfit(pair[0].values, pair[1].values) + pair[0].doubt + pair[1].doubt,
+    from_p, from_f = (
+        np.array([each.values for each in readings]) @ matrix.T
+        for readings, matrix in ((pressures, of_pressure), (fields, of_field))
     )
+    doubts = np.add.outer([p.doubt for p in pressures], [f.doubt for f in fields])
+    scores = np.linalg.norm(target - from_p[:, None] - from_f, axis=2) + doubts
+    best_p, best_f = divmod(int(scores.argmin()), len(fields))
+    p, f = pressures[best_p], fields[best_f]
     if misfit(p.values, f.values) < _CONFIRMED:
         return TabulatedProfiles(p.values, f.values), [each.note for each in (p, f) if each.note]
     p, f = pressures[0], fields[0]
@@ -88,6 +93,11 @@ def _projections(flux_map: FluxMap, count: int) -> tuple[Doubles, Doubles, Doubl
     levels = np.clip(1 - psi / flux_map.axis[0], 0, 1)
     core, J = levels < _CORE, (psi_R / R - psi_RR - psi_ZZ) / (MU0 * R)
     R, levels, J = R[core], levels[core], J[core]
+    if len(R) < _FEWEST_POINTS:
+        raise InputError(
+            f"its plasma covers only {len(R)} grid points away from the edge. Check its flux map, "
+            "or write it on a finer grid."
+        )
     powers = np.vander(levels, 4)
     modes = np.linalg.qr(np.c_[powers, powers[:, 1:] * (R - R.mean())[:, None]])[0].T
     modes /= np.linalg.norm(modes @ J)

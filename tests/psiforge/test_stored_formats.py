@@ -1,0 +1,82 @@
+"""tests/stored has a small dataset, model and study of each format version. Never change them."""
+
+import json
+import shutil
+
+import pytest
+
+import psiforge as pf
+from deploy import files
+from factory.dataset import plan
+from tests.helpers import ROOT, example
+from tune import conduct
+
+STORED = ROOT / "tests" / "stored"
+CURRENT = {
+    "dataset": plan.FORMAT_VERSION,
+    "model": files.FORMAT_VERSION,
+    "study": conduct.FORMAT_VERSION,
+}
+
+
+def versions(kind):
+    return range(1, CURRENT[kind] + 1)
+
+
+def copy_of(kind, version, folder):
+    return shutil.copytree(STORED / f"v{version}" / kind, folder / kind)
+
+
+@pytest.mark.parametrize("version", versions("dataset"))
+def test_stored_dataset_opens_whole(version, tmp_path):
+    dataset = pf.generate("iid", 60, out=copy_of("dataset", version, tmp_path), grid=(9, 9))
+    assert dataset.manifest == pf.Dataset.open(STORED / f"v{version}" / "dataset").manifest
+    for split, count in {"train": 36, "validation": 12, "test": 12}.items():
+        ((cases, psi),) = dataset.read(split)
+        assert len(cases) == count
+        assert psi == pytest.approx(pf.solve_many(cases, (9, 9), 1e-5).psi, abs=1e-4)
+
+
+@pytest.mark.parametrize("version", versions("model"))
+def test_stored_model_gives_its_stored_scores_in_onnx_and_in_torch(version):
+    model = pf.load(STORED / f"v{version}" / "model")
+    score = pf.evaluate(model, STORED / "v1" / "dataset")
+    assert score["rel_l2"] == pytest.approx(model.card["scores"]["test"]["rel_l2"], rel=1e-3)
+    eq = model.predict(example(), tolerance=None)
+    psi = model.torch()([1.25, 0.4, 1.7, 0.3, 1.5e6, 2, 2, 2, 2], eq.R[4], eq.Z[4])
+    assert float(psi) == pytest.approx(eq.psi[4, 4], rel=1e-5)
+
+
+@pytest.mark.parametrize("version", versions("study"))
+def test_stored_study_opens_in_a_new_workspace(version, tmp_path, monkeypatch):
+    monkeypatch.setenv("PSIFORGE_HOME", str(tmp_path / "home"))
+    folder = copy_of("study", version, tmp_path)
+    table = (folder / "trials.parquet").read_bytes()
+    result = pf.tune(STORED / "study.toml", folder)
+    (winner,) = result["winners"]
+    assert sum(result["states"].values()) == 2
+    assert pf.load(winner["path"]).card["scores"]["test"]["rel_l2"]["mean"] == winner["iid_rel_l2"]
+    assert (folder / "trials.parquet").read_bytes() == table
+    assert (folder / "report.html").is_file()
+
+
+@pytest.mark.parametrize(
+    ("kind", "use"),
+    [
+        ("dataset", pf.Dataset.open),
+        ("dataset", lambda folder: pf.generate("iid", 60, out=folder, grid=(9, 9))),
+        ("model", pf.load),
+        ("study", lambda folder: pf.tune(STORED / "study.toml", folder)),
+    ],
+)
+def test_newer_format_is_named_and_left_alone(kind, use, tmp_path):
+    folder = copy_of(kind, CURRENT[kind], tmp_path)
+    for file in folder.glob("*.json"):
+        if "format_version" in (content := json.loads(file.read_text())):
+            file.write_text(json.dumps(content | {"format_version": 99}))
+    before = {path: path.stat().st_mtime_ns for path in folder.iterdir()}
+    with pytest.raises(
+        pf.InputError, match=f"version 99.* Upgrade psiforge to open a newer {kind}"
+    ):
+        use(folder)
+    assert before == {path: path.stat().st_mtime_ns for path in folder.iterdir()}
