@@ -23,12 +23,18 @@ lint: .venv/.installed
 
 # veqpy needs Python 3.12 or newer, so the peers get an environment of their own.
 PEERS_PYTHON ?= python3.12
+PEERS := OPENBLAS_NUM_THREADS=1 .venv-peers/bin/python
 
+# OPTIONS may give a seed and a reference solver, and GEQDSK some files of real machines.
 bench: .venv/.installed .venv-peers/.installed
-	OPENBLAS_NUM_THREADS=1 .venv-peers/bin/python -m benchmarks.solver $(OPTIONS)
+	$(PEERS) -m benchmarks.solver $(OPTIONS)
+	$(PEERS) -m benchmarks.solver --space ood --cases 100 $(OPTIONS)
+	$(if $(GEQDSK),$(PEERS) -m benchmarks.machines --tokamaker $(GEQDSK))
+	$(BIN)/python -m benchmarks.calls $(GEQDSK)
+	$(BIN)/python -m benchmarks.interfaces $(GEQDSK)
+	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.training
 	$(BIN)/python -m benchmarks.accuracy $(OPTIONS)
-	$(BIN)/python -m benchmarks.factory
-	$(BIN)/python -m benchmarks.interfaces
 	$(BIN)/python -m benchmarks.shipped $(OPTIONS)
 	$(BIN)/psiforge bench
 
@@ -36,7 +42,6 @@ bench-surrogates: .venv/.installed
 	$(BIN)/psiforge run --preset paper
 	$(BIN)/python -m benchmarks.ablation
 	$(BIN)/python -m benchmarks.paper_recipe
-	$(BIN)/python -m benchmarks.training
 	$(BIN)/python -m benchmarks.studies
 
 shipped-model: .venv/.installed

@@ -10,9 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import psutil
 
 from benchmarks.servers import RAY
+from benchmarks.truth import fresh_cases
+from factory.equilibrium.limits import PARAMETERS
 
 _PSIFORGE = str(Path(sys.executable).with_name("psiforge"))
 
@@ -47,6 +50,11 @@ def measure(line: str, cluster: dict[str, str] | None = None) -> Measured:
         raise ChildProcessError(log)
     results = [json.loads(each) for each in log.splitlines() if each.startswith('{"')]
     return Measured(seconds, peak / 1e9, results[0] if results else None)
+
+
+def write_cases(file: Path, count: int) -> None:
+    rows = fresh_cases("iid", count, 8191).columns(PARAMETERS)
+    np.savetxt(file, rows, "%.7g", ",", header=",".join(PARAMETERS), comments="")
 
 
 def _wait(process: psutil.Popen, seconds: float) -> None:

@@ -1,95 +1,106 @@
-"""Time each feature through Python, the command line and a Ray job, on one case and on many."""
+"""Each command through Python, the command line and a Ray job, on small and large inputs."""
 
+import argparse
 import os
+import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
-import timeit
 from collections.abc import Callable
-from contextlib import chdir
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 import psiforge as pf
-from benchmarks.servers import RAY, ray_head
-from benchmarks.truth import fresh_cases
-from factory.equilibrium.limits import PARAMETERS
+from benchmarks.commands import measure, write_cases
+from benchmarks.servers import ray_head
+from psiforge.cli import main as in_this_process
 
-_MANY = 10_000
-_TRAIN = "train spectral --epochs 50"
+_STUDY = """
+architectures = "spectral"
+trials = 2
+samples = 60_000
+data = "data"
+ood = "data"
+"""
 
 
-def command(line: str, cluster: dict[str, str] | None = None) -> None:
-    """With a cluster's environment, submit the command to it as a job."""
-    program = (
-        [RAY, "job", "submit", "--", "psiforge"] if cluster else [sys.executable, "-m", "psiforge"]
-    )
+def _seconds(call: Callable[[], object]) -> float:
     started = time.perf_counter()
-    subprocess.run([*program, *line.split()], check=True, capture_output=True, env=cluster)
-    print(f"{time.perf_counter() - started:9.2f} s   {'job: ' if cluster else ''}psiforge {line}")
+    call()
+    return time.perf_counter() - started
 
 
-def call(label: str, function: Callable[[], object], cases: int = 1) -> None:
-    seconds = np.median(timeit.repeat(function, number=1, repeat=max(1000 // cases, 3)))
-    print(f"{1e3 * seconds / cases:9.3f} ms  {label}")
+def _start_up(folder: Path) -> None:
+    def run(code: str, **environment: str) -> float:
+        command = [sys.executable, "-c", code]
+        return _seconds(partial(subprocess.run, command, check=True, env=os.environ | environment))
+
+    first = "import psiforge as pf; pf.solve(pf.read_cases('1.csv')[0])"
+    print(f"python alone {run(''):.2f} s, import psiforge {run('import psiforge'):.2f} s")
+    print(f"the first solve ever: {run(first, NUMBA_CACHE_DIR=str(folder / 'cache')):.1f} s")
 
 
-def x_point_case() -> pf.Case:
-    angle = np.linspace(0, 2 * np.pi, 120)
-    R = 1.7 + 0.6 * np.sin(angle + 0.3 * np.cos(angle))
-    Z = 2.2 * np.sin(angle / 2) - 1.2
-    psi_norm = np.linspace(0, 1, 129)
-    pedestal = np.exp(-(((psi_norm - 0.95) / 0.04) ** 2))
-    profiles = pf.TabulatedProfiles(2e5 * (1 - psi_norm + pedestal), 0.5 * (1 - psi_norm) ** 2)
-    return pf.Case(pf.PointBoundary(R, Z), profiles, Ip=1.2e6)
+def _lines(folder: Path, files: list[Path]) -> list[str]:
+    """Each writes to OUT, or to the workspace."""
+    data, model = f"--data {folder}/data", folder / "model"
+    lines = [
+        f"{command} {folder}/{count}.csv --out OUT.parquet"
+        for count in (1, 1_000, 100_000)
+        for command in ("solve", "predict wide")
+    ]
+    lines += [f"generate iid --count {count} --seed 7" for count in (1, 1_000, 100_000)]
+    lines += ["generate ood --count 1000 --seed 7 --grid 256x256"]
+    lines += [f"train spectral {data} --epochs 50", f"evaluate {model} {data}"]
+    lines += [f"deploy {model} --target {each}" for each in ("onnx", "torchscript", "tensorrt")]
+    lines += [f"compare {model} wide {data}", f"tune {folder}/study.toml"]
+    if files:
+        names = [shlex.quote(str(file)) for file in files]
+        lines += [f"solve {names[0]} --out OUT.geqdsk", f"validate {' '.join(names)}"]
+    return lines
+
+
+def _in_python(line: str) -> None:
+    with open(os.devnull, "w") as silence, redirect_stderr(silence), redirect_stdout(silence):
+        if in_this_process(shlex.split(line)):
+            raise RuntimeError(line)
+
+
+def _in_new_workspace(line: str, home: Path, run: Callable[[str], float]) -> float:
+    seconds = run(line.replace("OUT", str(home / "out")))
+    shutil.rmtree(home, ignore_errors=True)
+    return seconds
 
 
 def main() -> None:
-    cases = fresh_cases("iid", _MANY, 5)
-    parameters, case = cases.columns(PARAMETERS), cases[0]
-    for points in (33, 101, 513):
-        call(f"solve, {points} x {points}", partial(pf.solve, case, (points, points)))
-    call("solve, X-point and pedestal", partial(pf.solve, x_point_case()))
-    for space in ("iid", "ood"):
-        many = fresh_cases(space, _MANY, 5)
-        for threads in (1, 2):
-            call(
-                f"solve_many, {space}, {threads} threads",
-                partial(pf.solve_many, many, threads=threads),
-                _MANY,
-            )
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        os.environ["PSIFORGE_HOME"] = folder
-        for name, rows in (("one", parameters[:1]), ("many", parameters)):
-            np.savetxt(
-                Path(f"{name}.csv"), rows, delimiter=",", header=",".join(PARAMETERS), comments=""
-            )
-        command("--help")
-        command("generate iid --count 10000 --out data")
-        for workers in (1, 2):
-            command(f"{_TRAIN} --data data --workers {workers} --out model{workers}")
-        command("evaluate model2 --data data")
-        command("compare model2 --data data")
-        for target in ("onnx", "torchscript", "tensorrt"):
-            command(f"deploy model2 --target {target} --out {target}")
-        model = pf.load("onnx")
-        assert model.predict(case).psi_axis  # compiles the interpolant, which is not to be timed
-        for name, loaded in (("trained", model), ("shipped", pf.load())):
-            call(f"{name} model.predict_many", partial(loaded.predict_many, parameters), _MANY)
-            call(f"{name} model.flux, many", partial(loaded.flux, parameters), _MANY)
-        call("pf.load()", pf.load)
-        for name in ("one", "many"):
-            command(f"solve {name}.csv --out out.parquet")
-            command(f"predict onnx {name}.csv --out out.parquet")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="*", type=Path, help="G-EQDSK files of real machines")
+    files = [file.absolute() for file in parser.parse_args().files]
+    with tempfile.TemporaryDirectory() as name, chdir(name):
+        folder, home = Path(name), Path(name) / "home"
+        os.environ["PSIFORGE_HOME"] = str(home)
+        for count in (1, 1_000, 100_000):
+            write_cases(folder / f"{count}.csv", count)
+        (folder / "study.toml").write_text(_STUDY)
+        _start_up(folder)
+        pf.train("spectral", pf.generate("iid", 10_000, out="data"), "model", epochs=10)
+        started = time.perf_counter()
+        with pf.ui():
+            print(f"ui, until it serves: {time.perf_counter() - started:.1f} s")
+        lines, columns = _lines(folder, files), []
+        for run in (lambda line: _seconds(partial(_in_python, line)), lambda x: measure(x).seconds):
+            columns.append([_in_new_workspace(line, home, run) for line in lines])
         with ray_head() as cluster:
-            for count in (100, _MANY):
-                command(f"generate iid --count {count} --out {folder}/job{count}", cluster)
-            command(f"{_TRAIN} --data {folder}/data --out {folder}/job-model", cluster)
-            command(f"deploy {folder}/model2 --target tensorrt --out {folder}/job-engine", cluster)
-            command(f"compare {folder}/model2 --data {folder}/data", cluster)
+            as_job = partial(measure, cluster=cluster)
+            columns.append([_in_new_workspace(x, home, lambda x: as_job(x).seconds) for x in lines])
+            print(
+                f"--help: {measure('--help').seconds:.2f} s; a job {as_job('--help').seconds:.1f} s"
+            )
+    print(f"{'seconds':64}{'Python':>8}{'command':>8}{'job':>8}")
+    for line, *seconds in zip(lines, *columns, strict=True):
+        print(f"{line.replace(f'{folder}/', ''):64.63}" + "".join(f"{s:8.2f}" for s in seconds))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
-"""Times on real G-EQDSK files, and what TORAX makes of our exports.
+"""Real G-EQDSK files: our solver beside TokaMaker, and what TORAX makes of our exports.
 
-python -m benchmarks.machines FILE... [--torax PYTHON | --tokamaker]
+python -m benchmarks.machines FILE... (--torax PYTHON | --tokamaker)
 """
 
 import argparse
@@ -8,7 +8,6 @@ import json
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -29,39 +28,6 @@ geo = config.build_geometry()
 columns = geo.Phi_face, geo.volume_face, geo.psi_from_Ip_face
 print(json.dumps([[float(x) for x in column] for column in columns]))
 """
-
-
-def _with_freeqdsk(file: Path) -> None:
-    from freeqdsk import geqdsk  # the peers' environment lacks it
-
-    with file.open() as stream:
-        geqdsk.read(stream)
-
-
-def _all_quantities(eq: pf.Equilibrium) -> object:
-    fresh = pf.Equilibrium(eq.case, eq.psi, 0, eq.source, eq.profile_scale, eq.known_map)
-    return fresh.profiles(), fresh.li3, fresh.beta_N
-
-
-def _times(file: Path, model: pf.Model) -> dict[str, float]:
-    """[ms]; NaN where freeqdsk refuses the file."""
-    case = pf.read_geqdsk(file).case
-    calls: dict[str, Callable[[], object]] = {
-        "solve": partial(pf.solve, case),
-        "flux": partial(model.flux, case),
-        "unguarded": partial(model.predict, case, None),
-        "predict": partial(model.predict, case),
-        "quantities": partial(_all_quantities, pf.solve(case)),
-        "read": partial(pf.read_geqdsk, file),
-        "freeqdsk": partial(_with_freeqdsk, file),
-    }
-    times = {}
-    for name, call in calls.items():
-        try:
-            times[name] = latency(call, _SECONDS)["median_us"] / 1e3
-        except (ValueError, EOFError):
-            times[name] = np.nan
-    return times
 
 
 def _against_torax(file: Path, python: str) -> str:
@@ -96,21 +62,14 @@ def _against_tokamaker(files: list[Path]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+", type=Path)
-    parser.add_argument("--torax", help="the Python of an environment that has TORAX")
-    parser.add_argument("--tokamaker", action="store_true", help="needs the peers' environment")
+    peer = parser.add_mutually_exclusive_group(required=True)
+    peer.add_argument("--torax", help="the Python of an environment that has TORAX")
+    peer.add_argument("--tokamaker", action="store_true", help="needs the peers' environment")
     options = parser.parse_args()
     if options.tokamaker:
         _against_tokamaker(options.files)
-        return
-    if options.torax:
-        for file in options.files:
-            print(f"{file.stem}: {_against_torax(file, options.torax)}")
-        return
-    model = pf.load("any-shape")
-    rows = [_times(file, model) for file in options.files]
-    for name in rows[0]:
-        times = [row[name] for row in rows]
-        print(f"{name}: median {np.nanmedian(times):.3f} ms, worst {np.nanmax(times):.3f} ms")
+    for file in options.files if options.torax else ():
+        print(f"{file.stem}: {_against_torax(file, options.torax)}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Time, disk and memory of generate and train, up to 1.1 million cases, and the driver's limits."""
+"""Time, disk and memory of the commands that take a million cases, and the driver's limits."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from unittest import mock
 
 import ray
 
-from benchmarks.commands import measure
+from benchmarks.commands import measure, write_cases
 from factory.cluster import ray_cluster
 from factory.dataset.reader import Dataset
 from factory.dataset.shard import Receipt
@@ -30,7 +30,7 @@ def _generate(space: str, count: int, options: str = "") -> dict[str, Any]:
     return result
 
 
-def _train(data: dict[str, Any]) -> None:
+def _train(data: dict[str, Any]) -> str:
     seconds, memory, result = measure(f"train spectral --data {data['path']} --epochs {_EPOCHS}")
     history = json.loads((Path(result["path"]) / "card.json").read_text())["history"]
     epochs = ", ".join(f"{1e6 * e['seconds'] / data['splits']['train']:.1f}" for e in history)
@@ -38,6 +38,14 @@ def _train(data: dict[str, Any]) -> None:
         f"train on {data['count']:>9,}: {seconds:5.1f} s, {memory:.2f} GB of memory, "
         f"µs a case in each epoch: {epochs}"
     )
+    return result["path"]
+
+
+def _stream(model: str, count: int) -> None:
+    write_cases(Path("cases.csv"), count)
+    for command in (f"solve --grid {_SMALL_GRID}", f"predict {model} --tolerance none"):
+        seconds, memory, _ = measure(f"{command} cases.csv --out out.parquet")
+        print(f"{command.split()[0]} {count:>9,}: {seconds:5.1f} s, {memory:.2f} GB of memory")
 
 
 def _no_work(receipt: Receipt, shard: int) -> Receipt:
@@ -66,7 +74,9 @@ def main() -> None:
         for space, count in (("iid", 100), ("iid", 10_000), ("iid", 100_000), ("ood", 10_000)):
             paper = _generate(space, count)
         for count in (110_000, 1_100_000):
-            _train(_generate("iid", count, f"--grid {_SMALL_GRID}"))
+            model = _train(_generate("iid", count, f"--grid {_SMALL_GRID}"))
+        for count in (100_000, 1_000_000):
+            _stream(model, count)
         _driver(Dataset.open(paper["path"]))
 
 

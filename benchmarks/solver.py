@@ -49,12 +49,14 @@ def _seconds(call: Callable[[], object]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=200)
+    parser.add_argument("--space", default="iid")
     add_options(parser)
     options = parser.parse_args()
     # TokaMaker narrates from Fortran, so the table gets standard output to itself.
     results = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    table = fresh_cases("iid", options.cases, options.seed)
+    table = fresh_cases(options.space, options.cases, options.seed)
+    table = table[pf.solve_many(table, tolerance=1e-6).ok]  # the others have nothing to judge by
     cases, parameters = list(table), table.columns(PARAMETERS)
     probes = [Probe(case, true_field(case, options.reference)) for case in cases]
     solvers: dict[str, Callable[[pf.Case], Timed]] = {

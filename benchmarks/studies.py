@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 
 import psiforge as pf
 from factory.privacy import environment
-from factory.solver.solve import usable_cores
+from factory.threads import usable_cores
 
 # With one rate and batch, no trial is worse than another, so none is stopped.
 _STUDY = """

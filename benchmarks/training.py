@@ -26,7 +26,9 @@ _PAPERS_CASES = 60_000  # for the default batch sizes
 
 def plain_seconds(model: Surrogate, recipe: Recipe, dataset: pf.Dataset, cases: int) -> float:
     device, encoding = model.low.device, model.encoding
-    source = SampleSource(dataset, model.domain.inputs, encoding.sampled, torch.device("cpu"))
+    source = SampleSource(
+        dataset, model.domain.inputs, encoding.sampled, torch.device("cpu"), 1 << 40
+    )
     samples = Lane(source, "train", cases, 0, 1).window(0)
     loader = DataLoader(TensorDataset(*samples), recipe.batch_size, shuffle=True)
     optimiser, seconds = build_optimiser(recipe.optimiser, model.parameters()), []

@@ -4,8 +4,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
+from factory.equilibrium.arguments import check_row_shape
 from factory.equilibrium.limits import DEFAULTS
-from factory.equilibrium.table import check_row_shape
 from factory.errors import InputError
 from surrogates.surrogate import Surrogate
 

@@ -12,13 +12,15 @@ from deploy.files import ARTIFACTS, GRAPH, ModelFiles
 from deploy.runtimes.onnx import OnnxRuntime
 from deploy.runtimes.runtime import Runtime
 from factory.arrays import Doubles, Flags, Floats
+from factory.checks import check_choice
 from factory.dataset.reader import Dataset
+from factory.equilibrium.arguments import as_cases, unchecked_cases
 from factory.equilibrium.batch import Batch
 from factory.equilibrium.case import Case
 from factory.equilibrium.equilibrium import Equilibrium
-from factory.equilibrium.limits import DEFAULTS, EXAMPLE, PARAMETERS, check_choice
+from factory.equilibrium.limits import DEFAULTS, EXAMPLE, PARAMETERS
 from factory.equilibrium.profiles import TransportProfiles
-from factory.equilibrium.table import Table, as_cases, unchecked_cases
+from factory.equilibrium.table import Table
 from factory.equilibrium.transport import settle
 from factory.errors import InputError
 from factory.mesh.fitting import clip
@@ -178,8 +180,9 @@ class Model:
                 clip(case.boundary.outline, case.boundary.symmetric, copysign(1, case.Ip), field)
         return psi, in_range
 
-    def _has_fixed_values(self, table: Table) -> Flags:
-        fixed = self._domain.fixed
+    def _has_fixed_values(self, table: Table) -> Flags | bool:
+        if not (fixed := self._domain.fixed):
+            return True
         return np.all(table.columns(fixed) == list(fixed.values()), axis=1)
 
     def _is_plain_array(self, cases: Any) -> bool:

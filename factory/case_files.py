@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow.parquet as pq
 
+from factory.checks import check_whole
 from factory.dataset.plan import MOST_CASES
 from factory.delimited import PART_ROWS, read_delimited
 from factory.equilibrium.case import Case
 from factory.equilibrium.geqdsk.reading import looks_like_geqdsk, read_geqdsk
-from factory.equilibrium.limits import check_whole
-from factory.equilibrium.table import CaseTable, match_headings
+from factory.equilibrium.headings import match_headings
+from factory.equilibrium.table import CaseTable
 from factory.errors import InputError
 from factory.progress import announce
 from factory.storage import Location, PathLike

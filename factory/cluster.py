@@ -104,7 +104,7 @@ def _start_embedded(stack: ExitStack, dashboard: bool) -> None:
     # Ray read this switch when it was imported, which a user's program may have done long ago.
     stack.callback(setattr, ray_constants, "ENABLE_RAY_CLUSTER", ray_constants.ENABLE_RAY_CLUSTER)
     ray_constants.ENABLE_RAY_CLUSTER = False
-    stack.callback(_stop_embedded)
+    stack.callback(_stop_embedded, scratch)
     port = stack.enter_context(published_dashboard(_TOKEN)) if dashboard else None
     ray.init(
         address="local",
@@ -120,21 +120,26 @@ def _start_embedded(stack: ExitStack, dashboard: bool) -> None:
     os.environ.update(users_home)
 
 
-def _stop_embedded() -> None:
-    """Ray kills a raylet that is slow to stop, whose agents would then live on for a minute."""
+def _stop_embedded(scratch: Path) -> None:
+    """Ray forgets what an interrupted start has started, and kills a raylet that is slow to stop,
+    whose agents would then live on for a minute."""
     import ray
 
-    node: Any = ray._private.worker._global_node
-    descendants = []
-    for _, process in node.live_processes() if node else []:
-        with suppress(psutil.NoSuchProcess):
-            descendants += psutil.Process(process.pid).children(recursive=True)
+    def its_processes() -> Iterator[psutil.Process]:
+        for child in psutil.Process().children():
+            with suppress(psutil.NoSuchProcess):
+                if str(scratch) in " ".join(child.cmdline()):
+                    if not ray.is_initialized():
+                        child.suspend()  # or it might start another just now
+                    yield from [child, *child.children(recursive=True)]
+
+    family = list(its_processes())
     try:
         ray.shutdown(wait_for_processes=True)
     finally:
-        for descendant in descendants:
+        for member in family:
             with suppress(psutil.NoSuchProcess):
-                descendant.kill()
+                member.kill()
 
 
 def _keep_logs(session: Path, folder: Path) -> None:

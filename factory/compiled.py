@@ -71,4 +71,7 @@ def entry_point(function: Function) -> Function:
     """A kernel that Python calls. It releases the GIL, and its machine code is cached on disk."""
     # numba misses edits to callees in other files, so the cache's name carries all their sources.
     function.__qualname__ += f"_{_SOURCE_DIGEST}"
-    return _compile(function, cache=True, nogil=True, _nrt=True)
+    try:
+        return _compile(function, cache=True, nogil=True, _nrt=True)
+    except RuntimeError:  # neither the package's folder nor the user's cache can be written
+        return _compile(function, nogil=True, _nrt=True)

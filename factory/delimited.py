@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from factory.equilibrium.headings import count_known_headings, match_headings
 from factory.equilibrium.limits import DEFAULTS
-from factory.equilibrium.table import CaseTable, count_known_headings, match_headings
+from factory.equilibrium.table import CaseTable
 from factory.errors import InputError
 from factory.storage import Location
 from factory.text_files import read_lines

@@ -18,9 +18,8 @@ _REMEDY = "Nothing was changed. Choose another folder."
 def check_folder(folder: Location, plan: dict[str, Any]) -> None:
     """Refuse an output folder unless it is new, empty, or holds the work of this same plan."""
     folder.check_lasting()
-    existing = folder
-    while folder.is_local and not os.path.exists(existing.path):
-        existing = existing.parent
+    absent = _absent(folder)
+    existing = absent[-1].parent if absent else folder
     if existing.is_file():
         raise InputError(f"{existing} is a file, not a folder. {_REMEDY}")
     names = _content(folder)
@@ -37,7 +36,7 @@ def claimed(folder: Location, plan: dict[str, Any]) -> Iterator[None]:
     Input that is refused before any work is stored leaves the folder as it was.
     """
     check_folder(folder, plan)
-    is_new = not folder.is_folder()
+    created = _absent(folder)
     try:
         with locked(folder, folder / LOCK):
             check_folder(folder, plan)  # a rival may have come and gone
@@ -51,9 +50,9 @@ def claimed(folder: Location, plan: dict[str, Any]) -> Iterator[None]:
                     (folder / PLAN).delete()
                 raise
     finally:
-        if is_new and folder.is_local:
-            with suppress(OSError):  # unless it is empty
-                os.rmdir(folder.path)
+        with suppress(OSError):  # at the first that is not empty
+            for each in created:
+                os.rmdir(each.path)
 
 
 def read_versioned(file: Location, kind: str, version: int) -> dict[str, Any]:
@@ -67,6 +66,12 @@ def read_versioned(file: Location, kind: str, version: int) -> dict[str, Any]:
             f"version {version}. Upgrade psiforge to open a newer {kind}."
         )
     return content
+
+
+def _absent(folder: Location) -> list[Location]:
+    """A local folder that does not exist, and each of its parents that does not."""
+    is_there = not folder.is_local or os.path.exists(folder.path)
+    return [] if is_there else [folder, *_absent(folder.parent)]
 
 
 def _content(folder: Location) -> list[str]:

@@ -1,7 +1,6 @@
 """Making a forward and backward pass quick, without changing its result."""
 
 import time
-from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -34,21 +33,20 @@ def accelerated(loss: nn.Module, batch: Samples) -> nn.Module:
     """
     compiled = torch.compile(loss)
     assert isinstance(compiled, nn.Module)
-    return quickest(loss, [compiled], batch)
+    return quicker(loss, compiled, batch)
 
 
-def quickest(plain: nn.Module, rivals: Sequence[nn.Module], batch: Samples) -> nn.Module:
-    """Of forms that share their weights, the quickest that runs and gives the plain gradient."""
-    best, (least, expected) = plain, _trial(plain, batch)
-    for rival in rivals:
-        try:
-            seconds, gradient = _trial(rival, batch)
-        except RuntimeError:  # such as for want of a compiler
-            continue
-        if seconds < least and (gradient - expected).norm() <= _AGREEMENT * expected.norm():
-            best, least = rival, seconds
-    plain.zero_grad()
-    return best
+def quicker(plain: nn.Module, rival: nn.Module, batch: Samples) -> nn.Module:
+    """The rival shares the weights, and must run and give the plain gradient."""
+    least, expected = _trial(plain, batch)
+    try:
+        seconds, gradient = _trial(rival, batch)
+    except RuntimeError:  # such as for want of a compiler
+        return plain
+    finally:
+        plain.zero_grad()
+    agrees = (gradient - expected).norm() <= _AGREEMENT * expected.norm()
+    return rival if seconds < least and agrees else plain
 
 
 def _trial(loss: nn.Module, batch: Samples) -> tuple[float, Tensor]:

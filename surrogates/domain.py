@@ -24,6 +24,10 @@ def extent(space: Space) -> dict[str, list[float]]:
     )
 
 
+def best_encoding(space: Space) -> str:
+    return "lean" if space.family == "shapes" else "tuned"
+
+
 @dataclass(frozen=True)
 class Domain:
     inputs: list[str]  # the nine parameters, then each optional one that varied; or a shape's

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, NamedTuple
 
-from factory.equilibrium.limits import as_whole, check_choice, check_whole
+from factory.checks import as_whole, check_choice, check_whole
 from factory.errors import InputError
 
 RECIPES = {"tuned": ("tuned", "soap"), "paper": ("paper", "adam")}

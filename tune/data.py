@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
+from factory.checks import as_whole, check_keys
 from factory.dataset.plan import DatasetPlan
 from factory.dataset.presets import PRESETS
 from factory.dataset.reader import Dataset
 from factory.dataset.sampling import split_sizes
 from factory.dataset.space import Space
-from factory.equilibrium.case import check_keys
-from factory.equilibrium.limits import as_whole
 from factory.errors import InputError
 from factory.solver.settings import DEFAULT_GRID, LABEL_TOLERANCES, Settings
 from factory.storage import Location

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from factory.equilibrium.limits import check_whole
+from factory.checks import check_whole
 from factory.errors import InputError
 
 _MOST_WORKERS = 1024

@@ -3,8 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from factory.equilibrium.case import check_keys
-from factory.equilibrium.limits import as_whole
+from factory.checks import as_whole, check_keys, check_order, ends_of, values_of
 from factory.errors import InputError
 from surrogates.recipe import Recipe, checked_budget
 
@@ -21,25 +20,20 @@ _DEFAULTS: Ranges = {
 }
 
 
-def checked_ranges(given: Any) -> Ranges:
+def checked_ranges(given: Any, encoding: str) -> Ranges:
     if not isinstance(given, dict):
         raise InputError(f"ranges = {given!r} must be a table, with learning_rate = [1e-3, 1e-2].")
     check_keys(given, (*_NUMBERS, *WORDS))
-    return {name: _checked(name, values) for name, values in (_DEFAULTS | given).items()}
+    ranges = _DEFAULTS | {"encoding": [encoding]} | given
+    return {name: _checked(name, values) for name, values in ranges.items()}
 
 
 def _checked(name: str, given: Any) -> list[Any]:
-    values = given if isinstance(given, list) else [given]
-    if not values:
-        raise InputError(f"{name} = [] is empty. Give it values, or leave it out.")
-    values = [_checked_value(name, value) for value in values]
+    values = [_checked_value(name, value) for value in values_of(name, given)]
     if name in WORDS:
         return list(dict.fromkeys(values))
-    if len(values) > 2:
-        raise InputError(f"{name} = {given} must be one number, or a range [low, high].")
-    if values[0] > values[-1]:
-        raise InputError(f"{name} = {given} is empty. Put the lower end first.")
-    return [values[0], values[-1]]
+    check_order(name, *(ends := ends_of(name, values)))
+    return ends
 
 
 def _checked_value(name: str, value: Any) -> Any:

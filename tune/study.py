@@ -8,12 +8,11 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from factory.equilibrium.case import check_keys
-from factory.equilibrium.limits import as_whole, check_choice, check_whole
+from factory.checks import as_whole, check_choice, check_keys, check_whole, values_of
 from factory.errors import InputError
 from factory.storage import Location, PathLike
 from factory.text_files import naming, read_text
-from surrogates.domain import Domain
+from surrogates.domain import Domain, best_encoding
 from surrogates.models import architecture_name, registered_name
 from surrogates.recipe import MOST_EPOCHS, checked_budget
 from tune.data import Source
@@ -106,7 +105,7 @@ class Study:
             as_whole(content["trials"]),
             as_whole(content["samples"]),
             as_whole(content["seeds"]),
-            checked_ranges(content["ranges"]),
+            checked_ranges(content["ranges"], best_encoding(data.plan.space)),
             data,
             ood,
             Request(content["workers"], content["gpus"]),
@@ -194,10 +193,7 @@ def _with_base(content: dict[str, Any]) -> dict[str, Any]:
 
 
 def _listed(content: dict[str, Any], key: str, checked: Callable[[Any], Value]) -> list[Value]:
-    given = content.get(key, [])
-    if key in content and given in ([], ()):
-        raise InputError(f"{key} = [] is empty. Give it values, or leave it out.")
-    return list(dict.fromkeys(map(checked, given if isinstance(given, list | tuple) else [given])))
+    return list(dict.fromkeys(map(checked, values_of(key, content[key])))) if key in content else []
 
 
 def _checked_cases(data: Source, given: Any) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 
 from deploy.latency import ONE_CORE
 from factory.arrays import Flags, Floats
-from factory.equilibrium.limits import check_memory
+from factory.checks import check_memory
 from factory.errors import InputError
 from surrogates.domain import Domain
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from factory.arrays import Integers
+from factory.checks import check_whole
 from factory.dataset.rows import rows_per_group
 from factory.dataset.space import Space
-from factory.equilibrium.limits import check_whole
 from factory.solver.settings import Settings
 
 FORMAT_VERSION = 1

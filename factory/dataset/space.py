@@ -6,17 +6,11 @@ import tomllib
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from factory.checks import check_choice, check_keys, check_order, ends_of
 from factory.dataset.invention import anchors_of
 from factory.dataset.presets import PRESETS
-from factory.equilibrium.case import Case, check_keys
-from factory.equilibrium.limits import (
-    COLUMNS,
-    EXPONENTS,
-    PARAMETERS,
-    check_choice,
-    check_clearance,
-    check_value,
-)
+from factory.equilibrium.case import Case
+from factory.equilibrium.limits import COLUMNS, EXPONENTS, PARAMETERS, check_clearance, check_value
 from factory.equilibrium.shapes import ShapeTable
 from factory.equilibrium.table import CaseTable, Table
 from factory.errors import InputError
@@ -110,7 +104,7 @@ class Space:
 
 def _family_ends(content: dict[str, Any]) -> dict[str, list[Any]]:
     check_keys(content, (*COLUMNS, *_OTHER_KEYS), PARAMETERS)
-    given = {name: _ends(name, content[name]) for name in COLUMNS if name in content}
+    given = {name: ends_of(name, content[name]) for name in COLUMNS if name in content}
     for end in range(2):
         Case.parametric(**{name: ends[end] for name, ends in given.items()})
     check_clearance(given["R0"][0], given["a"][1])
@@ -120,22 +114,15 @@ def _family_ends(content: dict[str, Any]) -> dict[str, list[Any]]:
 def _shape_ends(content: dict[str, Any]) -> dict[str, list[Any]]:
     names = _SHAPE_KEYS + (() if content.get("anchors") else _INVENTED_KEYS)
     check_keys(content, (*names, *_OTHER_KEYS, "anchors"), names)
-    given = {name: _ends(name, content[name]) for name in names}
+    given = {name: ends_of(name, content[name]) for name in names}
     for name, ends in given.items():
         for end in ends:
             check_value(name, end)
     return given
 
 
-def _ends(name: str, value: Any) -> list[Any]:
-    if isinstance(value, list) and len(value) != 2:
-        raise InputError(f"{name} = {value} must be one number, or a range [low, high].")
-    return value if isinstance(value, list) else [value, value]
-
-
 def _range(name: str, low: float, high: float) -> Range:
-    if low > high:
-        raise InputError(f"{name} = [{low:g}, {high:g}] is empty. Put the lower end first.")
+    check_order(name, low, high)
     if name in ("Ip", "B0") and low < 0 < high:
         raise InputError(f"{name} = [{low:g}, {high:g}] passes through zero. Keep to one sign.")
     whole = name == "hollow" or (

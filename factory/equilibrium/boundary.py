@@ -1,6 +1,7 @@
 """The plasma's boundary, and the paper's family of them."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +29,8 @@ class Box(NamedTuple):
         """x and y, which run from -1 to 1 over it, with one shape."""
         x = (np.asarray(R, np.float64) - self.R) / self.half_width
         y = (np.asarray(Z, np.float64) - self.Z) / self.half_height
-        x, y = np.broadcast_arrays(x, y)
+        if x.shape != y.shape:
+            x, y = np.broadcast_arrays(x, y)
         return x, y
 
     def position(self, x: Any, y: Any) -> tuple[Any, Any]:
@@ -62,10 +64,10 @@ class Boundary:
 
     def points(self, per_arc: int = 1) -> tuple[Doubles, Doubles]:
         """R and Z [m] of points on the curve, anticlockwise, with the first repeated last."""
-        outline, box, t = self.whole_outline, self.box, np.arange(per_arc) / per_arc
-        weights = bezier_weights(t)
-        arcs = sum(outline[:, k : k - 3 or None : 3, None] * w for k, w in enumerate(weights))
-        return box.position(*np.hstack([np.reshape(arcs, (2, -1)), outline[:, :1]]))
+        outline = self.whole_outline
+        control = np.stack([outline[:, k : k - 3 or None : 3] for k in range(4)], axis=2)
+        arcs = control @ _even_weights(per_arc)
+        return self.box.position(*np.concatenate([arcs.reshape(2, -1), outline[:, :1]], axis=1))
 
     @property
     def has_corner(self) -> bool:
@@ -87,6 +89,11 @@ def corners_among(edges: np.ndarray) -> np.ndarray:
 def bezier_weights(t: Doubles) -> tuple[Doubles, ...]:
     """Of an arc's four control points."""
     return (1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t * t * (1 - t), t**3
+
+
+@cache
+def _even_weights(count: int) -> Doubles:
+    return np.array(bezier_weights(np.arange(count) / count))
 
 
 def bezier_chain(joints: Doubles, leaving: Doubles, arriving: Doubles) -> Doubles:

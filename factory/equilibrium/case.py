@@ -1,33 +1,16 @@
 """One fixed-boundary problem."""
 
-import difflib
 import math
-from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
+from factory.checks import check_keys
 from factory.equilibrium.boundary import Boundary, MillerBoundary
 from factory.equilibrium.limits import COLUMNS, DEFAULTS, PARAMETERS, check_value
 from factory.equilibrium.point_boundary import PointBoundary
 from factory.equilibrium.profiles import PowerProfiles, Profiles, TransportProfiles
 from factory.errors import InputError
-
-
-def check_keys(
-    given: Iterable[str], allowed: Collection[str], required: Collection[str] = ()
-) -> None:
-    given = [str(key) for key in given]
-    for key in given:
-        if key not in allowed:
-            spelling = {name.lower(): name for name in allowed}
-            close = difflib.get_close_matches(key.lower(), spelling, n=1)
-            hint = f" Did you mean {spelling[close[0]]!r}?" if close else ""
-            raise InputError(f"Unknown key {key!r}.{hint} The keys are {', '.join(allowed)}.")
-    if missing := [key for key in required if key not in given]:
-        raise InputError(
-            f"No value for {', '.join(missing)}. These are needed: {', '.join(required)}."
-        )
 
 
 @dataclass(frozen=True)

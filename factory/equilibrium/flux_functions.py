@@ -34,6 +34,19 @@ class _Table(dict[str, Any]):
         raise KeyError(name)
 
 
+def _joined(table: Doubles) -> Any:
+    """Cubics through rows at even ψ̂. They are so fine that slopes from differences will do, which
+    take a fifth of the time of a spline's."""
+    from scipy.interpolate import PPoly  # slow to import
+
+    values, step = table.T, 1 / (table.shape[1] - 1)
+    slopes, chords = np.gradient(values, step, axis=0, edge_order=2), np.diff(values, axis=0) / step
+    cubic = (slopes[:-1] + slopes[1:] - 2 * chords) / step
+    powers = [cubic / step, (chords - slopes[:-1]) / step - cubic, slopes[:-1], values[:-1]]
+    nodes = np.arange(len(values)) * step
+    return PPoly.construct_fast(np.ascontiguousarray(powers), nodes, axis=1)
+
+
 class FluxFunctions:
     def __init__(self, case: Case, flux_map: FluxMap, scale: float | None) -> None:
         """`scale` is λ. Without one, it is found from Ip."""
@@ -61,21 +74,22 @@ class FluxFunctions:
     @cached_property
     def sources(self) -> Any:
         """p′ and FF′, along the first axis."""
-        from scipy.interpolate import CubicSpline  # slow to import
-
         R = self._case.boundary.box.R
         table = self._case.profiles.table(R) * [[1 / R], [MU0 * R]]
         scale = self._scale or self._case.Ip / self.currents_of(table).sum()
-        return CubicSpline(np.linspace(0, 1, table.shape[1]), scale * table, axis=1)
+        return _joined(scale * table)
 
     @cached_property
     def _antiderivatives(self) -> Any:
         return self.sources.antiderivative()
 
+    @cached_property
+    def _totals(self) -> Doubles:
+        return self._antiderivatives(1.0)
+
     def _above_edge(self, which: int, psi_norm: Doubles) -> Doubles:
         """∫ p′ dψ or ∫ FF′ dψ, from the boundary."""
-        integral = self._antiderivatives
-        return self._psi_axis * (integral(1.0)[which] - integral(psi_norm)[which])
+        return self._psi_axis * (self._totals[which] - self._antiderivatives(psi_norm)[which])
 
     def pressure(self, psi_norm: Doubles) -> Doubles:
         return self._case.edge_pressure + self._above_edge(0, psi_norm)

@@ -119,11 +119,11 @@ class FluxMap(Field):
         (R, Z), (_, _, w, h) = self.centre, self.boundary.box
         edge_R, edge_Z = self.boundary.points(per_arc=8)
         edge = (edge_R - R) / w + 1j * (edge_Z - Z) / h
-        turned = np.unwrap(np.angle(edge))
-        if (np.maximum.accumulate(turned) - turned).max() > 0.01:
+        turned = np.cumsum(np.angle(np.r_[1, edge[1:] * edge[:-1].conj()]))  # from the first point
+        if ((furthest := np.maximum.accumulate(turned)) - turned).max() > 0.01:
             raise InputError(
                 "Flux surfaces need a boundary that can all be seen from the magnetic axis. "
                 "This one folds back behind itself, so only ψ and the fields are known."
             )
-        lengths = np.interp(angles, turned[1:], abs(edge[1:]), period=2 * np.pi)
+        lengths = np.interp((angles - np.angle(edge[0])) % (2 * np.pi), furthest, abs(edge))
         return w * lengths * np.cos(angles), h * lengths * np.sin(angles)

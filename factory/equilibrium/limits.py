@@ -1,17 +1,12 @@
 """The parameters' names and allowed values."""
 
 import math
-from collections.abc import Sequence
 from numbers import Real
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from factory.errors import InputError
 
 MU0 = 4e-7 * math.pi  # [H/m]
-
-_SURELY_FITS = 1 << 30  # bytes
 
 
 class Limit(NamedTuple):
@@ -63,42 +58,3 @@ def check_clearance(R0: float, a: float) -> None:
         raise InputError(
             f"a = {a:g} m must be smaller than R0 = {R0:g} m, or the plasma would cross R = 0."
         )
-
-
-def check_choice(kind: str, value: object, allowed: tuple[str, ...]) -> None:
-    if value not in allowed:
-        raise InputError(f"The {kind} {value!r} must be one of: {', '.join(allowed)}.")
-
-
-def as_whole(value: Any) -> Any:
-    """People write 1e5 for a count. Anything else is left for check_whole to refuse."""
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-def check_whole(name: str, value: object, low: int, high: int) -> None:
-    if (
-        not isinstance(value, int | np.integer)
-        or isinstance(value, bool)
-        or not low <= value <= high
-    ):
-        raise InputError(f"{name} = {value!r} must be a whole number from {low:,} to {high:,}.")
-
-
-def check_memory(count: int, grid: Sequence[int]) -> None:
-    """Refuse a result that the system would kill the process for."""
-    if (needed := 4 * count * grid[0] * grid[1]) > _SURELY_FITS:
-        import psutil  # slow to import
-
-        if needed > (present := psutil.virtual_memory().total):
-            raise InputError(
-                f"The fields of {count:,} cases take {needed / 1e9:,.0f} GB, and this machine has "
-                f"{present / 1e9:,.0f}. Take fewer at a time, or write them to a .parquet file."
-            )
-
-
-def check_grid(grid: object, fewest: int, most: int) -> tuple[int, int]:
-    if not isinstance(grid, tuple | list) or len(grid) != 2:
-        raise InputError(f"grid = {grid!r} must be two numbers of points, such as (101, 161).")
-    for points in grid:
-        check_whole("grid size", points, fewest, most)
-    return int(grid[0]), int(grid[1])

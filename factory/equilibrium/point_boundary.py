@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from factory.arrays import Doubles
+from factory.compiled import entry_point, kernel
 from factory.equilibrium.boundary import Boundary, Box, bezier_chain, corners_among
 from factory.equilibrium.profiles import finite_vector
 from factory.errors import InputError
@@ -62,23 +63,23 @@ def _closed_path(R: Doubles, Z: Doubles) -> Doubles:
     return np.c_[points.real, points.imag][np.r_[: len(points), 0]]
 
 
+@entry_point
 def _crosses_itself(points: np.ndarray) -> bool:
-    ends = np.roll(points, -1)
-    edges = ends - points
-
-    def straddles(
-        origin: np.ndarray, edge: np.ndarray, one: np.ndarray, other: np.ndarray
-    ) -> np.ndarray:
-        return ((one - origin) / edge).imag * ((other - origin) / edge).imag < -1e-12
-
-    for start in range(0, len(points), 256):  # in blocks, to bound the memory
-        mine = np.s_[start : start + 256, None]
-        if (
-            straddles(points[mine], edges[mine], points, ends)
-            & straddles(points, edges, points[mine], ends[mine])
-        ).any():
-            return True
+    for one in range(len(points)):
+        a, b = points[one - 1], points[one]
+        for other in range(one):
+            c, d = points[other - 1], points[other]
+            if _straddles(a, b, c, d) and _straddles(c, d, a, b):
+                return True
     return False
+
+
+@kernel
+def _straddles(start: complex, end: complex, one: complex, other: complex) -> bool:
+    """Whether two points lie on either side of an edge's line."""
+    turn = (end - start).conjugate()
+    square = turn.real**2 + turn.imag**2
+    return ((one - start) * turn).imag * ((other - start) * turn).imag < -1e-12 * square**2
 
 
 def _spline_through(path: Doubles) -> Doubles:

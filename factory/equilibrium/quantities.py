@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from factory.arrays import Doubles
+from factory.checks import check_whole
 from factory.equilibrium.case import Case
 from factory.equilibrium.flux_functions import FluxFunctions
 from factory.equilibrium.flux_map import FluxMap
-from factory.equilibrium.limits import MU0, check_whole
+from factory.equilibrium.limits import MU0
 from factory.errors import InputError
 
 Coordinate = ArrayLike | None
@@ -158,9 +159,10 @@ class Quantities:
     @cached_property
     def _sizes(self) -> tuple[float, float, float]:
         """The area, the volume and the perimeter, of a very fine polygon."""
-        R, Z = self.case.boundary.points(per_arc=32)
+        R, Z = self.case.boundary.points(per_arc=16)
         dR, dZ, middle = np.diff(R), np.diff(Z), (R[1:] + R[:-1]) / 2
-        return float(middle @ dZ), float(np.pi * middle**2 @ dZ), float(np.hypot(dR, dZ).sum())
+        perimeter = np.sqrt(dR * dR + dZ * dZ).sum()
+        return float(middle @ dZ), float(np.pi * middle**2 @ dZ), float(perimeter)
 
     def _at(self, R: Coordinate, Z: Coordinate) -> tuple[Doubles, Doubles]:
         """R, and the derivatives of ψ."""

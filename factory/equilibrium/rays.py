@@ -25,13 +25,17 @@ def trace_rays(
     """
     found = np.empty((3, len(roots), len(dx)))
     top, _, _, axis_xx, axis_xy, axis_yy = derivatives_at(grid, u, x, y)
-    for n in range(len(dx)):
-        a, b = dx[n], dy[n]
-        rate = math.sqrt(abs(a * a * axis_xx + 2 * a * b * axis_xy + b * b * axis_yy) / (2 * top))
-        s = reached = 0.0
-        for k in range(len(roots)):
-            root, low, high = max(roots[k], _INNERMOST), s, _OVERSHOOT
-            step = (root - reached) / rate
+    rates = np.sqrt(
+        np.abs(dx * dx * axis_xx + 2 * dx * dy * axis_xy + dy * dy * axis_yy) / (2 * top)
+    )
+    reached = 0.0
+    # Level by level: a processor overlaps the work of separate rays, and not the steps of one.
+    for k in range(len(roots)):
+        root = max(roots[k], _INNERMOST)
+        for n in range(len(dx)):
+            a, b, rate = dx[n], dy[n], rates[n]
+            s = low = found[0, k - 1, n] if k else 0.0
+            high, step = _OVERSHOOT, (root - reached) / rate
             for _ in range(80):  # Newton's method on √ψ̂, which is nearly linear in s
                 wanted = s + step if low <= s + step < high else (low + high) / 2
                 s = min(wanted, low + _LONGEST_STEP)
@@ -49,5 +53,6 @@ def trace_rays(
                 if high - low < 1e-8:
                     break
                 step = (root - here) / rate
-            found[0, k, n], found[1, k, n], found[2, k, n], reached = s, u_x, u_y, root
+            found[0, k, n], found[1, k, n], found[2, k, n], rates[n] = s, u_x, u_y, rate
+        reached = root
     return found

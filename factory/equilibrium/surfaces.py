@@ -18,7 +18,7 @@ T = np.linspace(0, 1, 65)
 LEVELS = np.sin(np.pi / 2 * T) ** 2
 OUTERMOST = -3  # ψ̂ = 0.9976: the last that has averages of its own, inside a separatrix
 
-_RAYS = 128  # twice as many where there is a corner
+_RAYS, _CORNERED_RAYS = 128, 192
 _NEAR_X_POINT = 0.1  # B_p at the edge, over its usual size there
 _PITCH_NODES, _PITCH_WEIGHTS = np.polynomial.legendre.leggauss(20)  # for the trapped fraction
 
@@ -46,13 +46,19 @@ def cumulative(values: Doubles) -> Callable[[Doubles], Doubles]:
     return spline(values * np.pi / 2 * np.sin(np.pi * T)).antiderivative()
 
 
+def enclosed_current(R: Doubles, Z: Doubles, psi_R: Doubles, psi_Z: Doubles) -> Doubles:
+    """By Ampère's law, round anticlockwise loops along the last axis."""
+    along_R, along_Z = (np.roll(x, -1, -1) - np.roll(x, 1, -1) for x in (R, Z))
+    return ((psi_Z * along_R - psi_R * along_Z) / (2 * MU0 * R)).sum(-1)
+
+
 class Surfaces:
     """Arrays have a row for each surface, and a column for each ray from the axis."""
 
     def __init__(self, flux_map: FluxMap) -> None:
         self._boundary, (R_axis, Z_axis) = flux_map.boundary, flux_map.centre
         cornered = self._boundary.has_corner
-        angles = np.linspace(0, 2 * np.pi, _RAYS * (1 + cornered), endpoint=False)
+        angles = np.linspace(0, 2 * np.pi, _CORNERED_RAYS if cornered else _RAYS, endpoint=False)
         dR, dZ = flux_map.reach(angles)
         s, psi_R, psi_Z = flux_map.trace(flux_map.centre, dR, dZ, LEVELS)
         self.R, self.Z = R_axis + s * dR, Z_axis + s * dZ
@@ -68,9 +74,8 @@ class Surfaces:
         self.current /= 2 * np.pi * MU0 * flux_map.axis[0]
         if cornered or steepness[-1].min() < _NEAR_X_POINT * np.median(steepness[-1]):
             # V′ and q are infinite on a separatrix, and B_p is not.
-            along_R, along_Z = (np.roll(x, -1, 1) - np.roll(x, 1, 1) for x in (self.R, self.Z))
-            loops = ((psi_Z * along_R - psi_R * along_Z) / (2 * MU0 * self.R)).sum(1)
-            self.current[OUTERMOST:] = loops[OUTERMOST:]
+            outer = (values[OUTERMOST:] for values in (self.R, self.Z, psi_R, psi_Z))
+            self.current[OUTERMOST:] = enclosed_current(*outer)
             for values in (self._shells, self._radii, self.gradient):
                 values[OUTERMOST:] = values[OUTERMOST]
         self.volume_slope = self._shells.sum(1)

@@ -1,8 +1,6 @@
 """Many cases, held as columns."""
 
-import difflib
 import math
-import re
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
@@ -11,8 +9,9 @@ from typing import Any, ClassVar, Self, overload
 import numpy as np
 
 from factory.arrays import Doubles, Flags, Integers
+from factory.checks import check_keys
 from factory.equilibrium.boundary import miller_outlines
-from factory.equilibrium.case import Case, check_keys
+from factory.equilibrium.case import Case
 from factory.equilibrium.limits import (
     COLUMNS,
     DEFAULTS,
@@ -29,8 +28,6 @@ _LIMITS = [LIMITS.get(name, Limit(0, 1)) for name in COLUMNS]
 _LOW, _HIGH = np.array([limit[:2] for limit in _LIMITS]).T
 _EITHER_SIGN = np.array([limit.either_sign for limit in _LIMITS])
 _R0, _A, _B0, _HOLLOW = (COLUMNS.index(name) for name in ("R0", "a", "B0", "hollow"))
-_SPELLINGS = {name.lower().replace("_", ""): name for name in COLUMNS}
-_HEADING = re.compile(r"(.*?)(?:[(\[](.*)[)\]])?", re.DOTALL)
 _DEFAULT_ROW = np.array([[DEFAULTS.get(name, math.nan) for name in COLUMNS]])
 
 
@@ -130,7 +127,7 @@ class CaseTable(Table):
     def from_columns(cls, columns: Mapping[str, Any]) -> "CaseTable":
         """A single value stands for a whole column."""
         check_keys(columns, COLUMNS, PARAMETERS)
-        arrays = [_numbers(name, columns.get(name, DEFAULTS.get(name))) for name in COLUMNS]
+        arrays = [as_numbers(name, columns.get(name, DEFAULTS.get(name))) for name in COLUMNS]
         shapes = {
             name: array.shape for name, array in zip(COLUMNS, arrays, strict=True) if array.ndim
         }
@@ -170,97 +167,8 @@ class CaseTable(Table):
         return Case.parametric(**row)
 
 
-def _numbers(name: str, values: Any) -> Doubles:
+def as_numbers(name: str, values: Any) -> Doubles:
     try:
         return np.asarray(values, np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must hold numbers: {error}.") from None
-
-
-def _read_heading(heading: object) -> tuple[str, str | None]:
-    """'N_p ' gives ('np', None), and 'Ip [MA]' gives ('ip', 'MA')."""
-    match = _HEADING.fullmatch(re.sub(r"[\s_#]", "", str(heading)))
-    assert match
-    return match[1].lower().replace("-", ""), match[2]
-
-
-def count_known_headings(headings: Iterable[object]) -> int:
-    return sum(_read_heading(heading)[0] in _SPELLINGS for heading in headings)
-
-
-def match_headings(headings: Sequence[object]) -> dict[str, int]:
-    """Each parameter's position among a table's headings, whatever their case and spacing."""
-    found: dict[str, int] = {}
-    others = {}
-    for position, heading in enumerate(headings):
-        spelling, unit = _read_heading(heading)
-        name = _SPELLINGS.get(spelling)
-        if name is None:
-            others[spelling] = heading
-        elif name in found:
-            raise InputError(
-                f"The columns {headings[found[name]]!r} and {heading!r} both give {name}. Keep one."
-            )
-        elif unit not in (None, "", "-", "1", ours := _LIMITS[COLUMNS.index(name)].unit):
-            raise InputError(
-                f"The column {heading!r} is in {unit}. Convert it to {ours or 'a plain number'}."
-            )
-        else:
-            found[name] = position
-    # Other columns are ignored, unless that would silently swap a misspelt one for its default.
-    for name in (name for name in COLUMNS if name not in found):
-        if close := difflib.get_close_matches(
-            name.lower().replace("_", ""), others, n=1, cutoff=0.85
-        ):
-            raise InputError(
-                f"Unknown column {others[close[0]]!r}. Name it {name!r}, or remove it."
-            )
-    if missing := [name for name in PARAMETERS if name not in found]:
-        raise InputError(
-            f"No column for {', '.join(missing)} among {', '.join(map(str, headings))}. "
-            f"These are needed: {', '.join(PARAMETERS)}."
-        )
-    return found
-
-
-def as_cases(cases: Any, names: Sequence[str] = PARAMETERS) -> Sequence[Case]:
-    """Accepts an (n, 9) array, named columns (a dict, DataFrame or Arrow table), or Cases.
-
-    An array may instead have a column for each of the names.
-    """
-    found = unchecked_cases(cases, names)
-    return found.checked() if isinstance(found, CaseTable) else found
-
-
-def unchecked_cases(cases: Any, names: Sequence[str] = PARAMETERS) -> Sequence[Case]:
-    """As `as_cases`, whatever the values are."""
-    if isinstance(cases, Table):
-        return cases
-    if isinstance(cases, Mapping):
-        return CaseTable.from_columns(cases)
-    if isinstance(cases, Case):
-        cases = [cases]
-    headings = getattr(cases, "column_names", getattr(cases, "columns", None))
-    if isinstance(cases, np.ndarray):
-        headings = cases.dtype.names
-    if headings is not None:
-        found = match_headings(headings := list(headings))
-        return CaseTable.from_columns({name: cases[headings[at]] for name, at in found.items()})
-    if isinstance(cases, list | tuple) and all(isinstance(case, Case) for case in cases):
-        rows = [case.parameters for case in cases]
-        if None in rows or any(case.edge_pressure for case in cases):
-            return list(cases)
-        return CaseTable.from_rows(rows)
-    array = np.atleast_2d(_numbers("An array of cases", cases))
-    check_row_shape(array.shape, names)
-    return CaseTable.from_array(array, names[: array.shape[1]])
-
-
-def check_row_shape(shape: tuple[int, ...], names: Sequence[str]) -> None:
-    """Rows hold the nine parameters, or all the names, which begin with those."""
-    if shape[1:] not in ((len(PARAMETERS),), (len(names),)):
-        extra = ", ".join(names[len(PARAMETERS) :])
-        raise InputError(
-            f"The cases have the shape {shape}. It must be (n, 9): {', '.join(PARAMETERS)}."
-            + (f" Columns for {extra} may follow." if extra else "")
-        )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from factory.arrays import Integers
-from factory.equilibrium.limits import check_choice, check_grid
+from factory.checks import check_choice, check_grid
 from factory.errors import InputError
 
 DEFAULT_GRID = (101, 161)

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from factory.arrays import Doubles, Floats, Records
+from factory.checks import check_memory, check_whole
 from factory.compiled import entry_point
+from factory.equilibrium.arguments import as_cases
 from factory.equilibrium.batch import Batch
 from factory.equilibrium.case import Case
 from factory.equilibrium.equilibrium import Equilibrium
-from factory.equilibrium.limits import EXAMPLE, check_memory, check_whole
+from factory.equilibrium.limits import EXAMPLE
 from factory.equilibrium.profiles import TransportProfiles
-from factory.equilibrium.table import Table, as_cases
+from factory.equilibrium.table import Table
 from factory.equilibrium.transport import settle
 from factory.errors import InputError, SolveError
 from factory.solver import refinement

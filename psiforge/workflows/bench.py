@@ -12,9 +12,9 @@ from deploy import shipped
 from deploy.latency import timed_row
 from deploy.loading import Source, model_files
 from deploy.model import Model
+from factory.checks import check_choice
 from factory.dataset.sampling import draw_cases
 from factory.dataset.space import Space
-from factory.equilibrium.limits import check_choice
 from factory.equilibrium.table import Table
 from factory.errors import InputError
 from factory.privacy import without_credentials

@@ -6,7 +6,7 @@ from deploy.answers import TOLERANCES
 from deploy.files import ARTIFACTS, WEIGHTS
 from deploy.loading import Source, model_files
 from deploy.model import Model
-from factory.equilibrium.limits import check_choice
+from factory.checks import check_choice
 from factory.folders import claimed
 from factory.storage import Location, PathLike
 from psiforge.workflows.outputs import output_folder

@@ -8,12 +8,13 @@ from typing import Any
 from deploy.files import CARD
 from deploy.loading import load
 from deploy.model import Model
+from factory.checks import check_choice
 from factory.cluster import ray_cluster
 from factory.dataset.generate import generate_dataset
 from factory.dataset.plan import DatasetPlan
 from factory.dataset.reader import Dataset
 from factory.dataset.space import Space
-from factory.equilibrium.limits import EXAMPLE, check_choice
+from factory.equilibrium.limits import EXAMPLE
 from factory.folders import check_folder, claimed
 from factory.progress import announce
 from factory.solver.settings import LABEL_TOLERANCE, Settings

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 from deploy.files import CARD, ModelFiles
 from deploy.model import Model
+from factory.checks import check_whole
 from factory.cluster import ray_cluster
 from factory.dataset.reader import MANIFEST, Dataset
-from factory.equilibrium.limits import check_whole
 from factory.folders import claimed
 from factory.progress import progress_bar
 from factory.storage import Location, PathLike
 from factory.tasks import require_seen, require_shared
 from psiforge.workflows.outputs import output_folder
-from surrogates.domain import Domain
+from surrogates.domain import Domain, best_encoding
 from surrogates.models import ARCHITECTURES, architecture_name, find_architecture, registered_name
 from surrogates.recipe import Recipe, checked_budget
 
@@ -50,8 +50,8 @@ def train(
     for split in ("train", "validation"):
         dataset.shards_of(split)
     dataset.check_sizes()
-    if dataset.space.family == "shapes" and recipe == "tuned":
-        encoding = encoding or "lean"
+    if recipe == "tuned":
+        encoding = encoding or best_encoding(dataset.space)
     settings = Recipe.of(
         name,
         dataset.summary()["splits"]["train"],

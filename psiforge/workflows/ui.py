@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import psutil
 
 from factory import ray_dashboard
-from factory.equilibrium.limits import check_whole
+from factory.checks import check_whole
 from factory.errors import InputError
 from factory.privacy import without_credentials
 from factory.progress import announce

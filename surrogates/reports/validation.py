@@ -1,6 +1,7 @@
 """A real equilibrium beside the solver's and a surrogate's: section 4.5 of the paper."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ class Chain:
     notes: list[str] = field(default_factory=list)
     error: str | None = None
 
-    @property
+    @cached_property
     def fields(self) -> dict[str, np.ndarray]:
         """On the solver's grid."""
         solved = self.stages["solver"]

@@ -3,7 +3,7 @@ import pytest
 
 import psiforge as pf
 from benchmarks.truth import fresh_cases
-from factory.equilibrium.table import as_cases
+from factory.equilibrium.arguments import as_cases
 from factory.solver.guard import estimate_errors
 from surrogates.metrics import relative_l2
 from tests.helpers import SMALL_GRID, example, untrained

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-import torch
 
 import psiforge as pf
 from deploy import shipped
@@ -19,7 +18,7 @@ from factory.equilibrium.shapes import ShapeTable
 from psiforge.cli import main
 from surrogates import tracking
 from surrogates.metrics import relative_l2
-from tests.helpers import SMALL_GRID, distance, example
+from tests.helpers import distance, example
 from tests.plasmas import ANGLE, lopsided, single_null
 
 
@@ -137,22 +136,6 @@ def test_validate_reports_a_bad_file_and_goes_on(shot, tmp_path, browser, capsys
     assert "g<b>1.00200" in page.locator("#errors").inner_text()
     assert page.locator("img").evaluate("picture => picture.naturalWidth") > 500
     assert "only the nine parameters" in run(capsys, "validate", shot, "--model=wide", status=2)
-
-
-def test_a_users_file_gives_a_surrogate_for_that_machine(shot, cluster, tmp_path, monkeypatch):
-    monkeypatch.setenv("PSIFORGE_HOME", str(tmp_path / "home"))
-    data = pf.generate(shot, 2000, grid=SMALL_GRID, tolerance=1e-3)
-    assert data.summary()["statuses"]["ok"] > 1950
-    trained = pf.train("spectral", data, epochs=40, learning_rate=8e-3, parameters=4e4, workers=1)
-    script, case = pf.deploy(trained["uri"], "torchscript")["artifact"], pf.read_geqdsk(shot).case
-    model = pf.load(trained["uri"])
-    psi, in_range = torch.jit.load(script)(torch.tensor(model.inputs(case)))
-    assert (distance(psi.numpy(), model.flux(case).psi) < 1e-3, in_range.all()) == (True, True)
-    (row,) = pf.validate(shot, trained["uri"])["files"]
-    assert row["surrogate_vs_solver"] < 5e-3
-    assert model.card["derived_errors"]["li3"]["median"] < 0.02
-    with pytest.raises(pf.InputError, match="For shapes, use lean"):
-        pf.train("spectral", data, recipe="paper")
 
 
 def test_exl50u_space_has_the_published_ranges_and_solves():

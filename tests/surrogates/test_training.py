@@ -13,7 +13,7 @@ from pytorch_optimizer import SOAP
 import psiforge as pf
 from factory.errors import TrainingError
 from factory.storage import Location
-from surrogates.acceleration import quickest
+from surrogates.acceleration import quicker
 from surrogates.checkpoint import load_state, save_state
 from surrogates.optimisers import share_of_rate
 from surrogates.ray_train import CHECKPOINT, choose_workers, train_on_ray
@@ -172,8 +172,8 @@ def test_quicker_form_of_the_loss_is_taken_only_if_its_gradient_is_right():
             return self.factor * (self.weights * parameters - psi).square().sum()
 
     batch, plain, right = Samples(torch.ones(3), torch.zeros(3)), Loss(pause=0.02), Loss()
-    assert quickest(plain, [Loss(factor=1.001)], batch) is plain
-    assert quickest(plain, [Loss(factor=1.001), right], batch) is right
+    assert quicker(plain, Loss(factor=1.001), batch) is plain
+    assert quicker(plain, right, batch) is right
     assert weights.grad is None
 
 

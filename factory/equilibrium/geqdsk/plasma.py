@@ -149,14 +149,15 @@ def _contour(field: Field, axis: Point, corners: list[Point]) -> tuple[Doubles, 
     angles = np.linspace(0, 2 * np.pi, _RAYS, endpoint=False)
     for tip in at_tips:
         angles = angles[abs(np.angle(np.exp(1j * (angles - tip)))) > np.pi / _RAYS]
-    angles = np.r_[angles, at_tips]
+    fresh, angles, points = angles, at_tips, tips
     for _ in range(_REFINEMENTS):
-        angles = np.sort(angles)
-        points, is_tip = _on_rays(field, axis, angles)[0], np.isin(angles, at_tips)
-        points[is_tip] = tips[np.argsort(at_tips)]
+        order = np.argsort(angles := np.concatenate([angles, fresh]))
+        angles = angles[order]
+        points = np.concatenate([points, _on_rays(field, axis, fresh)[0]])[order]
         edges = np.roll(points, -1) - points
-        bends = (turns_between(edges) > _SHARPEST_TURN) & ~is_tip
+        bends = (turns_between(edges) > _SHARPEST_TURN) & ~np.isin(angles, at_tips)
         halves = np.diff(angles, append=angles[0] + 2 * np.pi) / 2
         coarse = bends | np.roll(bends, -1) | (abs(edges) > 2 * np.median(abs(edges)))
-        angles = np.r_[angles, (angles + halves)[coarse] % (2 * np.pi)]
+        if not len(fresh := (angles + halves)[coarse] % (2 * np.pi)):
+            break
     return points.real, points.imag

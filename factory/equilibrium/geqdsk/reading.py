@@ -16,7 +16,7 @@ from factory.equilibrium.geqdsk.sections import Sections, parse
 from factory.equilibrium.geqdsk.sources import confirmed_sources
 from factory.equilibrium.limits import LIMITS
 from factory.equilibrium.profiles import ContradictedProfiles, TabulatedProfiles
-from factory.equilibrium.surfaces import LEVELS, Surfaces
+from factory.equilibrium.surfaces import LEVELS, Surfaces, enclosed_current
 from factory.errors import InputError
 from factory.storage import Location, PathLike
 from factory.text_files import naming, read_text
@@ -62,8 +62,7 @@ def read_geqdsk(path: PathLike | Location, cocos: int | None = None) -> FileEqui
 def _equilibrium(file: Sections, phi: int) -> FileEquilibrium:
     notes: list[str] = []
     flux_map, sign = find_plasma(file, notes)
-    surfaces = Surfaces(flux_map)
-    per_radian, current, doubts = _unit_and_current(file, flux_map, surfaces)
+    per_radian, current, doubts = _unit_and_current(file, flux_map)
     notes += doubts
     Ip = phi * math.copysign(current, file.current)
     flux_map = replace(flux_map, unit=math.copysign(per_radian or 1, Ip))
@@ -88,19 +87,14 @@ def _equilibrium(file: Sections, phi: int) -> FileEquilibrium:
     )
 
 
-def _unit_and_current(
-    file: Sections, flux_map: FluxMap, surfaces: Surfaces
-) -> tuple[float | None, float, list[str]]:
+def _unit_and_current(file: Sections, flux_map: FluxMap) -> tuple[float | None, float, list[str]]:
     """What turns the map into Wb/rad, if anything tells, and |Ip|. The map is still as it came."""
-    ampere, stated = float(surfaces.current[-1]), abs(file.current)
+    R, Z = (values[:-1] for values in flux_map.boundary.points())
+    ampere = float(enclosed_current(R, Z, *flux_map.derivatives(R, Z)[1:3]))
     if not ampere > 0:
         raise InputError("its flux map encloses no current.")
-    F, q = (
-        np.interp(0.5, np.linspace(0, 1, len(file.fpol)), abs(v)) for v in (file.fpol, file.qpsi)
-    )
-    geometry = surfaces.mean_inverse_R2[_MIDDLE] * surfaces.volume_slope[_MIDDLE]
-    ratios = stated / ampere, F * geometry / (4 * np.pi**2 * flux_map.axis[0] * q)
-    units = [u for r in ratios for u in (1, 0.5 / np.pi) if abs(r / u - 1) < _SAME_UNIT]
+    stated = abs(file.current)
+    units = _units_near(stated / ampere) or _units_near(_unit_by_q(file, flux_map))
     if not units:
         note = (
             f"The file contradicts itself: it states a current of {stated:.4g} A, and its flux map "
@@ -112,3 +106,14 @@ def _unit_and_current(
         return units[0], stated, []
     note = f"The file states {stated:.4g} A, but its flux map carries {carried:.4g} A, as used."
     return units[0], carried, [note]
+
+
+def _units_near(ratio: float) -> list[float]:
+    return [unit for unit in (1, 0.5 / np.pi) if abs(ratio / unit - 1) < _SAME_UNIT]
+
+
+def _unit_by_q(file: Sections, flux_map: FluxMap) -> float:
+    nodes, surfaces = np.linspace(0, 1, len(file.fpol)), Surfaces(flux_map)
+    F, q = (np.interp(0.5, nodes, abs(values)) for values in (file.fpol, file.qpsi))
+    geometry = surfaces.mean_inverse_R2[_MIDDLE] * surfaces.volume_slope[_MIDDLE]
+    return F * geometry / (4 * np.pi**2 * flux_map.axis[0] * q)

@@ -21,7 +21,7 @@ _TOKEN = re.compile(
 )
 _EXPONENT = re.compile(r"(?<=\d)(?:[dD]|(?=[+-]))")
 _PROFILES = ("fpol", "pres", "ffprim", "pprime")
-_HEADER = 20
+_HEADER, _WIDTH = 20, 16  # numbers in the header, and characters in a usual number
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,19 @@ class Sections:
 
 class _Numbers:
     def __init__(self, text: str) -> None:
-        self.tokens, self._taken = _TOKEN.findall(text.replace("\xa0", " ").rstrip()), 0
+        self._text, self._tokens = text.replace("\xa0", " "), list[str]()
+        self._read = self._taken = 0
+
+    def peek(self, start: int, count: int) -> list[str]:
+        """Lines are split only as far as needed, since much may follow the boundary."""
+        while (lacking := start + count - len(self._tokens)) > 0 and self._read < len(self._text):
+            end = self._text.find("\n", self._read + _WIDTH * lacking) + 1 or len(self._text)
+            self._tokens += _TOKEN.findall(self._text[self._read : end].rstrip())
+            self._read = end
+        return self._tokens[start : start + count]
 
     def take(self, section: str, count: int, finite: bool = True) -> Doubles:
-        tokens, self._taken = self.tokens[self._taken : self._taken + count], self._taken + count
+        tokens, self._taken = self.peek(self._taken, count), self._taken + count
         if len(tokens) < count:
             raise InputError(
                 f"the file ends in its {section}, after {len(tokens):,} of {count:,} numbers. "
@@ -76,7 +85,7 @@ def parse(text: str) -> Sections:
     title, _, body = text.lstrip("\r\n").replace("\r", "\n").partition("\n")
     sizes = _grid_sizes(title)
     numbers = _Numbers(body)
-    nr, nz = next((size for size in sizes if _counts_follow(numbers.tokens, *size)), sizes[0])
+    nr, nz = next((size for size in sizes if _counts_follow(numbers, *size)), sizes[0])
     header = numbers.take("header", _HEADER).tolist()
     width, height, rcentr, left, middle = header[:5]
     if not (0 < width < 1e3 and 0 < height < 1e3 and -width < left < 1e3 and abs(middle) < 1e3):
@@ -123,9 +132,8 @@ def _is_count(word: str) -> bool:
     return word.strip().isdecimal()
 
 
-def _counts_follow(tokens: list[str], nr: int, nz: int) -> bool:
-    end = _HEADER + 5 * nr + nr * nz
-    return end < len(tokens) and _is_count(tokens[end])
+def _counts_follow(numbers: _Numbers, nr: int, nz: int) -> bool:
+    return any(map(_is_count, numbers.peek(_HEADER + 5 * nr + nr * nz, 1)))
 
 
 def to_text(file: Sections) -> str:

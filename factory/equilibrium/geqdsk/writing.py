@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from factory.arrays import Doubles
+from factory.checks import check_grid
 from factory.equilibrium.boundary import Box, turns_between
 from factory.equilibrium.flux_map import FluxMap
 from factory.equilibrium.geqdsk.cocos import Cocos
 from factory.equilibrium.geqdsk.sections import Sections, to_text
-from factory.equilibrium.limits import check_grid
 
 if TYPE_CHECKING:
     from factory.equilibrium.equilibrium import Equilibrium
