@@ -56,6 +56,7 @@ def main() -> None:
     for name, column in zip(PARAMETERS, np.array(table).T, strict=True):
         share = f"{(column <= 0.01).mean():.0%} of {len(column)} within 1%"
         print(f"d/d {name}: median {np.median(column):.3%}, worst {column.max():.2%}, {share}")
+    print(f"{(np.max(table, axis=1) > 0.01).sum()} cases have a derivative that is over 1% off")
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ from factory.servers import LOOPBACK
 from factory.workspace import workspace
 
 _QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
-_CONNECT_SECONDS = 10
+_CONNECT_SECONDS = _STOP_SECONDS = 10
 _OBJECT_STORE_BYTES = 1 << 30  # tasks write their own files, so little passes through it
 _TOKEN = secrets.token_hex(32)  # one for the process, since Ray remembers the first it sees
 
@@ -125,8 +125,10 @@ def _stop_embedded(scratch: Path) -> None:
     whose agents would then live on for a minute."""
     import ray
 
+    children = psutil.Process().children()
+
     def its_processes() -> Iterator[psutil.Process]:
-        for child in psutil.Process().children():
+        for child in children:
             with suppress(psutil.NoSuchProcess):
                 if str(scratch) in " ".join(child.cmdline()):
                     if not ray.is_initialized():
@@ -135,11 +137,12 @@ def _stop_embedded(scratch: Path) -> None:
 
     family = list(its_processes())
     try:
-        ray.shutdown(wait_for_processes=True)
+        ray.shutdown()
     finally:
         for member in family:
             with suppress(psutil.NoSuchProcess):
                 member.kill()
+        psutil.wait_procs([each for each in family if each in children], timeout=_STOP_SECONDS)
 
 
 def _keep_logs(session: Path, folder: Path) -> None:

@@ -26,13 +26,12 @@ _SOURCE_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)
 class _CompileNotice(event.Listener):
     """Explains the pause when the disk cache has no machine code for an entry point."""
 
+    _said = False
+
     def on_start(self, event: event.Event) -> None:
-        name = event.data["dispatcher"].py_func.__qualname__
-        if name.endswith(_SOURCE_DIGEST):
-            print(
-                f"psiforge: compiling {name.rpartition('_')[0]} for this machine, once.",
-                file=sys.stderr,
-            )
+        if not self._said and event.data["dispatcher"].__qualname__.endswith(_SOURCE_DIGEST):
+            print("psiforge: compiling for this machine, once: up to 30 s.", file=sys.stderr)
+            self._said = True
 
     def on_end(self, event: event.Event) -> None:
         pass

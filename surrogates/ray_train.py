@@ -86,6 +86,11 @@ def train_on_ray(
     Workers that die are replaced, until that has failed so many more times without progress.
     """
     file = checkpoints / CHECKPOINT
+    if file.is_file():
+        state = load_state(file)
+        announce(f"Going on from the checkpoint after epoch {len(state['history']):,}.")
+        if len(state["history"]) == recipe.epochs:
+            return state
     job = TrainingJob(blueprint, recipe, dataset, file, checkpoint_seconds, prepared, foresight)
     failures, saved = 0, None
     while error := _attempt(job, scaling, watch):

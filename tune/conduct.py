@@ -96,8 +96,9 @@ def _report(findings: Findings, runs: MlflowRuns) -> Findings:
         tracking.log_file(runs.client, runs.parent, (folder / name).read_bytes(), name)
     (folder / SCRATCH).delete()
     if not findings.winners:
+        last = findings.trials[-1]
         raise TrainingError(
-            f"No trial completed. The last one said: {findings.trials[-1].reason} "
+            f"No trial completed. The last one said: {last.reason or last.state} "
             f"{folder / TABLE} has them all."
         )
     return findings

@@ -12,14 +12,22 @@ _FIRST_RUNG = 1 / 4  # of the epochs; the second is at a half
 _SIZE_CLASSES = 2  # in each decade of parameters
 
 
+def _rivalry(trial: Trial) -> tuple[str, str, int]:
+    """A search has all sizes and encodings at one point, and must keep its small, quick models."""
+    return trial.point, trial.encoding, round(_SIZE_CLASSES * math.log10(trial.budget or 1))
+
+
 class PointHalving(FIFOScheduler):
     """At a rung, a trial stops if its error is above the median of its rivals' there."""
 
     def __init__(self, earlier: list[Trial]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._schedulers: dict[tuple[str, str, int], ASHAScheduler] = {}
-        for trial in earlier:  # so that a resumed study is as strict as an unbroken one
-            if trial.state in (COMPLETE, STOPPED):
+        # A resumed study is as strict as an unbroken one. But if only stopped trials were rivals,
+        # they could stop the one that had beaten them, and leave none to win.
+        won = {_rivalry(trial) for trial in earlier if trial.state == COMPLETE}
+        for trial in earlier:
+            if trial.state in (COMPLETE, STOPPED) and _rivalry(trial) in won:
                 stand_in = SimpleNamespace(trial_id=trial.name, config={"trial": trial})
                 self.on_trial_add(None, stand_in)
                 for epoch, error in trial.curve:
@@ -35,9 +43,7 @@ class PointHalving(FIFOScheduler):
         return scheduler.on_trial_result(tune_controller, trial, result)
 
     def _among_rivals(self, trial: Trial) -> ASHAScheduler:
-        # A search has all sizes and encodings at one point, and must keep its small, quick models.
-        size = round(_SIZE_CLASSES * math.log10(trial.budget or 1))
-        group = trial.point, trial.encoding, size
+        group = _rivalry(trial)
         if group not in self._schedulers:
             self._schedulers[group] = ASHAScheduler(
                 "epoch",

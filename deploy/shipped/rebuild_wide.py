@@ -28,9 +28,11 @@ _COMMON: dict[str, Any] = {
     "kappa": [1.0, 2.6],
     "delta": [-0.55, 0.55],
 }
-_COMMON |= {"beta0": [0.5, 1.0]} | {name: [1.0, 9.0] for name in EXPONENTS}
+# Exponents go past the trained range's end, or derivatives there would be held from one side only.
+_COMMON |= {"beta0": [0.5, 1.0]} | {name: [0.9, 9.0] for name in EXPONENTS}
+_COMMON |= {"skew": dict.fromkeys(EXPONENTS, 2.5)}
 _COMMON_PLAN = replace(PLAN, space=Space.from_dict(_COMMON), count=200_000)
-_SECOND_RECIPE = replace(_RECIPE, epochs=50, batch_size=512, learning_rate=4e-4)
+_SECOND_RECIPE = replace(_RECIPE, epochs=60, batch_size=512, learning_rate=4e-4)
 
 
 def _mixture(folder: Path) -> Dataset:

@@ -84,6 +84,7 @@ def test_generate_outlives_a_worker_a_node_and_its_driver(site, generated, undis
 def test_training_spans_two_nodes_and_resumes_to_the_same_weights(site, trained_there, undisturbed):
     result = result_in(trained_there["train"])
     assert (result["workers"], result["path"]) == (2, f"{BUCKET}/model")
+    assert "Going on from the checkpoint after epoch 1" in trained_there["train"]
     assert "Training: 1 of 10 epochs" not in trained_there["train"]
     assert "\r" not in trained_there["train"]
     site.user.run(f"psiforge deploy {result['uri']} --out /srv/fetched")

@@ -2,10 +2,12 @@
 
 import os
 import signal
+import time
 
 import pytest
 
 from psiforge.cli import main
+from psiforge.interrupts import interruptible
 from tests.helpers import command_json, python
 from tests.watched import Watched
 
@@ -74,3 +76,17 @@ def test_ctrl_c_leaves_no_process_and_says_how_to_continue(dataset, tmp_path, mo
     assert (command.process.returncode, "Traceback" in log) == (130, False), log
     assert log.endswith("Stopped. Run the same command to continue.\n")
     assert not command.survivors()
+
+
+def test_ctrl_c_that_lands_in_a_destructor_is_not_lost():
+    class Doomed:
+        def __del__(self):
+            signal.raise_signal(signal.SIGTERM)
+
+    def work():
+        Doomed()
+        for _ in range(1000):
+            time.sleep(0.01)
+
+    with pytest.raises(KeyboardInterrupt), interruptible():
+        work()

@@ -38,6 +38,11 @@ def test_resumed_halving_remembers_the_rivals():
     assert verdict(PointHalving([earlier]), 2e-3, number=1) == "STOP"
 
 
+def test_resumed_trial_is_not_stopped_by_one_that_it_had_beaten():
+    beaten = replace(TRIAL, state="stopped", checked_epochs=[2, 4], validation_errors=[1e-3, 1e-3])
+    assert verdict(PointHalving([beaten]), 2e-3, number=1) == "CONTINUE"
+
+
 def opened(folder, storage):
     study, ledger = Study.load("quick", trials=6), Ledger(Location.of(folder))
     search = PointSearch(study, POINT, "name", storage, ledger.at(POINT))
