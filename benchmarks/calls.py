@@ -28,7 +28,7 @@ from factory.storage import Location
 
 Call = Callable[[], object]
 
-_SEED, _SECONDS, _ROUNDS = 8191, 0.3, 5
+_SEED, _SECONDS, _ROUNDS = 8191, 0.3, 3
 _GRIDS = (33, 64, 129, 256, 513)
 
 
@@ -71,8 +71,8 @@ def _batches() -> None:
             _row(f"{function.__name__}, {name}", partial(function, rows), *fill, count)
 
 
-def _solving_seconds(space: str, threads: int, count: int) -> float:
-    cases = fresh_cases(space, 2000, _SEED)
+def _solving_seconds(space: str, size: int, threads: int, count: int) -> float:
+    cases = fresh_cases(space, size, _SEED)
     started = time.perf_counter()
     for _ in range(count):
         pf.solve_many(cases, threads=threads)
@@ -81,13 +81,12 @@ def _solving_seconds(space: str, threads: int, count: int) -> float:
 
 def _two_cores() -> None:
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
-        for space in ("iid", "ood"):
-            apart, shares = partial(_solving_seconds, space, 1), []
+        for space, size in (("iid", 2_000), ("ood", 2_000), ("ood", 10_000)):
+            seconds, shares = partial(_solving_seconds, space, size), []
             for _ in range(_ROUNDS + 1):
-                shares.append(max(pool.map(apart, (2, 2))) / _solving_seconds(space, 2, 4))
-            print(
-                f"solve_many, {space}: 2 threads reach {np.median(shares[1:]):.0%} of 2 processes"
-            )
+                shares.append(max(pool.map(seconds, (1, 1), (1, 1))) / seconds(2, 2))
+            share = np.median(shares[1:])
+            print(f"solve_many, {size:,} {space}: 2 threads reach {share:.0%} of 2 processes")
 
 
 def _with_freeqdsk(file: Path) -> geqdsk.GEQDSKFile:

@@ -69,7 +69,10 @@ class Decoder(Module):
         """Learn how fields vary, from some that are known as `product` = `factor` · field."""
         x, y = x.double(), y.double()
         cases = zip(middle.double(), factor.double(), product.double(), strict=True)
-        series = torch.stack([self._series(x, y, *case) for case in cases])
+        # Small results kept among large temporaries would fragment a gigabyte of the heap.
+        series = x.new_empty(len(middle), len(self.prior))
+        for row, case in zip(series, cases, strict=True):
+            row.copy_(self._series(x, y, *case))
         unseen = (_UNSEEN * self.prior.double()).square().diag()
         self._krige(series.T @ series / len(series) + unseen)
 
