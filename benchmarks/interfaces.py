@@ -1,6 +1,7 @@
 """Each command through Python, the command line and a Ray job, on small and large inputs."""
 
 import argparse
+import io
 import os
 import shlex
 import shutil
@@ -16,6 +17,8 @@ from pathlib import Path
 import psiforge as pf
 from benchmarks.commands import measure, write_cases
 from benchmarks.servers import ray_head
+from factory.privacy import environment
+from factory.workspace import workspace
 from psiforge.cli import main as in_this_process
 
 _STUDY = """
@@ -34,9 +37,9 @@ def _seconds(call: Callable[[], object]) -> float:
 
 
 def _start_up(folder: Path) -> None:
-    def run(code: str, **environment: str) -> float:
+    def run(code: str, **settings: str) -> float:
         command = [sys.executable, "-c", code]
-        return _seconds(partial(subprocess.run, command, check=True, env=os.environ | environment))
+        return _seconds(partial(subprocess.run, command, check=True, env=os.environ | settings))
 
     first = "import psiforge as pf; pf.solve(pf.read_cases('1.csv')[0])"
     print(f"python alone {run(''):.2f} s, import psiforge {run('import psiforge'):.2f} s")
@@ -62,15 +65,20 @@ def _lines(folder: Path, files: list[Path]) -> list[str]:
     return lines
 
 
-def _in_python(line: str) -> None:
-    with open(os.devnull, "w") as silence, redirect_stderr(silence), redirect_stdout(silence):
-        if in_this_process(shlex.split(line)):
-            raise RuntimeError(line)
+def _in_python(line: str) -> float:
+    """Once all is imported. MLflow remembers a database, so each call needs another."""
+    log = io.StringIO()
+    with tempfile.TemporaryDirectory() as home, environment({"PSIFORGE_HOME": home}):
+        started = time.perf_counter()
+        with redirect_stderr(log), redirect_stdout(log):
+            if in_this_process(shlex.split(line.replace("OUT", f"{home}/out"))):
+                raise RuntimeError(log.getvalue())
+        return time.perf_counter() - started
 
 
-def _in_new_workspace(line: str, home: Path, run: Callable[[str], float]) -> float:
-    seconds = run(line.replace("OUT", str(home / "out")))
-    shutil.rmtree(home, ignore_errors=True)
+def _as_command(line: str, cluster: dict[str, str] | None = None) -> float:
+    seconds = measure(line.replace("OUT", str(workspace() / "out")), cluster).seconds
+    shutil.rmtree(workspace(), ignore_errors=True)
     return seconds
 
 
@@ -78,9 +86,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", type=Path, help="G-EQDSK files of real machines")
     files = [file.absolute() for file in parser.parse_args().files]
-    with tempfile.TemporaryDirectory() as name, chdir(name):
-        folder, home = Path(name), Path(name) / "home"
-        os.environ["PSIFORGE_HOME"] = str(home)
+    with tempfile.TemporaryDirectory() as name, chdir(folder := Path(name)):
+        os.environ["PSIFORGE_HOME"] = str(folder / "home")
         for count in (1, 1_000, 100_000):
             write_cases(folder / f"{count}.csv", count)
         (folder / "study.toml").write_text(_STUDY)
@@ -89,18 +96,19 @@ def main() -> None:
         started = time.perf_counter()
         with pf.ui():
             print(f"ui, until it serves: {time.perf_counter() - started:.1f} s")
-        lines, columns = _lines(folder, files), []
-        for run in (lambda line: _seconds(partial(_in_python, line)), lambda x: measure(x).seconds):
-            columns.append([_in_new_workspace(line, home, run) for line in lines])
+        lines = _lines(folder, files)
+        _column("Python", lines, _in_python)
+        _column("Command line", ["--help", *lines], _as_command)
         with ray_head() as cluster:
-            as_job = partial(measure, cluster=cluster)
-            columns.append([_in_new_workspace(x, home, lambda x: as_job(x).seconds) for x in lines])
-            print(
-                f"--help: {measure('--help').seconds:.2f} s; a job {as_job('--help').seconds:.1f} s"
-            )
-    print(f"{'seconds':64}{'Python':>8}{'command':>8}{'job':>8}")
-    for line, *seconds in zip(lines, *columns, strict=True):
-        print(f"{line.replace(f'{folder}/', ''):64.63}" + "".join(f"{s:8.2f}" for s in seconds))
+            _column("Ray job", ["--help", *lines], partial(_as_command, cluster=cluster))
+
+
+def _column(interface: str, lines: list[str], run: Callable[[str], float]) -> None:
+    for line in lines:
+        print(
+            f"{interface:13}{run(line):7.2f} s  {line.replace(f'{Path.cwd()}/', ''):.70}",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -1,13 +1,18 @@
 """Small studies on a real Ray."""
 
+import shutil
+
 import pyarrow.parquet as pq
 import pytest
 import ray
 import torch
 
 import psiforge as pf
+from factory.storage import Location
 from psiforge.summaries import SUMMARIES
 from surrogates import tracking
+from tune.job import Job
+from tune.trials import Ledger
 
 
 def rows_of(result):
@@ -30,6 +35,20 @@ def test_failed_trials_are_recorded_and_the_study_goes_on(study_file, browser):
     assert "KeyError: '<b>a slip</b>'" in page.locator("#trials").inner_text()
     assert page.locator("b, i").count() == 0
     assert page.locator("img").evaluate("picture => picture.naturalWidth") > 500
+
+
+def test_data_that_fail_stop_the_study_and_cost_it_no_trial(study_file, dataset, monkeypatch):
+    copy = shutil.copytree(dataset.folder.path, (file := study_file("")).with_name("copy"))
+
+    def prepare(job, encoding):  # so that the trial itself meets the damage
+        (copy / "shard-000000.parquet").write_text("gone")
+        return ray.put({})
+
+    monkeypatch.setattr(Job, "prepare", prepare)
+    with pytest.raises(OSError, match=r"shard-000000\.parquet is missing or altered"):
+        pf.tune(file, copy.with_name("out"), architectures=["spectral"], data=copy, trials=1)
+    ledger = Ledger(Location.of(copy.with_name("out")))
+    assert [trial.state for trial in ledger.trials] == ["interrupted"]
 
 
 def test_search_keeps_the_front_of_error_against_latency(study_file):
