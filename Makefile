@@ -42,6 +42,7 @@ bench-surrogates: .venv/.installed
 	$(BIN)/psiforge run --preset paper
 	$(BIN)/python -m benchmarks.ablation
 	$(BIN)/python -m benchmarks.paper_recipe
+	$(BIN)/python -m benchmarks.training
 	$(BIN)/python -m benchmarks.studies
 
 shipped-model: .venv/.installed

@@ -14,6 +14,7 @@ from deploy.shipped.rebuilding import score
 from factory.equilibrium.limits import EXAMPLE, PARAMETERS
 from factory.storage import Location
 from tests.helpers import ROOT, distance, example, python
+from tests.plasmas import lopsided
 
 ROW = np.array([list(EXAMPLE.values())])
 
@@ -157,3 +158,12 @@ def test_shape_example_finds_the_shape():
 
 def test_control_loop_example_holds_through_a_lost_measurement():
     assert "R = 1.306 m. Cycles held: 1." in python(ROOT / "examples" / "control_loop.py")
+
+
+@pytest.mark.parametrize("name", ["wide", "any-shape"])
+def test_batch_has_the_axes_of_its_equilibria(name):
+    cases = [example(), example(Ip=-1e6, delta=-0.4), example(kappa=6.0), lopsided()]
+    batch = pf.load(name).predict_many(cases)
+    assert set(batch.source) == {"surrogate", "solver"}
+    axes = np.transpose([eq.flux_map.axis for eq in batch])
+    assert batch.axes == pytest.approx(axes, abs=2e-5)

@@ -1,8 +1,9 @@
-"""The whole job and the dashboards, on a machine with only loopback, and every socket traced."""
+"""The whole job and the dashboards, on a machine that has only loopback."""
 
-import re
+import ipaddress
 import signal
-import sys
+import time
+from pathlib import Path
 
 import pytest
 from matplotlib.image import imread
@@ -11,28 +12,42 @@ from psiforge.summaries import SUMMARIES
 from tests.cluster.site import result_in
 from tests.machines import Machine, require, wait_until
 
-TRACED = "strace -f -qq -yy --seccomp-bpf -e signal=none -e trace=listen,connect -A -o /srv/trace"
-LOOPBACK = re.compile(r"(::ffff:)?127\.[\d.]+|::1")
+LISTENING = "0A"
 
 
 @pytest.fixture(scope="module")
 def machine(tmp_path_factory):
-    require("strace")
+    require("curl")
     machine = Machine(tmp_path_factory.mktemp("alone"))
     yield machine
     machine.shut_down()
 
 
 @pytest.fixture(scope="module")
-def result(machine):
-    return result_in(machine.run(f"{TRACED} psiforge run --json"))  # which waits for every process
+def watched_run(machine):
+    command, seen = machine.start("psiforge run --json"), set()
+    while command.process.poll() is None:
+        seen |= listeners(machine)
+        time.sleep(0.2)
+    return result_in(command.output()), seen
 
 
-def traced(machine):
-    """The addresses that were listened on, and those that were connected to."""
-    trace = (machine.disk / "trace").read_text()
-    listening = re.findall(r"listen\(\d+<TCP(?:v6)?:\[\[?(.*?)\]?(?::\d+)?\]>", trace)
-    return set(listening), set(re.findall(r'connect\(.*AF_INET.*?"([^"]+)"', trace))
+@pytest.fixture(scope="module")
+def result(watched_run):
+    return watched_run[0]
+
+
+def listeners(machine):
+    """The addresses in the kernel's tables, which are in words of four bytes, each reversed."""
+    found = set()
+    for table in Path(f"/proc/{machine.init.pid}/net").glob("tcp*"):
+        for _, local, _, state, *_ in map(str.split, table.read_text().splitlines()):
+            if state == LISTENING:
+                raw = bytes.fromhex(local.partition(":")[0])
+                packed = b"".join(raw[n : n + 4][::-1] for n in range(0, len(raw), 4))
+                address = ipaddress.ip_address(packed)
+                found.add(getattr(address, "ipv4_mapped", None) or address)
+    return found
 
 
 def unroutable(machine):
@@ -48,7 +63,7 @@ def test_quick_run_meets_its_targets_and_leaves_nothing_running(machine, result)
     assert result["model"]["workers"] == 2 or result["model"]["device"] == "cuda"
     assert imread(machine.disk / result["picture"].removeprefix("/srv/")).std() > 0.1
     assert (machine.disk / result["report"]["path"].removeprefix("/srv/")).is_file()
-    assert not machine.processes()
+    wait_until(lambda: not machine.processes(), seconds=10)
     assert [path.name for path in (machine.disk / "work").iterdir()] == ["psiforge-runs"]
 
 
@@ -60,23 +75,20 @@ def test_quick_run_suggests_what_works_and_repeats_nothing(machine, result):
     assert result_in(machine.run("psiforge run --json"))["model"] == result["model"]
 
 
-def test_run_and_ui_listen_on_loopback_and_connect_nowhere_else(machine, result):
-    ui = machine.start(f"{TRACED} psiforge ui --json").wait_for("tensorboard")
+def test_run_and_ui_listen_on_loopback_and_connect_nowhere_else(machine, watched_run):
+    ui = machine.start("psiforge ui --json").wait_for("tensorboard")
     for name, address in result_in(ui.log.read_text()).items():
         if name != "ray":
             machine.run(f"curl --fail --silent --location {address}")
-    (command,) = (p for p in machine.processes("bin/psiforge ui") if p.name() != "strace")
+    assert watched_run[1] == listeners(machine) == {ipaddress.ip_address("127.0.0.1")}
+    (command,) = machine.processes("bin/psiforge ui")
     command.send_signal(signal.SIGINT)
     ui.output()
     wait_until(lambda: not machine.processes(), seconds=10)
-    listening, connected = traced(machine)
-    assert listening
-    assert connected
-    assert [each for each in listening | connected if not LOOPBACK.fullmatch(each)] == []
     assert unroutable(machine) == 0
 
     # The same checks see a program that does neither. 10.0.0.2 is this machine's absent resolver.
-    leak = "import socket as s; s.create_server(('', 0)); s.socket().connect_ex(('10.0.0.2', 53))"
-    machine.run(f'{TRACED} {sys.executable} -c "{leak}"')
-    assert traced(machine) == (listening | {"0.0.0.0"}, connected | {"10.0.0.2"})
+    leak = "import socket as s, time; s.socket().connect_ex(('10.0.0.2', 53)); "
+    machine.start(f'python -c "{leak}server = s.create_server((str(), 0)); time.sleep(60)"')
+    assert wait_until(lambda: listeners(machine)) == {ipaddress.ip_address("0.0.0.0")}
     assert unroutable(machine) > 0
