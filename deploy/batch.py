@@ -9,10 +9,9 @@ from factory.arrays import Doubles, Flags, Floats
 from factory.equilibrium.batch import Batch, boxes_of, currents_of
 from factory.equilibrium.case import Case
 from factory.equilibrium.equilibrium import Equilibrium
+from factory.equilibrium.table import Table
 from factory.errors import InputError
 from factory.mesh.fitting import find_peaks
-
-_MIDPLANE = 1e-5  # of the half-height; rounding moves a symmetric axis by less
 
 
 class PredictedBatch(Batch):
@@ -50,7 +49,11 @@ class PredictedBatch(Batch):
     def axes(self) -> Doubles:
         signs, (R, Z, width, height) = np.sign(currents_of(self.cases)), boxes_of(self.cases)
         value, x, y = find_peaks(np.ascontiguousarray(self.psi), signs)
-        axes = np.array([signs * value, R + width * x, Z + height * y * (abs(y) > _MIDPLANE)])
+        cases = self.cases
+        symmetric = (
+            cases.symmetric if isinstance(cases, Table) else [c.boundary.symmetric for c in cases]
+        )
+        axes = np.array([signs * value, R + width * x, Z + height * np.where(symmetric, 0, y)])
         for index, (batch, row) in self._solved.items():
             axes[:, index] = batch.axes[:, row]
         return np.where(self.ok, axes, np.nan)

@@ -20,7 +20,8 @@ from tests.helpers import ROOT
 # The machine ends with its standard input, and so with the process that made it.
 _BOOT = """
 mount --bind "$1" "$1"; mount --bind "$2" /srv; mount -t tmpfs shm /dev/shm
-mkdir -p "/srv$1"; mount --bind "$1" "/srv$1"; mount --rbind /srv/tmp /tmp  # the code may lie there
+if [[ $1 == /tmp/* ]]; then mkdir -p "/srv$1"; mount --bind "$1" "/srv$1"; fi
+mount --rbind /srv/tmp /tmp
 mount --bind /srv/resolv.conf /etc/resolv.conf; mount --bind /srv/hosts /etc/hosts
 mount -o remount,bind,ro /; hostname "$3"; ip link set lo up; echo up; read
 """
