@@ -29,7 +29,7 @@ def patient(operation: Callable[Arguments, Result]) -> Callable[Arguments, Resul
 
     @wraps(operation)
     def waiting(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
-        started, announced = time.monotonic(), False
+        deadline = None  # from the first failure, since a long transfer may have preceded it
         while True:
             try:
                 return operation(*arguments, **options)
@@ -37,11 +37,11 @@ def patient(operation: Callable[Arguments, Result]) -> Callable[Arguments, Resul
                 if not is_outage(error):
                     raise
                 away = f"The store of {arguments[0]} does not answer"
-                if time.monotonic() - started > _PATIENCE_SECONDS:
-                    raise ServiceError(f"{away}: {error}.") from None
-                if not announced:
+                if deadline is None:
+                    deadline = time.monotonic() + _PATIENCE_SECONDS
                     announce(f"{away}. Trying again for {_PATIENCE_SECONDS} s.")
-                announced = True
+                elif time.monotonic() > deadline:
+                    raise ServiceError(f"{away}: {error}.") from None
                 time.sleep(_PAUSE_SECONDS)
 
     return waiting
