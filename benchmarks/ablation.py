@@ -7,7 +7,8 @@ from itertools import product
 
 import psiforge as pf
 from factory.cluster import ray_cluster
-from surrogates.recipe import ENCODINGS, OPTIMISERS
+from surrogates.encodings.traits import ENCODINGS
+from surrogates.recipe import OPTIMISERS
 
 _EPOCHS, _BATCH_SIZE = 30, 64
 

@@ -8,7 +8,7 @@ import torch
 from deploy.answers import BUILD_CASES, TOLERANCES, Answers
 from deploy.definition import in_precision, on_cpu, restore
 from deploy.exports.onnx import export_graph
-from deploy.exports.tensorrt import build_engine, choose_library, largest_batch, target_gpu
+from deploy.exports.tensorrt import build_engine, choose_library, target_gpu
 from deploy.exports.torchscript import export_script, reload_script
 from deploy.files import ARTIFACTS, GRAPH, ModelFiles
 from deploy.runtimes.onnx import OnnxRuntime
@@ -17,6 +17,7 @@ from deploy.runtimes.tensorrt import TensorRtRuntime
 from deploy.runtimes.torch import TorchRuntime, one_thread
 from deploy.verification import UNVERIFIED, measure
 from factory.errors import ExportError
+from surrogates.encodings.traits import ENCODINGS
 from surrogates.models.architecture import Architecture
 from surrogates.surrogate import Surrogate
 
@@ -70,7 +71,7 @@ def with_engine(files: ModelFiles, trt: Any) -> ModelFiles:
         "libraries": files.card["onnx"]["libraries"] | {library: trt.__version__},
         "library": library,
         "target_gpu": target_gpu(trt),
-        "largest_batch": largest_batch(files.encoding),
+        "largest_batch": ENCODINGS[files.encoding].engine_cases,
     }
     try:
         runtime = TensorRtRuntime(engine, library, files.domain)

@@ -9,7 +9,7 @@ import torch
 
 from deploy.answers import TOLERANCES, sample_rows
 from deploy.definition import on_cpu, restore
-from deploy.exports.tensorrt import build_engine, choose_library, largest_batch
+from deploy.exports.tensorrt import build_engine, choose_library
 from deploy.exports.torchscript import export_script, reload_script
 from deploy.files import GRAPH, ModelFiles
 from deploy.latency import latency, timed_row
@@ -19,17 +19,14 @@ from deploy.runtimes.runtime import Runtime, UnavailableError
 from deploy.runtimes.tensorrt import TensorRtRuntime
 from deploy.runtimes.torch import TorchCudaRuntime, TorchRuntime, one_thread
 from factory.errors import ExportError
+from surrogates.encodings.traits import ENCODINGS
 from surrogates.models import ARCHITECTURES
-
-
-def bulk_cases(encoding: str) -> int:
-    return 4 if encoding == "paper" else 256
 
 
 @one_thread()
 def time_runtimes(files: ModelFiles, seconds: float) -> list[dict[str, Any]]:
     """Each is checked against the stored answers, and then timed from the host to the host."""
-    rows = sample_rows(files.space, files.domain, bulk_cases(files.encoding))
+    rows = sample_rows(files.space, files.domain, ENCODINGS[files.encoding].bulk_cases)
     out, results = np.empty((len(rows), *files.domain.grid), np.float32), []
     for name, make in _runtimes(files).items():
         try:
@@ -73,6 +70,6 @@ def _runtimes(files: ModelFiles) -> dict[str, Callable[[], Runtime]]:
 
 
 def _on_device(runtime: CudaRuntime, files: ModelFiles, seconds: float) -> float:
-    rows = sample_rows(files.space, files.domain, largest_batch(files.encoding))
+    rows = sample_rows(files.space, files.domain, ENCODINGS[files.encoding].engine_cases)
     on_gpu = torch.tensor(rows, device="cuda")
     return 1e6 / latency(recorded(runtime.bind(on_gpu)), seconds, len(rows))["median_us"]

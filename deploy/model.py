@@ -27,6 +27,7 @@ from factory.mesh.fitting import clip
 from factory.solver.guard import estimate_error, estimate_errors
 from factory.solver.settings import DEFAULT_TOLERANCE, PREDICT_TOLERANCE, check_tolerance
 from factory.solver.solve import solve, solve_many
+from surrogates.encodings.traits import ENCODINGS
 from surrogates.metrics import Predictor, split_errors
 
 if TYPE_CHECKING:
@@ -149,7 +150,7 @@ class Model:
             rows = zip(cases, psi, faithful, strict=True)
             return psi, np.array([estimate_error(c, f) if ok else np.nan for c, f, ok in rows])
         estimates = estimate_errors(table.values, psi)
-        if self.files.encoding == "paper":
+        if not ENCODINGS[self.files.encoding].scaled:
             # It need not meet the boundary condition, which the residual takes for granted.
             worst = self.card["scores"]["validation"]["rel_l2"]["max"]
             estimates = np.where(in_range, np.maximum(estimates, worst), np.nan)

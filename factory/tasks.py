@@ -45,15 +45,15 @@ def map_unordered(
         yield from zip(map(running.pop, finished), _results(finished), strict=True)
 
 
-def on_every_node(function: Callable[..., Result], *arguments: Any) -> dict[str, Result]:
-    """By the address of each node that can be given work. These tasks wait for no free core."""
+def on_every_node(function: Callable[..., Result], *arguments: Any) -> list[tuple[str, Result]]:
+    """With the address of each node that can be given work. These tasks wait for no free core."""
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
     task, nodes = ray.remote(num_cpus=0)(function), _working_nodes()
     places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=True) for node in nodes]
     started = [task.options(scheduling_strategy=place).remote(*arguments) for place in places]
-    return dict(zip((node["NodeManagerAddress"] for node in nodes), _results(started), strict=True))
+    return list(zip((node["NodeManagerAddress"] for node in nodes), _results(started), strict=True))
 
 
 def require_shared(folder: Location) -> None:
@@ -70,7 +70,7 @@ def require_shared(folder: Location) -> None:
 def require_seen(file: Location) -> None:
     """Refuse a file's folder unless every node finds the same file there."""
     if _has_other_nodes():
-        for node, problem in on_every_node(_problem_with, file, file.read_bytes()).items():
+        for node, problem in on_every_node(_problem_with, file, file.read_bytes()):
             if problem:
                 raise InputError(
                     f"The node {node} cannot see {file.parent}: {problem}. Use a URI such as "

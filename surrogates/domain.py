@@ -7,6 +7,7 @@ from factory.equilibrium.limits import DEFAULTS, EXPONENTS, LIMITS, PARAMETERS
 from factory.equilibrium.shapes import ShapeTable
 from factory.equilibrium.table import CaseTable, Table
 from factory.errors import InputError
+from surrogates.encodings.traits import ENCODINGS
 
 _OPTIONAL = ("beta0", "hollow")  # B0 does not affect ψ
 SHAPE_SCALARS = ("R0", "a", "kappa", "Ip")
@@ -46,8 +47,8 @@ class Domain:
             limited = {name: ends[name] for name in ("epsilon", "kappa")}
             return cls(_SHAPE_INPUTS, {}, limited, list(grid))
         varied = [name for name in _OPTIONAL if ends[name][0] < ends[name][1]]
-        # All but the paper's encoding scale size and current out.
-        names = PARAMETERS if encoding == "paper" else ("epsilon", "kappa", "delta", *EXPONENTS)
+        dimensionless = ("epsilon", "kappa", "delta", *EXPONENTS)
+        names = dimensionless if ENCODINGS[encoding].scaled else PARAMETERS
         return cls(
             [*PARAMETERS, *varied],
             {name: ends[name][0] for name in _OPTIONAL if name not in varied},

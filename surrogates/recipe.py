@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 from factory.checks import as_whole, check_choice, check_whole
 from factory.errors import InputError
+from surrogates.encodings.traits import ENCODINGS
 
 RECIPES = {"tuned": ("tuned", "soap"), "paper": ("paper", "adam")}
 MOST_EPOCHS = 1_000_000
-ENCODINGS, OPTIMISERS = ("tuned", "lean", "paper"), ("soap", "adam")
+OPTIMISERS = ("soap", "adam")
 
 
 class _Schedule(NamedTuple):
@@ -69,7 +70,7 @@ class Recipe:
         return replace(cls(encoding, optimiser, *schedule), **changes)
 
     def __post_init__(self) -> None:
-        check_choice("encoding", self.encoding, ENCODINGS)
+        check_choice("encoding", self.encoding, tuple(ENCODINGS))
         check_choice("optimiser", self.optimiser, OPTIMISERS)
         check_whole("epochs", self.epochs, 1, MOST_EPOCHS)
         check_whole("batch_size", self.batch_size, 2, 1_000_000)

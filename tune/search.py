@@ -5,12 +5,6 @@ from functools import partial
 from typing import Any
 
 import optuna
-from optuna.distributions import (
-    BaseDistribution,
-    CategoricalDistribution,
-    FloatDistribution,
-    IntDistribution,
-)
 from optuna.trial import TrialState
 from ray.tune.search import Searcher
 from ray.tune.search.optuna import OptunaSearch
@@ -35,7 +29,6 @@ class PointSearch:
         earlier: list[Trial],
     ) -> None:
         self._study, self._point = study, point
-        self._space = {key: _distribution(key, values) for key, values in study.ranges.items()}
         self._metrics = ["validation_error"] + (["latency_us"] if study.kind == "search" else [])
         open_study = partial(
             optuna.create_study,
@@ -69,7 +62,9 @@ class PointSearch:
     def suggest(self, key: str) -> Trial:
         if self._waiting:
             settings = self._waiting.pop(0)
-            self.optuna.enqueue_trial({k: v for k, v in settings.items() if k in self._space})
+            self.optuna.enqueue_trial(
+                {k: v for k, v in settings.items() if k in self._study.ranges}
+            )
         config = self._search.suggest(key)
         assert config
         architecture, cases, budget, seed = self._point
@@ -102,13 +97,7 @@ class PointSearch:
 
     def _define(self, handle: optuna.Trial) -> dict[str, Any]:
         self._handles[handle.number] = handle
-        for name, values in self._study.ranges.items():
-            if name in WORDS:
-                handle.suggest_categorical(name, values)
-            elif isinstance(values[0], int):
-                handle.suggest_int(name, values[0], values[1], log=True)
-            else:
-                handle.suggest_float(name, values[0], values[1], log=True)
+        _draw(handle, self._study.ranges)
         return {"number": handle.number}
 
     def _label(self, trial: Trial) -> None:
@@ -116,13 +105,14 @@ class PointSearch:
             self._handles[trial.number].set_user_attr(key, value)
 
     def _frozen(self, trial: Trial) -> optuna.trial.FrozenTrial:
+        _draw(drawn := optuna.trial.FixedTrial(trial.settings), self._study.ranges)
         return optuna.trial.create_trial(
             state=_state(trial),
             values=[getattr(trial, key) for key in self._metrics]
             if trial.state == COMPLETE
             else None,
-            params={name: trial.settings[name] for name in self._space},
-            distributions=self._space,
+            params=drawn.params,
+            distributions=drawn.distributions,
             user_attrs=_labels(trial),
             intermediate_values=dict(trial.curve) if len(self._metrics) == 1 else {},
         )
@@ -154,11 +144,14 @@ class PointsInTurn(Searcher):
         """A study resumes from its table, and never from a pickle."""
 
 
-def _distribution(name: str, values: list[Any]) -> BaseDistribution:
-    if name in WORDS:
-        return CategoricalDistribution(values)
-    kind = IntDistribution if isinstance(values[0], int) else FloatDistribution
-    return kind(values[0], values[1], log=True)
+def _draw(handle: optuna.trial.BaseTrial, ranges: dict[str, list[Any]]) -> None:
+    for name, values in ranges.items():
+        if name in WORDS:
+            handle.suggest_categorical(name, values)
+        elif isinstance(values[0], int):
+            handle.suggest_int(name, values[0], values[1], log=True)
+        else:
+            handle.suggest_float(name, values[0], values[1], log=True)
 
 
 def _state(trial: Trial) -> TrialState:

@@ -8,13 +8,9 @@ from deploy.runtimes.cuda import CHUNK
 from deploy.runtimes.runtime import INPUT, UnavailableError
 from deploy.runtimes.tensorrt import ANY_BATCH, LIBRARIES, ONE_CASE, installed, logger_of
 from factory.errors import ExportError
+from surrogates.encodings.traits import ENCODINGS
 
 _RTX_CARDS = "NVIDIA RTX cards from Ampere on, and the A100"
-
-
-def largest_batch(encoding: str) -> int:
-    """An engine reserves memory for it, and the paper's encoding needs 300 times more a case."""
-    return CHUNK if encoding == "paper" else 4096
 
 
 def choose_library() -> Any:
@@ -44,7 +40,7 @@ def build_engine(trt: Any, graph: bytes, encoding: str) -> bytes:
     config.set_flag(trt.BuilderFlag.STRICT_NANS)  # a NaN must leave the trained range
     if trt.__name__ == "tensorrt_rtx":
         config.set_flag(trt.BuilderFlag.REQUIRE_USER_ALLOCATION)  # or it can't be recorded
-    batches = {ANY_BATCH: (1, CHUNK, largest_batch(encoding)), ONE_CASE: (1, 1, 1)}
+    batches = {ANY_BATCH: (1, CHUNK, ENCODINGS[encoding].engine_cases), ONE_CASE: (1, 1, 1)}
     for _, sizes in sorted(batches.items()):
         profile = builder.create_optimization_profile()
         profile.set_shape(INPUT, *((size, network.get_input(0).shape[1]) for size in sizes))

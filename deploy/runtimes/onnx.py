@@ -5,16 +5,17 @@ import threading
 import numpy as np
 import onnxruntime
 
-from deploy.runtimes.runtime import INPUT, OUTPUTS, Runtime, UnavailableError, cases_in_cache
+from deploy.runtimes.runtime import INPUT, OUTPUTS, Runtime, UnavailableError
 from factory.arrays import Flags, Floats
 from surrogates.domain import Domain
+from surrogates.encodings.traits import ENCODINGS
 
 _CUDA = "CUDAExecutionProvider"
 
 
 class OnnxRuntime(Runtime):
     def __init__(self, graph: bytes, domain: Domain, encoding: str, device: str = "cpu") -> None:
-        super().__init__(domain, cases_in_cache(encoding))
+        super().__init__(domain, ENCODINGS[encoding].cached_cases)
         onnxruntime.disable_telemetry_events()  # in case the user imported it before psiforge
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # the operations are too small to share out

@@ -40,8 +40,3 @@ class Runtime(ABC):
             chunk = slice(start, start + self._chunk)
             psi[chunk], in_range[chunk] = self._run(rows[chunk])
         return psi, in_range
-
-
-def cases_in_cache(encoding: str) -> int:
-    """How many cases a CPU should take at once."""
-    return 1 if encoding == "paper" else 8

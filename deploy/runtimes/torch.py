@@ -8,9 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from deploy.runtimes.cuda import CudaRuntime, Launch, require_gpu
-from deploy.runtimes.runtime import Runtime, cases_in_cache
+from deploy.runtimes.runtime import Runtime
 from factory.arrays import Flags, Floats
 from surrogates.domain import Domain
+from surrogates.encodings.traits import ENCODINGS
 
 _COMPILED_FORMS = 256  # one for each model and batch size; past its limit, torch stops compiling
 _THIN = 32  # the longest sum in a matrix product that is written out
@@ -39,7 +40,7 @@ def one_thread() -> Iterator[None]:
 
 class TorchRuntime(Runtime):
     def __init__(self, module: Forward, domain: Domain, encoding: str) -> None:
-        super().__init__(domain, cases_in_cache(encoding))
+        super().__init__(domain, ENCODINGS[encoding].cached_cases)
         self._module = module
 
     @torch.no_grad()

@@ -22,8 +22,8 @@ from factory.progress import announce
 from factory.solver.settings import DEFAULT_GRID, PREDICT_TOLERANCE
 from factory.solver.solve import solve, solve_many
 from surrogates.domain import Domain
+from surrogates.encodings.traits import ENCODINGS
 from surrogates.models import ARCHITECTURES, find_architecture
-from surrogates.recipe import ENCODINGS
 from surrogates.reports.paper import MILLISECONDS, SOLVER_MILLISECONDS
 
 Row = dict[str, Any]
@@ -37,7 +37,7 @@ def bench(
     By default the models are the shipped one and the six architectures. An architecture's name
     stands for an untrained model with that `encoding`. Each figure is timed for `seconds`.
     """
-    check_choice("encoding", encoding, ENCODINGS)
+    check_choice("encoding", encoding, tuple(ENCODINGS))
     if not (isinstance(seconds, Real) and 0 < seconds <= 600):
         raise InputError(f"seconds = {seconds!r} must be above 0, up to 600.")
     given = list(models) if isinstance(models, list | tuple) else [models]
@@ -45,17 +45,17 @@ def bench(
     trained = {s: Model(model_files(s)) for s in sources if s not in ARCHITECTURES}
 
     # Torch takes seconds to import, so bad input is refused before it is.
-    from deploy.benchmark import bulk_cases, time_runtimes
+    from deploy.benchmark import time_runtimes
     from deploy.packaging import untrained
     from surrogates.surrogate import Blueprint
 
     space = Space.load("iid")
-    rows = [_time_solver(draw_cases(space, bulk_cases("tuned"), 0), seconds)]
+    rows = [_time_solver(draw_cases(space, ENCODINGS["tuned"].bulk_cases, 0), seconds)]
     for source in sources:
         announce(f"Timing {source}")
         if model := trained.get(source):
             files = model.files
-            cases = draw_cases(files.space, bulk_cases(files.encoding), 0)
+            cases = draw_cases(files.space, ENCODINGS[files.encoding].bulk_cases, 0)
             timed = [*_time_calls(model, cases, seconds), *time_runtimes(files, seconds)]
         else:
             domain = Domain.of(space, DEFAULT_GRID, encoding)

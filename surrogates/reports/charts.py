@@ -10,6 +10,7 @@ from matplotlib.patches import Patch
 
 from factory.equilibrium.limits import EXPONENTS
 from surrogates.domain import extent
+from surrogates.encodings.traits import ENCODINGS
 from surrogates.reports.comparison import Comparison, Trial
 from surrogates.reports.coverage import SCALE, SHAPE, parameter
 
@@ -51,8 +52,7 @@ def loss_curves(comparison: Comparison) -> Figure:
             for key, colour in (("train_loss", "0.55"), ("validation_loss", f"C{n}")):
                 losses = [entry[key] for entry in card["history"]]
                 ax.semilogy(epochs, losses, ".-", color=colour, markersize=3, linewidth=1)
-        tuned = contender.card["recipe"]["encoding"] == "tuned"
-        loss = "relative L2" if tuned else "MSE [(Wb/rad)²]"
+        loss = ENCODINGS[contender.card["recipe"]["encoding"]].loss
         ax.set(title=literal(contender.label), xlabel="epoch", ylabel=loss)
         ax.legend(["training", "validation"], frameon=False)
     return figure
