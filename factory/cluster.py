@@ -113,8 +113,10 @@ def _start_embedded(stack: ExitStack, dashboard: bool) -> None:
         dashboard_port=port,
         object_store_memory=_OBJECT_STORE_BYTES,
         _temp_dir=str(scratch),
-        # Our own code needs the real home, for credentials and compiled kernels.
-        runtime_env={"env_vars": users_home},
+        runtime_env={
+            "env_vars": users_home,  # our own code needs it, for credentials and compiled kernels
+            "worker_process_setup_hook": "factory.garbage.collect_rarely",
+        },
         **_QUIET,
     )
     os.environ.update(users_home)

@@ -2,11 +2,12 @@
 
 import gc
 
+from factory.garbage import collect_rarely
 from psiforge.cli import main
 
 
 def run() -> int:
-    gc.set_threshold(50_000)  # imports make many objects, and no garbage
+    collect_rarely()
     status = main()
     gc.freeze()  # or the exit would look through them all once more
     return status

@@ -31,7 +31,7 @@ from surrogates.recipe import Recipe
 from surrogates.rendezvous import PrivateTorchConfig
 from surrogates.surrogate import Blueprint
 
-Watch = Callable[[int, dict[str, float]], bool]  # takes an epoch and its entry; False stops the run
+Watch = Callable[[int, dict[str, float]], object]  # takes an epoch and its entry
 
 CHECKPOINT = "state.safetensors"
 
@@ -74,16 +74,18 @@ def train_on_ray(
     dataset: Dataset,
     scaling: ray.train.ScalingConfig,
     checkpoints: Location,
-    watch: Watch = lambda epoch, entry: True,
+    watch: Watch = lambda epoch, entry: None,
     *,
     checkpoint_seconds: float = 30,
     prepared: Any = None,
     foresight: bool = False,
+    stop: Queue | None = None,
     retries: int = 2,
 ) -> dict[str, Any]:
     """Train, or go on from the checkpoint in that folder. Returns Training.state().
 
     Workers that die are replaced, until that has failed so many more times without progress.
+    Anything that is put into `stop` ends the run after its epoch.
     """
     file = checkpoints / CHECKPOINT
     if file.is_file():
@@ -91,7 +93,9 @@ def train_on_ray(
         announce(f"Going on from the checkpoint after epoch {len(state['history']):,}.")
         if len(state["history"]) == recipe.epochs:
             return state
-    job = TrainingJob(blueprint, recipe, dataset, file, checkpoint_seconds, prepared, foresight)
+    job = TrainingJob(
+        blueprint, recipe, dataset, file, checkpoint_seconds, prepared, foresight, stop
+    )
     failures, saved = 0, None
     while error := _attempt(job, scaling, watch):
         if isinstance(getattr(error, "controller_failure", None), WorkerGroupStartupTimeoutError):
@@ -121,12 +125,12 @@ def _attempt(job: TrainingJob, scaling: ray.train.ScalingConfig, watch: Watch) -
     )
     with (
         environment(_SETTINGS),
-        _watched(watch) as (progress, stop),
+        _watched(watch) as progress,
         keeping_handler(signal.SIGINT),
     ):
         trainer = TorchTrainer(
             work,
-            train_loop_config={"job": job, "progress": progress, "stop": stop},
+            train_loop_config={"job": job, "progress": progress},
             torch_config=PrivateTorchConfig(),
             scaling_config=scaling,
             run_config=run,
@@ -141,22 +145,25 @@ def _attempt(job: TrainingJob, scaling: ray.train.ScalingConfig, watch: Watch) -
 
 
 @contextmanager
-def _watched(watch: Watch) -> Iterator[tuple[Queue, Queue]]:
+def local_queue() -> Iterator[Queue]:
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-    options = {"num_cpus": 0, "scheduling_strategy": here}  # any other node may be lost
-    progress, stop = (Queue(actor_options=options) for _ in range(2))
-
-    def relay() -> None:
-        while message := progress.get():
-            if not watch(*message):
-                stop.put(True)
-
-    thread = threading.Thread(target=relay, daemon=True)
-    thread.start()
+    queue = Queue(actor_options={"num_cpus": 0, "scheduling_strategy": here})  # others may be lost
     try:
-        yield progress, stop
+        yield queue
     finally:
-        progress.put(None)
-        thread.join()
-        progress.shutdown()
-        stop.shutdown()
+        queue.shutdown()
+
+
+@contextmanager
+def _watched(watch: Watch) -> Iterator[Queue]:
+    def relay(progress: Queue) -> None:
+        while message := progress.get():
+            watch(*message)
+
+    with local_queue() as progress:
+        (thread := threading.Thread(target=relay, args=[progress], daemon=True)).start()
+        try:
+            yield progress
+        finally:
+            progress.put(None)
+            thread.join()

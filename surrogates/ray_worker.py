@@ -6,6 +6,7 @@ from typing import Any
 import ray
 import torch
 from ray.train.torch import get_device
+from ray.util.queue import Queue
 from torch import distributed
 
 from factory.dataset.reader import Dataset
@@ -25,6 +26,7 @@ class TrainingJob:
     checkpoint_seconds: float
     prepared: Any  # a reference to Training's argument, or None
     foresight: bool
+    stop: Queue | None
 
 
 def use_one_core() -> None:
@@ -33,7 +35,7 @@ def use_one_core() -> None:
 
 
 def work(config: dict[str, Any]) -> None:
-    """Each epoch goes into the queue `progress`, for as long as the queue `stop` is empty."""
+    """Each epoch goes into the queue `progress`."""
     job: TrainingJob = config["job"]
     leader = distributed.get_rank() == 0
     use_one_core()
@@ -44,8 +46,7 @@ def work(config: dict[str, Any]) -> None:
     unsaved_seconds = 0.0
     for entry in training.epochs(job.foresight):
         epoch = len(training.history)
-        stop = torch.tensor(leader and not config["stop"].empty(), device=get_device())
-        distributed.broadcast(stop, 0)
+        stop = job.stop is not None and _asked_to_stop(job.stop, leader)
         unsaved_seconds += entry["seconds"]
         # The first one shows early on that checkpoints can be written.
         due = unsaved_seconds >= job.checkpoint_seconds or epoch in (1, job.recipe.epochs)
@@ -56,3 +57,10 @@ def work(config: dict[str, Any]) -> None:
             config["progress"].put((epoch, entry))
         if stop:
             return
+
+
+def _asked_to_stop(stop: Queue, leader: bool) -> bool:
+    """Only the leader looks, so that all end after the same epoch."""
+    asked = torch.tensor(leader and not stop.empty(), device=get_device())
+    distributed.broadcast(asked, 0)
+    return bool(asked)

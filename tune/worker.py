@@ -20,7 +20,7 @@ from deploy.model import Model
 from deploy.packaging import package
 from factory.equilibrium.limits import EXAMPLE
 from factory.errors import InputError, ServiceError, TrainingError
-from surrogates.ray_train import train_on_ray
+from surrogates.ray_train import local_queue, train_on_ray
 from surrogates.ray_worker import use_one_core
 from surrogates.surrogate import Blueprint, parameter_count
 from surrogates.training import Training
@@ -111,18 +111,18 @@ def _on_ray_train(
     """The same, from several workers. Closing it ends their run in good order: if Tune killed it,
     its cores would stay reserved."""
     entries: SimpleQueue[Report | None] = SimpleQueue()
-    wanted = True
-
-    def watch(epoch: int, entry: Report) -> bool:
-        entries.put(entry)
-        return wanted
-
     placement = job.placement
     scaling = ray.train.ScalingConfig(num_workers=placement.workers, use_gpu=placement.gpus > 0)
     arguments = blueprint, trial.recipe, job.data, scaling, job.scratch(trial) / "checkpoints"
-    with ThreadPoolExecutor(1) as pool:
+    with local_queue() as stop, ThreadPoolExecutor(1) as pool:
         run = pool.submit(
-            train_on_ray, *arguments, watch, prepared=prepared, foresight=True, retries=0
+            train_on_ray,
+            *arguments,
+            lambda epoch, entry: entries.put(entry),
+            prepared=prepared,
+            foresight=True,
+            stop=stop,
+            retries=0,
         )
         run.add_done_callback(lambda _: entries.put(None))
         try:
@@ -130,4 +130,4 @@ def _on_ray_train(
             yield from arrivals
             yield run.result()
         finally:
-            wanted = False
+            stop.put(True)

@@ -124,10 +124,9 @@ def _train_into(folder: Location, order: _Order, workers: int | None) -> None:
         send_with_tasks(blueprint.architecture)
         with progress_bar("Training", recipe.epochs, "epochs") as bar:
 
-            def show(epoch: int, entry: dict[str, float]) -> bool:
+            def show(epoch: int, entry: dict[str, float]) -> None:
                 bar.set_postfix_str(f"validation error {entry['validation_error']:.4%}", False)
                 bar.update(epoch - bar.n)
-                return True
 
             state = train_on_ray(blueprint, recipe, dataset, scaling, folder / _CHECKPOINTS, show)
     facts = {

@@ -71,22 +71,26 @@ class Decoder(Module):
         cases = zip(middle.double(), factor.double(), product.double(), strict=True)
         # Small results kept among large temporaries would fragment a gigabyte of the heap.
         series = x.new_empty(len(middle), len(self.prior))
+        work = x.new_empty(3, len(self.prior), len(self.prior))  # fresh pages would double the time
         for row, case in zip(series, cases, strict=True):
-            row.copy_(self._series(x, y, *case))
+            row.copy_(self._series(x, y, *case, work))
         unseen = (_UNSEEN * self.prior.double()).square().diag()
         self._krige(series.T @ series / len(series) + unseen)
 
     def _series(
-        self, x: Tensor, y: Tensor, middle: Tensor, factor: Tensor, product: Tensor
+        self, x: Tensor, y: Tensor, middle: Tensor, factor: Tensor, product: Tensor, work: Tensor
     ) -> Tensor:
         """One field's coefficients by least squares, summed row by row since that is separable."""
         across = self._x_waves(x - middle[:, None]) * factor.T[:, :, None]
         up = self._y_waves(y)
-        normal = torch.einsum("jkp,jlq->klpq", across.mT @ across, up[:, :, None] * up[:, None])
-        normal = normal.reshape(len(self.prior), -1)
+        in_x, in_y = (across.mT @ across).flatten(1), (up[:, :, None] * up[:, None]).flatten(1)
+        pairs, normal, root = work
+        k, m = 2 * _X_MODES, _Y_MODES
+        torch.mm(in_x.T, in_y, out=pairs.view(k * k, m * m))
+        normal.view(k, m, k, m).copy_(pairs.view(k, k, m, m).transpose(1, 2))
         normal.diagonal().add_((_FIT_NOISE / self.prior.double()).square())
         right = torch.einsum("jik,ij,jl->kl", across, product, up).reshape(-1, 1)
-        return torch.cholesky_solve(right, torch.linalg.cholesky(normal))[:, 0]
+        return torch.cholesky_solve(right, torch.linalg.cholesky(normal, out=root.T))[:, 0]
 
     def _krige(self, covariance: Tensor) -> None:
         x, y = self.coordinates.double().flatten(0, 1).T
