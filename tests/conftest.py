@@ -7,7 +7,10 @@ import pytest
 
 import psiforge as pf
 from factory.cluster import ray_cluster
+from factory.garbage import collect_rarely
 from tests.helpers import ROOT, SMALL_GRID, TRAINED
+
+collect_rarely()
 
 
 @pytest.hookimpl(tryfirst=True)

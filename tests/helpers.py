@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import torch
 
 import psiforge as pf
 from deploy import packaging
@@ -12,7 +13,9 @@ from factory.dataset.space import Space
 from factory.equilibrium.limits import EXAMPLE
 from surrogates.domain import Domain
 from surrogates.models import find_architecture
+from surrogates.recipe import Recipe
 from surrogates.surrogate import Blueprint
+from surrogates.training import Training
 
 ROOT = Path(__file__).parent.parent
 SMALL_GRID = (33, 41)
@@ -48,3 +51,13 @@ def command_json(*arguments, **options):
 @cache
 def untrained(architecture, encoding="tuned"):
     return packaging.untrained(blueprint(architecture, encoding), Space.load("iid"))
+
+
+def trained_without_ray(dataset, **changes):
+    """A small model, for tests that need not wait for Ray Train to start."""
+    recipe = Recipe.of("spectral", dataset.summary()["splits"]["train"], **changes)
+    model = blueprint("spectral", recipe.encoding, 10_000, dataset.space)
+    training = Training(model, recipe, dataset, torch.device("cpu"))
+    list(training.epochs())
+    facts = {"workers": 1, "device": "cpu", "dataset": dataset.identity}
+    return pf.Model(packaging.scored_model(model, training.state(), recipe, dataset, facts).files)

@@ -73,9 +73,11 @@ class Machine:
     def start(self, line, folder="/srv/work", **environment):
         log = self.disk / f"command-{next(self._logs)}.log"
         enter = ["nsenter", f"--target={self.init.pid}", "--net", "--mount", "--pid", "--uts"]
+        # If the tests run as a shell's background job, their children would ignore Ctrl-C.
+        enter += ["env", "--default-signal=INT", f"--chdir={folder}"]
         with log.open("a") as output:
             process = psutil.Popen(
-                [*enter, "env", f"--chdir={folder}", *shlex.split(line)],
+                [*enter, *shlex.split(line)],
                 env=self.environment | environment,
                 stdin=subprocess.DEVNULL,
                 stdout=output,

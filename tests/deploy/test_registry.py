@@ -3,10 +3,11 @@ import numpy as np
 import pytest
 
 import psiforge as pf
+from deploy.registry import register
 from factory.equilibrium.limits import EXAMPLE
 from factory.workspace import tracking_uri
 from surrogates import tracking
-from tests.helpers import TRAINED, python
+from tests.helpers import TRAINED, python, trained_without_ray
 
 
 def test_run_holds_parameters_curves_hash_and_scores(trained, dataset):
@@ -29,12 +30,12 @@ def test_champion_loads_in_a_new_process(model, tmp_path):
 
 
 def test_worse_model_is_registered_but_not_champion(trained, model, dataset):
-    worse = pf.train("spectral", dataset, epochs=1, workers=1)
-    assert (worse["champion"], worse["uri"] == trained["uri"]) == (False, False)
+    worse = register(trained_without_ray(dataset, epochs=1), dataset)
+    assert (worse.champion, worse.uri == trained["uri"]) == (False, False)
     assert pf.load("models:/spectral@champion").files.hashes == model.files.hashes
-    assert pf.load(worse["uri"]).card["recipe"]["epochs"] == 1
+    assert pf.load(worse.uri).card["recipe"]["epochs"] == 1
 
-    name, version = worse["uri"].split("/")[1:]
+    name, version = worse.uri.split("/")[1:]
     tracking.connect().set_registered_model_alias(name, "champion", version)
     again = pf.train("spectral", dataset, trained["path"], **TRAINED)
     assert again == trained  # no new version, and the better model takes the alias

@@ -140,8 +140,8 @@ def test_derivatives_match_the_solvers_finite_differences(wide, changes):
 
 
 @pytest.mark.parametrize("source", ["wide", "trained"])
-def test_torch_gives_the_same_flux_at_points_and_finite_gradients_outside(source, request):
-    model = pf.load() if source == "wide" else request.getfixturevalue("model")
+def test_torch_gives_the_same_flux_at_points_and_finite_gradients_outside(source, model):
+    model = pf.load() if source == "wide" else model
     eq, rows = model.predict(example(), None), torch.tensor(ROW.repeat(2, 0), requires_grad=True)
     psi = model.torch()(rows, eq.R[:, None], eq.Z)
     assert distance(psi[1].detach().numpy(), eq.psi) < 1e-5

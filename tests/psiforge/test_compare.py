@@ -16,8 +16,10 @@ from factory.equilibrium.table import CaseTable
 from psiforge.summaries import SUMMARIES
 from surrogates import tracking
 from surrogates.models import ARCHITECTURES
+from surrogates.reports.charts import loss_curves
+from surrogates.reports.comparison import Comparison, group_by_seed
 from surrogates.reports.coverage import extrapolations
-from tests.helpers import SMALL_GRID, example
+from tests.helpers import SMALL_GRID, example, trained_without_ray
 
 workflow = import_module("psiforge.workflows.run")
 
@@ -138,8 +140,7 @@ def test_seeds_are_pooled_leaks_are_flagged_and_names_stay_text(home, browser, t
     name = "<img src=x onerror=alert(1)> $a^$"
     wide = generated("wide", "{train = 0.5, validation = 0.5}")
     scored = generated(name, "{train = 0.25, test = 0.75}")
-    settings = {"epochs": 3, "parameters": 1e4, "workers": 1, "optimiser": "adam"}
-    models = [pf.train("spectral", wide, seed=seed, **settings)["path"] for seed in (1, 2)]
+    models = [trained_without_ray(wide, epochs=3, encoding="lean", seed=seed) for seed in (1, 2)]
     report = pf.compare([*models, models[0]], scored, tmp_path / "report.html")
     assert json.loads(json.dumps(report)) == report
 
@@ -147,11 +148,20 @@ def test_seeds_are_pooled_leaks_are_flagged_and_names_stay_text(home, browser, t
     (row,) = rows(page, "accuracy")
     means = [model["scores"][name]["rel_l2"]["mean"] for model in report["models"]]
     shown = [*map(first_number, row[-1].split(" ± "))]
-    assert row[0].split("\n") == ["spectral (tuned+adam)", "2 seeds"]
+    assert row[0].split("\n") == ["spectral (lean+soap)", "2 seeds"]
     assert shown == pytest.approx([np.mean(means), np.std(means, ddof=1)], rel=0.06)
     cases, ranges = page.locator("#flags li").all_inner_texts()
     assert f"trained on 100 of the 300 cases of {name}" in cases
     assert f"trained on the range of {name}" in ranges
+
+
+@pytest.mark.parametrize(
+    ("encoding", "loss"), [("tuned", "relative L2"), ("lean", "relative L2"), ("paper", "MSE")]
+)
+def test_loss_curve_names_the_loss(encoding, loss):
+    card = pf.load().card
+    contenders = group_by_seed([card | {"recipe": card["recipe"] | {"encoding": encoding}}])
+    assert loss_curves(Comparison(contenders, [], None)).axes[0].get_ylabel().startswith(loss)
 
 
 def test_shape_and_profile_extrapolation_are_told_apart():

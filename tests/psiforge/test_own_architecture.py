@@ -22,7 +22,7 @@ def package(tmp_path, monkeypatch):
 
 
 def test_it_is_trained_registered_compared_and_deployed(package, dataset, trained, tmp_path):
-    own = pf.train("mypackage:Net", dataset, epochs=10, batch_size=64)
+    own = pf.train("mypackage:Net", dataset, epochs=10, batch_size=64, workers=1)
     assert own["uri"] == "models:/mypackage.Net/1"
     assert own["parameter_count"] == pytest.approx(30_000, rel=0.15)
     assert own["scores"]["test"]["rel_l2"]["mean"] < 0.01

@@ -1,10 +1,9 @@
-import threading
+import os
+import signal
 import time
-from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
 
-import psutil
 import pytest
 import ray
 import torch
@@ -16,7 +15,7 @@ from factory.storage import Location
 from surrogates.acceleration import quicker
 from surrogates.checkpoint import load_state, save_state
 from surrogates.optimisers import share_of_rate
-from surrogates.ray_train import CHECKPOINT, choose_workers, train_on_ray
+from surrogates.ray_train import choose_workers, train_on_ray
 from surrogates.recipe import Recipe
 from surrogates.samples import Samples, SampleSource
 from surrogates.soap import BETAS, EPSILON, STEPS_PER_BASIS, Soap
@@ -42,17 +41,33 @@ def on_cpus(dataset, recipe, workers, folder, model=SMALL, **options):
     return train_on_ray(model, recipe, dataset, scaling, Location.of(folder), **options)
 
 
-def test_two_workers_give_the_one_worker_result(dataset, tmp_path):
-    one, two = (on_cpus(dataset, RECIPE, workers, tmp_path / str(workers)) for workers in (1, 2))
-    assert two["history"][-1]["validation_loss"] < two["history"][0]["validation_loss"] / 3
+def test_two_workers_outlive_a_kill_and_give_the_one_worker_result(dataset, tmp_path, capsys):
+    killed = tmp_path / "killed"
+
+    class Mortal(SMALL.architecture):
+        epoch = 0
+
+        def train(self, mode=True):
+            self.epoch += mode
+            if self.epoch == 4 and torch.distributed.get_rank() == 1 and not killed.exists():
+                killed.touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            return super().train(mode)
+
+    epochs, mortal = [], replace(SMALL, architecture=Mortal)
+    options = {"checkpoint_seconds": 0, "watch": lambda epoch, entry: epochs.append(epoch)}
+    two = on_cpus(dataset, RECIPE, 2, tmp_path / "checkpoints", mortal, **options)
+    assert "A training worker failed" in capsys.readouterr().err
+    assert (epochs.count(1), epochs.count(2), epochs[-1]) == (1, 1, RECIPE.epochs)
+    one = finished(plain_loop(dataset))
     torch.testing.assert_close(two["weights"], one["weights"], rtol=0, atol=0)
-    assert two["history"][-1]["train_loss"] == pytest.approx(
-        one["history"][-1]["train_loss"], rel=1e-5
-    )
+    first, *_, last = two["history"]
+    assert last["validation_loss"] < first["validation_loss"] / 3
+    assert last["train_loss"] == pytest.approx(one["history"][-1]["train_loss"], rel=1e-5)
 
 
 def test_training_resumed_after_any_epoch_ends_with_the_same_weights(dataset, tmp_path):
-    recipe, files = replace(RECIPE, epochs=4, batch_size=16), []
+    recipe, files = replace(RECIPE, epochs=4, batch_size=16, subset=500), []
     unbroken = plain_loop(dataset, recipe)
     for _ in unbroken.epochs():
         files.append(Location.of(tmp_path / str(len(files))))
@@ -82,29 +97,6 @@ def test_soap_takes_the_steps_of_an_independent_implementation():
         peer.step()
     for one, other, first in zip(ours, theirs, start, strict=True):
         assert (one - other).norm() < 1e-4 * (other - first).norm()
-
-
-def test_killed_worker_is_replaced_and_goes_on_from_its_checkpoint(dataset, tmp_path):
-    recipe, killed = replace(RECIPE, batch_size=16), []
-
-    def kill_a_worker():
-        deadline = time.monotonic() + 300
-        while not (tmp_path / CHECKPOINT).exists() and time.monotonic() < deadline:
-            time.sleep(0.1)
-        time.sleep(1)
-        for child in psutil.Process().children(recursive=True):
-            with suppress(psutil.NoSuchProcess):  # others may end while we look
-                if "RayTrainWorker" in " ".join(child.cmdline()):
-                    child.kill()
-                    killed.append(child)
-                    return
-
-    threading.Thread(target=kill_a_worker, daemon=True).start()
-    state = on_cpus(dataset, recipe, 2, tmp_path, checkpoint_seconds=0)
-    assert killed
-    torch.testing.assert_close(
-        state["weights"], finished(plain_loop(dataset, recipe))["weights"], rtol=0, atol=0
-    )
 
 
 def test_seed_changes_the_result(dataset):

@@ -11,6 +11,7 @@ import psiforge as pf
 from factory.storage import Location
 from psiforge.summaries import SUMMARIES
 from surrogates import tracking
+from tests.machines import wait_until
 from tune.job import Job
 from tune.trials import Ledger
 
@@ -71,7 +72,7 @@ def test_trials_on_ray_train_are_stopped_and_give_their_cores_back(study_file):
     first, second = rows_of(result)
     assert (first["state"], second["state"]) == ("complete", "stopped")
     assert pf.load(result["winners"][0]["path"]).card["workers"] == 2
-    assert ray.available_resources()["CPU"] >= 1
+    wait_until(lambda: ray.available_resources().get("CPU", 0) >= 2, seconds=60)
     run = tracking.connect().get_run(result["run_id"])
     assert (run.info.status, run.data.params["samples"]) == ("FINISHED", "60000")
 
