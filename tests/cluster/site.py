@@ -9,11 +9,12 @@ from tests.machines import Machine, wait_until, wire
 HEAD, SERVICES, WORKERS = "10.0.0.1", "10.0.0.2", ("10.0.0.11", "10.0.0.12")
 BUCKET = "s3://psiforge"
 
-_WEED = (
-    f"weed server -dir=/srv/store -ip={SERVICES} -s3 -s3.config=/srv/s3.json -s3.port.iceberg=0 "
-    "-master.telemetry=false -master.electionTimeout=1s -master.volumeSizeLimitMB=1000 "
-    "-volume.max=50"
+# The S3 server stands apart from the store behind it, which after a kill may spin on every core.
+_STORE = (
+    f"weed server -dir=/srv/store -ip={SERVICES} -filer -master.telemetry=false "
+    "-master.electionTimeout=1s -master.volumeSizeLimitMB=1000 -volume.max=50"
 )
+_S3 = f"weed s3 -filer={SERVICES}:8888 -ip.bind={SERVICES} -config=/srv/s3.json -port.iceberg=0"
 _MLFLOW = (
     f"mlflow server --host={SERVICES} --port=5000 --workers=1 "
     "--backend-store-uri=sqlite:////srv/mlflow.db --artifacts-destination=/srv/artifacts"
@@ -54,6 +55,7 @@ class Site:
         identity = {"name": "user", "credentials": credentials, "actions": ["Admin"]}
         (self.user.disk / "s3.json").write_text(json.dumps({"identities": [identity]}))
         (self.user.disk / "store").mkdir()
+        self.user.start(_STORE)
         services = self.start_services()
         head = self._ray(self.head, "--head --num-cpus=0 --dashboard-host=0.0.0.0")
         head.wait_for("Ray runtime started")
@@ -63,11 +65,11 @@ class Site:
         wait_until(lambda: self.user.start(_BUCKET).process.wait() == 0)
 
     def start_services(self):
-        self.user.start(_WEED)
+        self.user.start(_S3)
         return self.user.start(_MLFLOW)
 
     def kill_services(self):
-        assert self.user.kill("weed server")
+        assert self.user.kill("weed s3")
         assert self.user.kill("mlflow")
 
     def join(self, worker):
