@@ -22,6 +22,7 @@ OK, UNRESOLVED, STALLED, DIVERGED, REVERSED, ROUNDED = range(6)
 _COLD_GOAL = 3e-4  # about the first grid's own error
 _ITERATION_SHARE = 0.5  # of a later grid's own error
 _MAX_STALLS = 4  # grids in a row; past these, finer ones only cost time
+_HOPELESS_CELLS, _HOPELESS_ERROR = 640, 0.1  # as they do after so large an error on so fine a grid
 _ALIASING = 0.2  # share of a correction to λ that remains as an error in the flux
 # On coarse grids, an extreme case can seem to have converged with this many times the error.
 _DISTRUST, _TRUSTED = 30.0, 1e-6  # and the estimate below which none did
@@ -91,6 +92,7 @@ def _refine(
         estimate = math.sqrt(
             discretisation**2 + (_ALIASING * (correction - 1)) ** 2 + outcome.error**2 + ROUNDING**2
         )
+        hopeless = grid.nx >= _HOPELESS_CELLS and _HOPELESS_ERROR < estimate < math.inf
         if extreme:
             estimate *= min(max(estimate / _TRUSTED, 1.0), _DISTRUST)
         report["error_estimate"], report["amplitude"] = estimate, 1 / current
@@ -104,7 +106,7 @@ def _refine(
             break
         report["status"] = UNRESOLVED if outcome.converged else STALLED
         stalls = 0 if outcome.converged else stalls + 1
-        if stalls == _MAX_STALLS:
+        if stalls == _MAX_STALLS or (stalls and hopeless):
             break
         gain = (finer.region.grid.nx / grid.nx) ** plan.order - 1
     return grid, extended

@@ -82,6 +82,15 @@ def test_failure_raises_alone_and_is_a_status_in_a_batch():
         batch[1]
 
 
+def test_finest_grid_is_spent_only_on_a_case_that_it_may_save():
+    narrow = {"n_p": 1, "n_f": 1, "m_f": 12}
+    hopeless = example(R0=1.465, a=0.537, kappa=1.733, delta=0.73, m_p=15, **narrow)
+    hard = example(R0=1.159, a=0.211, kappa=2.735, delta=-0.68, m_p=14, **narrow)
+    batch = pf.solve_many([hopeless, hard])
+    assert batch.status.tolist() == ["stalled", "ok"]
+    assert batch.reports["cells"].tolist() == [640, 1024]
+
+
 def test_tolerance_below_rounding_names_the_cause():
     with pytest.raises(pf.SolveError, match="float32"):
         pf.solve(example(), tolerance=1e-12)
