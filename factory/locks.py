@@ -28,8 +28,8 @@ def locked(output: Location, lock: Location) -> Iterator[None]:
 
 @contextmanager
 def locked_file(file: Location) -> Iterator[None]:
-    with locked(file, file.parent / f"{LOCK}-{file.name[-100:]}"):
-        file.parent.delete_partial_files(of=file.name)
+    with locked(file, file.parent / f"{LOCK}-{file.tag}"):
+        file.parent.delete_partial_files(file.tag)
         yield
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import posixpath
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -80,6 +81,11 @@ class Location:
         return posixpath.splitext(self.path)[1].lower()
 
     @property
+    def tag(self) -> str:
+        """Stands for this file in the names of its lock and drafts, which `*.parquet` must miss."""
+        return f"{zlib.crc32(os.fsencode(self.name)):08x}"
+
+    @property
     def is_local(self) -> bool:
         return isinstance(self.filesystem, fs.LocalFileSystem)
 
@@ -127,7 +133,7 @@ class Location:
         do, since pyarrow completes one that is interrupted.
         """
         self.check_lasting()
-        partial = self.parent / f"{PARTIAL}{uuid.uuid4().hex[:12]}-{self.name[-100:]}"
+        partial = self.parent / f"{PARTIAL}{self.tag}-{uuid.uuid4().hex[:12]}"
         try:
             if self.is_local:
                 self.filesystem.create_dir(self.parent.path)
@@ -157,8 +163,8 @@ class Location:
                 self.path
             )
 
-    def delete_partial_files(self, of: str = "") -> None:
-        """Clear what killed writers left in this folder, or only of the file with that name."""
+    def delete_partial_files(self, tag: str = "") -> None:
+        """Clear what killed writers left in this folder, or only of the file with that tag."""
         for name in self.names():
-            if name.startswith(PARTIAL) and of[-100:] in ("", name.split("-", 2)[-1]):
+            if name.startswith(PARTIAL + tag):
                 (self / name).delete()

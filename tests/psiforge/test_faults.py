@@ -64,14 +64,24 @@ def test_model_survives_a_broken_mlflow_and_is_registered_later(dataset, tmp_pat
 
 
 def test_second_writer_of_a_file_is_refused_and_a_dead_ones_remains_are_cleared(tmp_path):
-    out, others = tmp_path / "flux.npz", tmp_path / ".partial-0-other.npz"
-    for file in (others, tmp_path / ".partial-0-flux.npz"):
-        file.touch()
+    out, other = tmp_path / "flux.npz", tmp_path / "other.npz"
+    with Location.of(out).writing():
+        [remains] = tmp_path.iterdir()
+    out.rename(remains)
     with locked_file(Location.of(out)), pytest.raises(pf.InputError, match="Another command"):
         pf.solve_file(CASES, out)
-    pf.solve_file(CASES, out, SMALL_GRID)
-    assert set(tmp_path.iterdir()) == {out, others}
+    with Location.of(other).writing():
+        pf.solve_file(CASES, out, SMALL_GRID)
+    assert set(tmp_path.iterdir()) == {out, other}
     assert np.load(out)["ok"].all()
+
+
+@pytest.mark.parametrize("name", ["flux.parquet", "磁" * 82 + ".parquet"], ids=["short", "longest"])
+def test_file_that_is_being_written_is_not_found_by_its_suffix(tmp_path, name):
+    file = Location.of(tmp_path / name)
+    with locked_file(file), file.writing():
+        assert (len(list(tmp_path.iterdir())), list(tmp_path.glob("*.parquet"))) == (2, [])
+    assert list(tmp_path.iterdir()) == [tmp_path / name]
 
 
 def test_refused_input_leaves_a_folder_free_for_other_settings(tmp_path):
