@@ -12,6 +12,14 @@ from tests.helpers import command_json, python
 from tests.watched import Watched
 
 
+def assert_stops_cleanly(command):
+    command.watch(pause=0.1)
+    log = command.log.read_text()
+    assert (command.process.returncode, "Traceback" in log) == (130, False), log
+    assert log.endswith("Stopped. Run the same command to continue.\n")
+    assert not command.survivors()
+
+
 def test_generate_refuses_a_rival_and_continues_after_a_kill(tmp_path, capsys, monkeypatch):
     line = "generate iid --count 40000 --grid 17x17 --tolerance 1e-3 --out data"
     command = Watched(line, tmp_path)
@@ -63,11 +71,14 @@ def test_ctrl_c_leaves_no_process_and_says_how_to_continue(dataset, tmp_path, mo
     }
     command.watch(until=moments[moment], pause=0.1)
     os.killpg(command.process.pid, signal.SIGINT)  # as a terminal does
-    command.watch(pause=0.1)
-    log = command.log.read_text()
-    assert (command.process.returncode, "Traceback" in log) == (130, False), log
-    assert log.endswith("Stopped. Run the same command to continue.\n")
-    assert not command.survivors()
+    assert_stops_cleanly(command)
+
+
+def test_sigterm_stops_a_working_command_as_ctrl_c_does(tmp_path):
+    command = Watched("generate iid --count 500000 --grid 17x17 --out data", tmp_path)
+    command.watch(until=lambda: any(tmp_path.glob("data/*.parquet")), pause=0.1)
+    command.process.terminate()
+    assert_stops_cleanly(command)
 
 
 def test_ctrl_c_that_lands_in_a_destructor_is_not_lost():
