@@ -1,6 +1,7 @@
 """Jobs on three machines that share no disk, with a real S3 server and a real MLflow server."""
 
 import time
+from contextlib import suppress
 
 import pytest
 import safetensors.torch
@@ -142,6 +143,9 @@ def test_credentials_reach_no_log_manifest_or_tracking_store(site, trained_there
     assert result["path"] == f"{BUCKET}/report.html"
     site.user.run(f"psiforge evaluate {store}/absent --data {store}/data", status=2)
     site.user.run(f"psiforge evaluate wide {store}/data", status=2)
-    files = [file for each in site.machines for file in each.disk.rglob("*") if file.is_file()]
-    holders = {file.name for file in files if site.secret.encode() in file.read_bytes()}
+    holders = set()
+    for file in (file for each in site.machines for file in each.disk.rglob("*")):
+        with suppress(FileNotFoundError):  # the servers are still at work
+            if file.is_file() and site.secret.encode() in file.read_bytes():
+                holders.add(file.name)
     assert holders == {"s3.json"}
