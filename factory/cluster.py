@@ -7,12 +7,12 @@ import logging
 import os
 import secrets
 import shutil
-import signal
 import socket
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import psutil
@@ -21,6 +21,7 @@ from factory.errors import ServiceError
 from factory.privacy import embedded_ray_settings, environment
 from factory.ray_dashboard import published_dashboard
 from factory.servers import LOOPBACK
+from factory.signals import stop_postponed
 from factory.workspace import workspace
 
 _QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
@@ -39,23 +40,12 @@ def ray_cluster(dashboard: bool = False) -> Iterator[None]:
 
     with ExitStack() as stack:
         if not ray.is_initialized():
-            with keeping_handler(signal.SIGTERM):
+            with stop_postponed():  # an interrupted start ends in a crash
                 _connect(stack, dashboard)
         try:
             yield
         except ray.exceptions.RayError as error:
             raise ServiceError(f"Ray failed: {last_line(error)}") from error
-
-
-@contextmanager
-def keeping_handler(number: signal.Signals) -> Iterator[None]:
-    """Ray replaces handlers for good, by ones that exit in silence."""
-    handler = signal.getsignal(number)
-    try:
-        yield
-    finally:
-        if signal.getsignal(number) is not handler:
-            signal.signal(number, handler)
 
 
 def last_line(error: BaseException) -> str:
@@ -67,6 +57,9 @@ def last_line(error: BaseException) -> str:
 def _connect(stack: ExitStack, dashboard: bool) -> None:
     import ray
 
+    # Ray would answer SIGTERM with an abort or a silent exit, and drop our handler as it stops.
+    _switch(stack, ray._private.ray_constants, "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True)
+    _switch(stack, ray._private.utils, "set_sigterm_handler", lambda handler: None)
     address = os.environ.get("RAY_ADDRESS")
     try:
         if address:
@@ -77,6 +70,12 @@ def _connect(stack: ExitStack, dashboard: bool) -> None:
     except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         which = f"join the Ray cluster at RAY_ADDRESS = {address}" if address else "start Ray"
         raise ServiceError(f"Cannot {which}: {' '.join(str(error).split())}") from error
+
+
+def _switch(stack: ExitStack, module: ModuleType, name: str, value: object) -> None:
+    """A variable would come too late, since a user's program may have imported Ray long ago."""
+    stack.callback(setattr, module, name, getattr(module, name))
+    setattr(module, name, value)
 
 
 def _join(address: str) -> None:
@@ -92,7 +91,6 @@ def _join(address: str) -> None:
 
 def _start_embedded(stack: ExitStack, dashboard: bool) -> None:
     import ray
-    from ray._private import ray_constants
 
     # Not in the workspace or TMPDIR, since a socket's path must be short.
     parent = os.environ.get("RAY_TMPDIR", "/tmp")
@@ -101,9 +99,7 @@ def _start_embedded(stack: ExitStack, dashboard: bool) -> None:
     settings, users_home = embedded_ray_settings(scratch), {"HOME": str(Path.home())}
     stack.callback(_keep_logs, scratch / "session_latest", workspace() / "logs")
     stack.enter_context(environment(settings | {"RAY_AUTH_TOKEN": _TOKEN}))
-    # Ray read this switch when it was imported, which a user's program may have done long ago.
-    stack.callback(setattr, ray_constants, "ENABLE_RAY_CLUSTER", ray_constants.ENABLE_RAY_CLUSTER)
-    ray_constants.ENABLE_RAY_CLUSTER = False
+    _switch(stack, ray._private.ray_constants, "ENABLE_RAY_CLUSTER", False)
     stack.callback(_stop_embedded, scratch)
     port = stack.enter_context(published_dashboard(_TOKEN)) if dashboard else None
     ray.init(

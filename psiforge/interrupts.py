@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+from factory.signals import STOPPING
+
 _REPEAT_SECONDS = 0.05
 _CLEAN_UP_SECONDS = 5  # in which an impatient second Ctrl-C would leave processes behind
 
@@ -37,7 +38,7 @@ def interruptible() -> Iterator[None]:
             usual_hook(lost)
 
     usual_hook, sys.unraisablehook = sys.unraisablehook, repeat_if_lost
-    heeded = [s for s in _SIGNALS if signal.getsignal(s) != signal.SIG_IGN]  # as under nohup
+    heeded = [s for s in STOPPING if signal.getsignal(s) != signal.SIG_IGN]  # as under nohup
     before = {number: signal.signal(number, interrupt) for number in heeded}
     try:
         yield

@@ -17,11 +17,12 @@ from ray.train.v2.api.config import FailureConfig
 from ray.util.queue import Queue
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from factory.cluster import keeping_handler, last_line
+from factory.cluster import last_line
 from factory.dataset.reader import Dataset
 from factory.errors import InputError, ServiceError, TrainingError
 from factory.privacy import environment
 from factory.progress import announce
+from factory.signals import keeping_handler
 from factory.storage import Location
 from surrogates.checkpoint import load_state
 from surrogates.models import ARCHITECTURES, architecture_name

@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from factory.signals import stop_postponed
 from psiforge.cli import main
 from psiforge.interrupts import interruptible
 from tests.helpers import command_json, python
@@ -74,11 +75,43 @@ def test_ctrl_c_leaves_no_process_and_says_how_to_continue(dataset, tmp_path, mo
     assert_stops_cleanly(command)
 
 
-def test_sigterm_stops_a_working_command_as_ctrl_c_does(tmp_path):
+@pytest.mark.parametrize("moment", ["Ray starts", "solving"])
+def test_sigterm_stops_a_command_as_ctrl_c_does(tmp_path, moment):
     command = Watched("generate iid --count 500000 --grid 17x17 --out data", tmp_path)
-    command.watch(until=lambda: any(tmp_path.glob("data/*.parquet")), pause=0.1)
+    moments = {
+        "Ray starts": lambda: command.has("gcs_server"),
+        "solving": lambda: any(tmp_path.glob("data/*.parquet")),
+    }
+    command.watch(until=moments[moment], pause=0.1)
     command.process.terminate()
     assert_stops_cleanly(command)
+
+
+def test_programs_own_sigterm_handler_outlasts_ray(tmp_path):
+    code = """
+import signal
+from factory.cluster import ray_cluster
+
+signal.signal(signal.SIGTERM, lambda *_: print("mine"))
+with ray_cluster():
+    signal.raise_signal(signal.SIGTERM)
+signal.raise_signal(signal.SIGTERM)
+"""
+    assert python("-c", code, cwd=tmp_path, timeout=120).split() == ["mine", "mine"]
+
+
+@pytest.mark.parametrize("signals", [1, 3])
+def test_first_stop_waits_for_the_block_and_a_second_does_not(signals):
+    def start():
+        with stop_postponed():
+            for step in range(signals):
+                signal.raise_signal(signal.SIGTERM)
+                done.append(step)
+
+    done = []
+    with pytest.raises(KeyboardInterrupt), interruptible():
+        start()
+    assert done == [0]
 
 
 def test_ctrl_c_that_lands_in_a_destructor_is_not_lost():

@@ -1,0 +1,45 @@
+"""Signal handlers around the calls into Ray that would spoil them."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+STOPPING = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+
+
+@contextmanager
+def keeping_handler(number: signal.Signals) -> Iterator[None]:
+    """Ray replaces handlers for good, by ones that exit in silence."""
+    handler = signal.getsignal(number)
+    try:
+        yield
+    finally:
+        if signal.getsignal(number) is not handler:
+            signal.signal(number, handler)
+
+
+@contextmanager
+def stop_postponed() -> Iterator[None]:
+    """A signal to stop waits for the block's end. A second does not, in case the block hangs."""
+    can_set = threading.current_thread() is threading.main_thread()
+    handled = [each for each in STOPPING if can_set and callable(signal.getsignal(each))]
+    waiting: list[int] = []
+
+    def postpone(number: int, _: object) -> None:
+        waiting.append(number)
+        restore()
+
+    def restore() -> None:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+    before = {number: signal.getsignal(number) for number in handled}
+    try:
+        for number in handled:
+            signal.signal(number, postpone)
+        yield
+    finally:
+        restore()
+        for arrived in waiting:
+            signal.raise_signal(arrived)
