@@ -122,7 +122,10 @@ def contains(outline: Doubles, symmetric: bool, x: Doubles, y: Doubles) -> Flags
                 continue
             for arc in range(block * _BLOCK, min((block + 1) * _BLOCK, len(heights) - 1)):
                 if (heights[arc] <= level) != (heights[arc + 1] <= level):
-                    position = arc_at(outline[0], arc, parameter_at(outline[1], arc, level))[0]
+                    # Only a point beside the arc needs the very place of the crossing.
+                    position, end = outline[0, 3 * arc], outline[0, 3 * arc + 3]
+                    if abs(x[n] - position) <= abs(end - position) + ON_CURVE:
+                        position = arc_at(outline[0], arc, parameter_at(outline[1], arc, level))[0]
                     left += position < x[n] - ON_CURVE
                     right += position > x[n] + ON_CURVE
         inside[n] = left & right & 1

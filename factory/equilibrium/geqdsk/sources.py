@@ -86,6 +86,8 @@ def _readings(
 def _projections(flux_map: FluxMap, count: int) -> tuple[Doubles, Doubles, Doubles]:
     """The map's current density on a few smooth functions, which average its rounding out, and the
     matrices that give the same from tables of p′ and FF′. All are relative to its size."""
+    from scipy.interpolate import BSpline  # slow to import
+
     R, Z = flux_map.box.lines(flux_map.grid.nx + 1, flux_map.grid.ny + 1)
     R, Z = np.meshgrid(R[:: len(R) // 80 + 1], Z[:: len(Z) // 80 + 1])
     within = flux_map.contains(R, Z)
@@ -101,5 +103,5 @@ def _projections(flux_map: FluxMap, count: int) -> tuple[Doubles, Doubles, Doubl
     powers = np.vander(levels, 4)
     modes = np.linalg.qr(np.c_[powers, powers[:, 1:] * (R - R.mean())[:, None]])[0].T
     modes /= np.linalg.norm(modes @ J)
-    hats = np.maximum(1 - abs(levels[:, None] * (count - 1) - np.arange(count)), 0)
+    hats = BSpline.design_matrix(levels, np.r_[0, np.linspace(0, 1, count), 1], 1)
     return modes @ J, modes * R @ hats, modes / (MU0 * R) @ hats
