@@ -154,7 +154,7 @@ class FluxFunctions:
             "dV_dpsi": -surfaces.volume_slope / self._psi_axis,
             "inverse_R": surfaces.mean(surfaces.inverse_R),
             "inverse_R2": surfaces.mean_inverse_R2,
-            "grad_psi2": surfaces.mean(surfaces.gradient**2),
+            "grad_psi2": surfaces.mean_gradient2,
         }
         table = _Table(psi_norm=psi_norm, psi=self._psi_axis * (1 - psi_norm))
         table |= {"pressure": self.pressure(psi_norm), "pprime": pprime, "ffprime": ffprime}
@@ -169,15 +169,15 @@ class FluxFunctions:
         return table
 
     def _with_field(self) -> dict[str, Doubles]:
-        surfaces, F = self.surfaces, self.F(LEVELS)
+        surfaces, B2 = self.surfaces, self.surfaces.field_squared(self.F(LEVELS))
         rho = self.rho_tor(np.maximum(LEVELS, 1e-8))  # where the innermost surface lies
         rho_slope = self._flux_slope / (2 * rho * self._toroidal_flux(1.0))
-        gradient = surfaces.gradient * abs(rho_slope / self._psi_axis)[:, None]
+        per_psi, poloidal = abs(rho_slope / self._psi_axis), surfaces.gradient * surfaces.inverse_R
         return {
             "dV_drho": surfaces.volume_slope / rho_slope * (T > 0),
-            "grad_rho": surfaces.mean(gradient),
-            "grad_rho2": surfaces.mean(gradient**2),
-            "grad_rho2_over_R2": surfaces.mean((gradient * surfaces.inverse_R) ** 2),
-            "B2": surfaces.mean(surfaces.field_squared(F)),
-            "trapped_fraction": surfaces.trapped_fraction(F) ** 2,  # smooth at the axis, if squared
+            "grad_rho": per_psi * surfaces.mean(surfaces.gradient),
+            "grad_rho2": per_psi**2 * surfaces.mean_gradient2,
+            "grad_rho2_over_R2": per_psi**2 * surfaces.mean(poloidal**2),
+            "B2": surfaces.mean(B2),
+            "trapped_fraction": surfaces.trapped_fraction(B2) ** 2,  # so it is smooth at the axis
         }

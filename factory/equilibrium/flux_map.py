@@ -57,7 +57,9 @@ class Field:
         (x, y), (_, _, w, h) = self.box.coordinates(*axis), self.box
         roots = np.sqrt(psi_norm)
         found = trace_rays(self.grid, self.values, float(x), float(y), dR / w, dZ / h, roots)
-        return found * np.array([1, self.unit / w, self.unit / h])[:, None, None]
+        found[1] *= self.unit / w
+        found[2] *= self.unit / h
+        return found
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ OUTERMOST = -3  # ψ̂ = 0.9976: the last that has averages of its own, inside a
 
 _RAYS, _CORNERED_RAYS = 128, 192
 _NEAR_X_POINT = 0.1  # B_p at the edge, over its usual size there
-_PITCH_NODES, _PITCH_WEIGHTS = np.polynomial.legendre.leggauss(20)  # for the trapped fraction
+_PITCH_NODES, _PITCH_WEIGHTS = np.polynomial.legendre.leggauss(12)  # for the trapped fraction
 
 
 def place_of(psi_norm: Doubles) -> Doubles:
@@ -64,13 +64,13 @@ class Surfaces:
         self.R, self.Z = R_axis + s * dR, Z_axis + s * dZ
         _, _, w, h = self._boundary.box
         sector = (dR * dR * h / w + dZ * dZ * w / h) * angles[1]  # dA = sector · s ds
-        self.area = s * s @ sector / 2
-        self.volume = 2 * np.pi * (s * s * (R_axis / 2 + s * dR / 3)) @ sector
+        self.area = (square := s * s) @ sector / 2
+        self.volume = 2 * np.pi * (R_axis * self.area + square * s @ (dR * sector / 3))
         steepness = np.maximum(abs((psi_R * dR + psi_Z * dZ) / flux_map.axis[0]), 1e-9)
-        self._shells = 2 * np.pi * self.R * s * sector / steepness  # dV/dψ̂ of each sector
+        self._shells = self.R * s * (2 * np.pi * sector) / steepness  # dV/dψ̂ of each sector
         self._radii, self.gradient = self.R.copy(), np.sqrt(psi_R**2 + psi_Z**2)
         # Ampère's law, with the sign of Ip.
-        self.current = (self._shells * (self.gradient / self.R) ** 2).sum(1)
+        self.current = np.vecdot(self._shells, (self.gradient / self.R) ** 2)
         self.current /= 2 * np.pi * MU0 * flux_map.axis[0]
         if cornered or steepness[-1].min() < _NEAR_X_POINT * np.median(steepness[-1]):
             # V′ and q are infinite on a separatrix, and B_p is not.
@@ -92,12 +92,16 @@ class Surfaces:
     def mean_inverse_R2(self) -> Doubles:
         return self.mean(self.inverse_R**2)
 
+    @cached_property
+    def mean_gradient2(self) -> Doubles:
+        return self.mean(self.gradient**2)
+
     def field_squared(self, F: Doubles) -> Doubles:
         return (F[:, None] ** 2 + self.gradient**2) * self.inverse_R**2
 
-    def trapped_fraction(self, F: Doubles) -> Doubles:
+    def trapped_fraction(self, B2: Doubles) -> Doubles:
         """1 - ¾ ⟨B²⟩ ∫ λ dλ / ⟨√(1 - λ B)⟩, with λ Bmax = 1 - v⁴ to smooth the upper end."""
-        B = np.sqrt(self.field_squared(F))
+        B = np.sqrt(B2)
         B /= np.maximum(_extreme(B, B)[0], B.max(1))[:, None]
         v = (_PITCH_NODES + 1) / 2
         # 1 - λ B is a sum of two terms that are never negative, so float32 keeps its digits.
@@ -129,7 +133,8 @@ class Surfaces:
 def _extreme(values: Doubles, beside: Doubles) -> tuple[Doubles, Doubles]:
     """Each row's maximum between its rays, and another quantity at that place."""
     rows, columns = np.arange(len(values)), values.argmax(1) + np.array([[-1], [0], [1]])
-    triples = np.array([each[rows, columns % values.shape[1]] for each in (values, beside)])
+    places = rows * values.shape[1] + columns % values.shape[1]
+    triples = np.array([values.take(places), beside.take(places)])
     before, at, after = triples.swapaxes(0, 1)
     slope, bend = (after - before) / 2, after + before - 2 * at
     offset = -slope[0] / np.minimum(bend[0], -1e-300)
