@@ -109,6 +109,7 @@ def _real_files(files: list[Path], folder: Path) -> None:
     for file in files:
         eq = pf.solve(case := pf.read_geqdsk(file).case)
         eq.write_geqdsk(out := folder / "out.geqdsk")
+        model.predict(case)  # or its compilation would pass for a slow call
         calls: dict[str, Call] = {
             "solve": partial(pf.solve, case),
             "any-shape, flux": partial(model.flux, case),
