@@ -1,26 +1,19 @@
 """The decorators that compile our numba kernels."""
 
-import hashlib
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
 
+from factory.imports import source_digest
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No reassociation: float32 residuals are accurate only if differences are taken as written.
 _ARITHMETIC = {"contract", "arcp", "nsz"}
-_PACKAGE = Path(__file__).parent
-_SOURCES = [
-    Path(__file__),
-    _PACKAGE / "equilibrium" / "profiles.py",
-    *sorted(_PACKAGE.glob("mesh/*.py")),
-    *sorted(_PACKAGE.glob("solver/*.py")),
-]
-_SOURCE_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
+_DIGEST_MARK = "_from_sources_"
 
 
 class _CompileNotice(event.Listener):
@@ -29,7 +22,7 @@ class _CompileNotice(event.Listener):
     _said = False
 
     def on_start(self, event: event.Event) -> None:
-        if not self._said and event.data["dispatcher"].__qualname__.endswith(_SOURCE_DIGEST):
+        if not self._said and _DIGEST_MARK in event.data["dispatcher"].__qualname__:
             print("psiforge: compiling for this machine, once: up to 30 s.", file=sys.stderr)
             self._said = True
 
@@ -68,8 +61,9 @@ def allocating_kernel(function: Function) -> Function:
 
 def entry_point(function: Function) -> Function:
     """A kernel that Python calls. It releases the GIL, and its machine code is cached on disk."""
-    # numba misses edits to callees in other files, so the cache's name carries all their sources.
-    function.__qualname__ += f"_{_SOURCE_DIGEST}"
+    # numba misses edits to callees and constants in other files, so the cache's name carries them.
+    digest = source_digest(function.__module__, function.__code__.co_filename)
+    function.__qualname__ += _DIGEST_MARK + digest
     try:
         return _compile(function, cache=True, nogil=True, _nrt=True)
     except RuntimeError:  # neither the package's folder nor the user's cache can be written
