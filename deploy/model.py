@@ -1,7 +1,8 @@
 """A trained model, as users call it."""
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import cached_property
 from math import copysign
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from deploy.batch import PredictedBatch
 from deploy.files import ARTIFACTS, GRAPH, ModelFiles
+from deploy.guarded import GuardedEquilibrium
 from deploy.runtimes.onnx import OnnxRuntime
 from deploy.runtimes.runtime import Runtime
 from factory.arrays import Doubles, Flags, Floats
@@ -21,7 +23,6 @@ from factory.equilibrium.equilibrium import Equilibrium
 from factory.equilibrium.limits import DEFAULTS, EXAMPLE, PARAMETERS
 from factory.equilibrium.profiles import TransportProfiles
 from factory.equilibrium.table import Table
-from factory.equilibrium.transport import settle
 from factory.errors import InputError
 from factory.mesh.fitting import clip
 from factory.solver.guard import estimate_error, estimate_errors
@@ -75,12 +76,21 @@ class Model:
                 f"predict takes a Case, not a {type(case).__name__}. For many, call predict_many."
             )
         if isinstance(case.profiles, TransportProfiles):
-            return settle(case, partial(self.predict, tolerance=tolerance), DEFAULT_TOLERANCE)
+            solved = solve(case, self.grid, min(tolerance or 1, DEFAULT_TOLERANCE))
+            assert solved.settled_case
+            eq = self.predict(solved.settled_case, tolerance)
+            if eq.source == "solver":
+                return solved
+            scale, settled = solved.profile_scale, solved.settled_case
+            return replace(eq, case=case, profile_scale=scale, settled_case=settled)
         psi, estimates = self._estimated([case], tolerance)
         estimate = float(estimates[0])
-        if tolerance is None or estimate <= tolerance:
+        if tolerance is None:
             return Equilibrium(case, psi[0], estimate, "surrogate")
-        return solve(case, self.grid, min(tolerance, DEFAULT_TOLERANCE))
+        finer = min(tolerance, DEFAULT_TOLERANCE)
+        if estimate <= tolerance:
+            return GuardedEquilibrium(case, psi[0], estimate, "surrogate", solver_tolerance=finer)
+        return solve(case, self.grid, finer)
 
     def predict_many(self, cases: Any, tolerance: float | None = PREDICT_TOLERANCE) -> Batch:
         """As `predict`, for whatever solve_many takes."""
