@@ -55,13 +55,23 @@ def reference():
     return runpy.run_path(str(path))["Solution"]
 
 
+def _files_matching(pattern):
+    folder = Path(os.environ.get("PSIFORGE_GEQDSK", ROOT.parent / "shared" / "geqdsk"))
+    if not (files := {file.stem: file for file in sorted(folder.glob(pattern))}):
+        pytest.skip(f"no real G-EQDSK files {pattern}: set PSIFORGE_GEQDSK to their folder")
+    return files
+
+
 @pytest.fixture(scope="session")
 def real_files():
     """G-EQDSK files of real machines by their names. They are not part of this project."""
-    folder = Path(os.environ.get("PSIFORGE_GEQDSK", ROOT.parent / "shared" / "geqdsk"))
-    if not (files := {file.stem: file for file in sorted(folder.glob("*.geqdsk"))}):
-        pytest.skip("no real G-EQDSK files: set PSIFORGE_GEQDSK to their folder")
-    return files
+    return _files_matching("*.geqdsk")
+
+
+@pytest.fixture(scope="session")
+def harder_files():
+    """More of them, with fills, rough maps or other nodes."""
+    return _files_matching("harder/*.geqdsk")
 
 
 @pytest.fixture(scope="module")
