@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,6 +12,7 @@ from factory.storage import Location
 
 _MOST_BYTES, _LONGEST_LINE = 20_000_000, 100_000
 _DECODING: dict[str, Any] = {"encoding": "utf-8-sig", "errors": "replace"}  # what we read is ASCII
+_WIDE_CHARACTERS = re.compile(r"([^\0]\0{1,3}){8}")  # UTF-16 or UTF-32, taken for UTF-8
 
 
 @contextmanager
@@ -24,9 +26,13 @@ def naming(file: Location, name: str | None = None) -> Iterator[None]:
         raise InputError(f"{name or file}: {error}") from None
 
 
-def read_text(file: Location, most_bytes: int = _MOST_BYTES) -> str:
+def read_text(file: Location, most_bytes: int = _MOST_BYTES, padded: bool = False) -> str:
+    """In a `padded` file, NUL bytes count as blanks: C and Fortran leave them in unused room."""
     _check_size(file, most_bytes)
-    return _checked(file.read_bytes().decode(**_DECODING))
+    text = file.read_bytes().decode(**_DECODING)
+    if padded and "\0" in text and not _WIDE_CHARACTERS.search(text[:200]):
+        text = text.replace("\0", " ")
+    return _checked(text)
 
 
 def read_lines(file: Location, most_bytes: int) -> Iterator[str]:

@@ -103,6 +103,9 @@ TEXTS = {
     "no gaps": lambda text: text[:61] + re.sub(r" (\d\.\d+)", r"\g<1>0", text[61:]),
     "namelist": lambda text: text + "&OUT1\n ISHOT = 1, NAME = 'é'\n/\n",
     "short limiter": lambda text: text[:-40],
+    "NUL bytes after": lambda text: text + "\0" * 999,
+    "NUL bytes for the limiter": lambda text: text[:-160] + "\0" * 160,
+    "NUL bytes in the title": lambda text: text[:8] + "\0" * 40 + text[48:],
     "mark and blank line": lambda text: "\ufeff\n" + text,
 }
 
@@ -121,7 +124,6 @@ FAULTS = {
     "another's boundary": ({"boundary": lambda points: points + 0.2}, "were ignored"),
     "header's edge": ({"levels": lambda levels: [levels[0], 5.0]}, "points' level was used"),
     "no q": ({"qpsi": lambda q: 0 * q}, None),
-    "blank outside": ({"psirz": lambda psi: np.minimum(psi, 0)}, None),
     "per Wb": ({"pprime": lambda p: p / (2 * np.pi)}, "p′ is 2π too small"),
     "sign of FF′": ({"ffprim": np.negative}, "FF′ has the wrong sign"),
     "FF′ doubled": ({"ffprim": lambda f: 2 * f}, "taken from F"),
@@ -171,6 +173,8 @@ def test_truncated_file_names_the_section(lines, section, text, read):
         (lambda text: text[:9000] + "*" * 16 + text[9016:], "psirz holds '"),
         (lambda text: "R0,a\n1,2", "not a G-EQDSK file"),
         (lambda text: "1" * 60 + "x" + text[60:], "not a G-EQDSK file"),
+        (lambda text: text[:9000] + "\0" * 9000, "ends in its flux map"),
+        (lambda text: "\0".join(text), "Save it as UTF-8"),
         (lambda text: "", "not a G-EQDSK file"),
     ],
 )

@@ -1,14 +1,18 @@
 """Finding the plasma in a file's flux map: its axis, its edge, and its X-points.
 
-The file's boundary points and header only say where to look. The boundary is traced anew on the
-map, since a coarse polygon is the largest error in solving a file again.
+The header only says where to look. Unless the file's boundary points are fine, the boundary is
+traced anew on the map, since a coarse polygon is the largest error in solving a file again.
 """
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from factory.arrays import Doubles
-from factory.equilibrium.boundary import Box, turns_between
+from factory.arrays import Doubles, Flags
+from factory.equilibrium.boundary import Box, corners_among, turns_between
 from factory.equilibrium.flux_map import Field, FluxMap, Point
+from factory.equilibrium.geqdsk.axis import find_axis, is_saddle
+from factory.equilibrium.geqdsk.fill import bridged, find_fill
+from factory.equilibrium.geqdsk.noise import denoised
 from factory.equilibrium.geqdsk.sections import Sections
 from factory.equilibrium.point_boundary import PointBoundary
 from factory.errors import InputError
@@ -20,47 +24,93 @@ _RAYS, _REFINEMENTS, _SHARPEST_TURN = 192, 3, np.radians(7)
 _SAME_LEVEL = 2e-3  # in ψ̂: an edge and boundary points that differ by more get a note
 _ON_SEPARATRIX = 1e-4  # in ψ̂: an X-point no further out than this is a corner
 _OFF_CONTOUR = 0.03  # in ψ̂: what misses the edge by more than this is no guide to it
+_NEAR_CONTOUR, _NEAR_FILL = 0.015, 0.1  # of a cell; beside a fill the map is less sure
+_NEIGHBOURS = np.array([[1, 0], [-1, 0], [0, 1], [0, -1]])
+_FEWEST_POINTS = 16  # on a boundary that is taken as it stands
+_FEW, _HIDDEN = 0.07, 0.2  # shares of those: that may turn sharply, and that lie beside a fill
 _EDGE = np.ones(1)
 
 
-def find_plasma(file: Sections, notes: list[str]) -> tuple[FluxMap, float]:
-    """The map in the file's unit and positive inside, and the sign that this took. Adds notes."""
-    psi = file.psirz
-    blank = ~np.isfinite(psi) | (psi == psi[0, 0])
-    if blank.mean() > 0.05:
-        return _with_blank_outside(file, blank)
-    if not np.isfinite(psi).all():
-        raise InputError("its flux map, psirz, holds values that are not finite. Write it again.")
-    offset = float(np.median(psi))  # a large one would cost float32 its digits
-    raw, points = _field(file.box, psi - offset), file.boundary[:, file.boundary[0] > 0]
-    axis = _axis(file, raw, points)
+def find_plasma(file: Sections, notes: list[str]) -> tuple[FluxMap, Doubles, float]:
+    """The map in the file's unit and positive inside, its values at the file's nodes, and the sign
+    that this took. Adds notes."""
+    fill = find_fill(file.psirz, abs(file.levels[0] - file.levels[1]))
+    if fill.all():
+        raise InputError("its flux map, psirz, is blank. Write it again.")
+    psi = bridged(file.psirz, fill)
+    offset = float(np.median(psi[~fill]))  # a large one would cost float32 its digits
+    raw = _field(file.box, np.nan_to_num(psi - offset))
+    points = file.boundary[:, file.boundary[0] > 0]
+    axis = find_axis(file, psi, raw, points)
     on_axis, on_points = (raw.derivatives(*where)[0] + offset for where in (axis, points))
-    edge = _edge(np.array(file.levels), float(on_axis), on_points, notes)
-    sign = np.sign(on_axis - edge)
-    field = _field(file.box, sign * (psi - edge))
+    astray = abs(complex(*axis) - complex(*file.axis)) > file.box.half_width / 4
+    edge = _edge(np.array(file.levels), float(on_axis), on_points, astray, notes)
+    sign, depth = float(np.sign(on_axis - edge)), float(abs(on_axis - edge))
+    psi = np.nan_to_num(sign * (psi - edge), nan=-depth)
+    i, j = np.rint(_nodes_at(file, *axis)).astype(int)
+    field = _field(file.box, psi := denoised(psi, (i, j)))
+    axis = field.stationary_point(axis) or axis
     corners = _x_points(field, axis)
-    if corners:  # the innermost closes the plasma off
+    diverted = any(_has_legs(field, axis, corner) for corner in corners)
+    boundary = _stated_boundary(file, field, points, diverted, fill)
+    if corners and not boundary:  # the innermost closes the plasma off
         flux = field.derivatives(*np.transpose(corners))[0]
-        depth = field.derivatives(*axis)[0]
         corners = [corners[n] for n in np.flatnonzero(flux > flux.max() - _ON_SEPARATRIX * depth)]
-        field = _field(file.box, sign * (psi - edge) - flux.max())
-    boundary = PointBoundary(*_contour(field, axis, corners))
+        field = _field(file.box, psi := psi - flux.max())
+    boundary = boundary or PointBoundary(*_contour(field, axis, corners))
     peak = Peak(float(field.derivatives(*axis)[0]), *map(float, file.box.coordinates(*axis)))
-    return FluxMap(**vars(field), boundary=boundary, peak=peak), float(sign)
+    return FluxMap(**vars(field), boundary=boundary, peak=peak), psi, sign
 
 
-def _with_blank_outside(file: Sections, blank: np.ndarray) -> tuple[FluxMap, float]:
-    """Some fixed-boundary codes write one value, or none, beyond the boundary."""
-    if blank.all() or file.boundary.shape[1] < 3:
-        raise InputError(
-            "its flux map is blank, or is so outside a boundary that it does not give."
-        )
-    edge = file.psirz[0, 0] if np.isfinite(file.psirz[0, 0]) else file.levels[1]
-    psi = np.where(blank, 0, file.psirz - edge)
-    sign, boundary = float(np.sign(psi.sum())), PointBoundary(*file.boundary)
-    if np.abs(file.box.coordinates(*boundary.points())).max() > 1 + 1e-3:
-        raise InputError("its boundary reaches outside its grid.")
-    return FluxMap.through(boundary, (sign * psi).astype(np.float32), 1.0, file.box), sign
+def _nodes_at(file: Sections, R: ArrayLike, Z: ArrayLike) -> Doubles:
+    """Places as fractional indices into the map."""
+    places = zip(file.box.coordinates(R, Z), file.psirz.shape, strict=True)
+    return np.array([(place + 1) * (count - 1) / 2 for place, count in places])
+
+
+def _stated_boundary(
+    file: Sections, field: Field, points: Doubles, diverted: bool, fill: Flags
+) -> PointBoundary | None:
+    """The file's own points, where they lie on the map's edge and tell more of it than the map.
+
+    They do where a fill hides the edge. So do fine ones, unless the map has a separatrix: a
+    fixed-boundary code's grid rounds its corners off.
+    """
+    path = points[0] + 1j * points[1]
+    path = path[abs(path - np.roll(path, 1)) > 1e-7 * file.box.half_width]
+    nodes, last = _nodes_at(file, path.real, path.imag), np.array(fill.shape)[:, None] - 1
+    if len(path) < _FEWEST_POINTS or (abs(nodes - last / 2) > last / 2 + 0.1).any():
+        return None
+    cell = 2 * np.array(file.box[2:])[:, None] / last
+    around = np.clip(np.rint(nodes).astype(int) + _NEIGHBOURS[..., None], 0, last)
+    hidden = fill[around[:, 0], around[:, 1]].any(0).mean() > _HIDDEN
+    if not hidden and (diverted or not _is_fine(path)):
+        return None
+    try:
+        boundary = PointBoundary(path.real, path.imag)
+    except InputError:
+        return None
+    psi, *slopes = field.derivatives(*boundary.points())[:3]
+    misses = abs(psi) / np.hypot(*slopes * cell)
+    if hidden:  # few points may lie on the contour, and their spline yet miss a corner
+        return boundary if np.median(misses) < _NEAR_FILL and misses.max() < 1 else None
+    return boundary if np.median(misses) < _NEAR_CONTOUR else None
+
+
+def _is_fine(path: np.ndarray) -> bool:
+    """Whether few of its points turn sharply, and no corner is only a bend with too few of them."""
+    edges = np.roll(path, -1) - path
+    turns, corners = turns_between(edges), corners_among(edges)
+    beside = turns[(corners[:, None] + [-1, 1]) % len(path)]
+    return bool(np.mean(turns > _SHARPEST_TURN) < _FEW and (beside < 3 * _SHARPEST_TURN).all())
+
+
+def _has_legs(field: Field, axis: Point, x_point: Point) -> bool:
+    """Whether ψ rises again behind it, so that it is no ripple of the interpolant."""
+    tip = complex(*x_point)
+    arc = tip + (tip - complex(*axis)) / 10 * np.exp(1j * np.linspace(-0.8, 0.8, 9))
+    behind = field.derivatives(arc.real, arc.imag)[0].max()
+    return bool(behind > _SAME_LEVEL / 2 * field.derivatives(*axis)[0])
 
 
 def _field(box: Box, psi: Doubles) -> Field:
@@ -73,19 +123,11 @@ def _field(box: Box, psi: Doubles) -> Field:
     return Field(box, *lay_out(np.ascontiguousarray(psi, np.float32)), 1.0)
 
 
-def _axis(file: Sections, raw: Field, points: Doubles) -> Point:
-    R, Z = points
-    starts = [file.axis, *([(np.mean([R.min(), R.max()]), Z.mean())] if len(R) else [])]
-    for start in starts:
-        if (point := raw.stationary_point(start)) and not _is_saddle(raw, point):
-            return point
-    raise InputError(
-        "its flux map has no magnetic axis near R = {:g} m, Z = {:g} m.".format(*file.axis)
-    )
-
-
-def _edge(stated: Doubles, on_axis: float, on_points: Doubles, notes: list[str]) -> float:
-    """ψ there. The header's values may be swapped or negated, or right in only one copy."""
+def _edge(
+    stated: Doubles, on_axis: float, on_points: Doubles, astray: bool, notes: list[str]
+) -> float:
+    """ψ there. The header's values may be swapped or negated, or right in only one copy. If its
+    axis is `astray`, its ψ for the axis says nothing."""
     level = float(np.median(on_points)) if len(on_points) >= 3 else np.nan
     depth = abs(on_axis - level)
     if depth > 0 and np.quantile(abs(on_points - level), 0.8) < _OFF_CONTOUR * depth:
@@ -107,15 +149,12 @@ def _edge(stated: Doubles, on_axis: float, on_points: Doubles, notes: list[str])
                     "The file's boundary points are no contour of its map, and were ignored."
                 )
             return float(second)
+    if astray and not len(on_points) and stated[1] != on_axis:
+        return float(stated[1])
     raise InputError(
         "neither its boundary points nor its header's ψ fit its flux map. Check that the map is "
         "not transposed."
     )
-
-
-def _is_saddle(field: Field, point: Point) -> bool:
-    _, _, _, RR, RZ, ZZ = field.derivatives(*point)
-    return bool(RR * ZZ <= RZ * RZ)
 
 
 def _on_rays(field: Field, axis: Point, angles: Doubles) -> tuple[np.ndarray, Doubles]:
@@ -135,7 +174,7 @@ def _x_points(field: Field, axis: Point) -> list[Point]:
     dips = (slope <= np.roll(slope, 1)) & (slope < np.roll(slope, -1)) & (slope < slope.max() / 3)
     for start in points[dips]:
         point = field.stationary_point((start.real, start.imag))
-        if point and _is_saddle(field, point) and abs(complex(*point) - start) < size / 8:
+        if point and is_saddle(field, point) and abs(complex(*point) - start) < size / 8:
             is_new = all(abs(complex(*point) - complex(*other)) > size / 100 for other in found)
             if is_new and -_ON_SEPARATRIX < field.derivatives(*point)[0] / depth < _OFF_CONTOUR:
                 found.append(point)

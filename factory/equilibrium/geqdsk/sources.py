@@ -1,4 +1,4 @@
-"""The p′ and FF′ that a file's own flux map confirms."""
+"""The p′ and FF′ that a file's own flux map confirms, and the ψ̂ at which they lie."""
 
 import math
 from typing import NamedTuple
@@ -9,13 +9,19 @@ from factory.arrays import Doubles
 from factory.equilibrium.flux_map import FluxMap
 from factory.equilibrium.geqdsk.sections import Sections
 from factory.equilibrium.limits import MU0
-from factory.equilibrium.profiles import ContradictedProfiles, Profiles, TabulatedProfiles
 from factory.errors import InputError
 
 _CONFIRMED = 0.03  # relative misfit of the current density
 _PREFERENCE = 2e-3  # in that misfit, for each way in which a reading departs from the file
+_CLEARLY_BETTER = 2  # a departure must also divide the misfit by this
+_USUAL_STEP = 0.3  # of what steps of 1/n would change: p then bears the usual nodes out
+_BEYOND_DOUBT = 10  # other nodes must then divide the misfit by this
+_RESOLUTION = 1e-4  # in that misfit: less than this does not tell one set of nodes from another
+_ROUNDING = 2e-4  # of p or F² / 2, if written with five digits
 _CORE = 0.85  # in ψ̂; further out, differences of ψ reach past the boundary
 _FEWEST_POINTS = 7  # in that core: one for each of the smooth functions below
+_RADIAL = 4  # of those functions, the first so many depend on ψ̂ alone
+_MOST_LINES = 50  # across the plasma; of a finer grid, only some are used
 _SLIPS = {
     1: "",
     -1: "has the wrong sign",
@@ -24,6 +30,16 @@ _SLIPS = {
     0.5 / math.pi: "is 2π too large",
     -0.5 / math.pi: "has the wrong sign and is 2π too large",
 }
+# Node i of n lies at ψ̂ = (i + first) / (n - spare). FreeGS writes the second, and Fiesta the third.
+_LAYOUTS = {"i/(n − 1)": (0, 1), "i/n": (0, 0), "(i + ½)/n": (0.5, 0)}
+
+
+class Sources(NamedTuple):
+    pprime: Doubles  # in our convention
+    ffprime: Doubles
+    psi_norm: Doubles  # of these, and of the file's other profiles
+    notes: list[str]  # on whatever was not taken as it stands
+    confirmed: bool = True
 
 
 class _Reading(NamedTuple):
@@ -32,76 +48,149 @@ class _Reading(NamedTuple):
     doubt: float
 
 
-def confirmed_sources(file: Sections, flux_map: FluxMap, unit: float) -> tuple[Profiles, list[str]]:
-    """`unit` is our ψ over the file's. Returns notes on whatever was not taken as it stands."""
-    pressures = _readings("p′", file.pprime / unit, "p", file.pres, flux_map)
-    fields = _readings("FF′", file.ffprim / unit, "F", file.fpol**2 / 2, flux_map)
-    target, of_pressure, of_field = _projections(flux_map, len(file.pres))
+class _Fit(NamedTuple):
+    sources: Sources
+    misfit: float
+    shape_misfit: float  # of the radial profile alone, at its best scale, which Ip sets anyway
 
-    def misfit(pprime: Doubles, ffprime: Doubles) -> float:
-        return float(np.linalg.norm(target - of_pressure @ pprime - of_field @ ffprime))
 
+class _Core(NamedTuple):
+    """The map's current density on a few smooth functions, which average its rounding out."""
+
+    targets: (
+        Doubles  # (2, functions), relative to its size: by fourth- and second-order differences
+    )
+    modes: Doubles  # (functions, nodes)
+    R: Doubles
+    psi_norm: Doubles
+
+    def matrices(self, nodes: Doubles) -> Doubles:
+        """What gives the same from a table of p′, and from one of FF′."""
+        place = (self.psi_norm - nodes[0]) / (nodes[1] - nodes[0])
+        below = np.clip(place.astype(int), 0, len(nodes) - 2)
+        rows = np.r_[self.modes * self.R, self.modes / (MU0 * self.R)]
+        cells = (below + len(nodes) * np.arange(len(rows))[:, None]).ravel()
+        upper, size = (rows * (place - below)).ravel(), len(rows) * len(nodes)
+        table = np.bincount(cells, rows.ravel() - upper, size) + np.bincount(cells + 1, upper, size)
+        return np.asarray(table, np.float64).reshape(2, -1, len(nodes))
+
+    def misfit(self, projected: Doubles) -> Doubles:
+        """A code's map meets its own differences, so the better of the two counts."""
+        return np.linalg.norm(projected[..., None, :] - self.targets, axis=-1).min(-1)
+
+
+def confirmed_sources(file: Sections, flux_map: FluxMap, psi: Doubles, unit: float) -> Sources:
+    """`psi` is our ψ at the file's nodes, and `unit` is our ψ over the file's."""
+    core, count = _core(flux_map, psi), len(file.pres)
+    layouts = [(np.arange(count) + first) / (count - spare) for first, spare in _LAYOUTS.values()]
+    fits = [_best_fit(file, core, nodes, unit, flux_map.axis[0]) for nodes in layouts]
+    fit, other = fits[0], min(1, 2, key=lambda n: fits[n].shape_misfit)
+    # The error of a map from a coarse grid can look like a shift, so p has its say too.
+    summed, change = _integrals(fit.sources.pprime, file.pres, -flux_map.axis[0] / (count - 1))
+    usual = abs(summed - change).max() < _USUAL_STEP / count * abs(change).max()
+    if (_BEYOND_DOUBT if usual else _CLEARLY_BETTER) * fits[
+        other
+    ].shape_misfit + _RESOLUTION < fit.shape_misfit:
+        fit = fits[other]
+        fit.sources.notes.append(
+            f"The file's profiles fit its flux map at ψ̂ = {[*_LAYOUTS][other]}, and were read so."
+        )
+    if fit.misfit < _CONFIRMED:
+        return fit.sources
+    return _rescaled(core, file.pprime / unit, file.ffprim / unit, layouts[0])
+
+
+def _best_fit(file: Sections, core: _Core, nodes: Doubles, unit: float, psi_axis: float) -> _Fit:
+    step = -psi_axis * (nodes[1] - nodes[0])
+    pressures = _readings("p′", file.pprime / unit, "p", file.pres, step)
+    fields = _readings("FF′", file.ffprim / unit, "F", file.fpol**2 / 2, step)
     from_p, from_f = (
         np.array([each.values for each in readings]) @ matrix.T
-        for readings, matrix in ((pressures, of_pressure), (fields, of_field))
+        for readings, matrix in zip((pressures, fields), core.matrices(nodes), strict=True)
     )
-    doubts = np.add.outer([p.doubt for p in pressures], [f.doubt for f in fields])
-    scores = np.linalg.norm(target - from_p[:, None] - from_f, axis=2) + doubts
-    best_p, best_f = divmod(int(scores.argmin()), len(fields))
-    p, f = pressures[best_p], fields[best_f]
-    if misfit(p.values, f.values) < _CONFIRMED:
-        return TabulatedProfiles(p.values, f.values), [each.note for each in (p, f) if each.note]
-    p, f = pressures[0], fields[0]
-    columns = np.c_[of_pressure @ p.values, of_field @ f.values]
-    a, b = np.linalg.lstsq(columns, target, rcond=1e-9)[0]
-    if (left := misfit(a * p.values, b * f.values)) < _CONFIRMED:
+    misfits = core.misfit(from_p[:, None] + from_f)
+    scores = misfits + np.add.outer([p.doubt for p in pressures], [f.doubt for f in fields])
+    # A slope has the noise of its last digits, which may happen to offset the map's own error.
+    scores[-1] += (_CLEARLY_BETTER - 1) * misfits[-1]
+    scores[:, -1] += (_CLEARLY_BETTER - 1) * misfits[:, -1]
+    best = divmod(int(scores.argmin()), len(fields))
+    p, f = pressures[best[0]], fields[best[1]]
+    notes = [each.note for each in (p, f) if each.note]
+    current, targets = (from_p[best[0]] + from_f[best[1]])[:_RADIAL], core.targets[:, :_RADIAL]
+    scaled = np.outer(targets @ current / (current @ current), current)
+    in_shape = np.linalg.norm(scaled - targets, axis=1).min()
+    return _Fit(Sources(p.values, f.values, nodes, notes), misfits[best], in_shape)
+
+
+def _rescaled(core: _Core, pprime: Doubles, ffprime: Doubles, nodes: Doubles) -> Sources:
+    """With the two scales that the map asks for."""
+    of_pressure, of_field = core.matrices(nodes)
+    columns = np.c_[of_pressure @ pprime, of_field @ ffprime]
+    a, b = scales = np.linalg.lstsq(columns, core.targets[0], rcond=1e-9)[0]
+    if (left := core.misfit(columns @ scales)) < _CONFIRMED:
         note = (
             f"The flux map asks for {a:.3g} times the file's p′ and {b:.3g} times its FF′, as used."
         )
-        return TabulatedProfiles(a * p.values, b * f.values), [note]
+        return Sources(a * pprime, b * ffprime, nodes, [note])
     note = (
         f"The file contradicts itself: its p′ and FF′ miss the current density of its flux map by "
-        f"{misfit(p.values, f.values):.0%}, and by {left:.0%} at their best scales. To solve its "
+        f"{core.misfit(columns.sum(1)):.0%}, and by {left:.0%} at their best scales. To solve its "
         "boundary, give the case other profiles."
     )
-    return ContradictedProfiles(note), [note]
+    return Sources(pprime, ffprime, nodes, [note], confirmed=False)
 
 
 def _readings(
-    name: str, stated: Doubles, integral_name: str, integral: Doubles, flux_map: FluxMap
+    name: str, stated: Doubles, integral_name: str, integral: Doubles, step: float
 ) -> list[_Reading]:
-    """The stated derivative, with each common slip undone, and the derivative of its integral."""
-    derived = -np.gradient(integral, edge_order=2) * (len(integral) - 1) / flux_map.axis[0]
+    """The stated derivative, with each common slip undone, and last the slope of its integral.
+
+    `step` is that of ψ. The two are compared as integrals, in which rounding is not magnified.
+    """
+    summed, change = _integrals(stated, integral, step)
+    allowed = 0.3 * abs(change).max() + _ROUNDING * abs(integral).max()
+    agreeing = abs(np.outer([*_SLIPS], summed) - change).max(1) <= allowed
     readings = []
-    for factor, slip in _SLIPS.items():
-        agrees = np.linalg.norm(factor * stated - derived) < 0.3 * np.linalg.norm(derived)
+    for (factor, slip), agrees in zip(_SLIPS.items(), agreeing.tolist(), strict=True):
         note = slip and f"The file's {name} {slip} for its flux map, and was corrected."
         readings.append(
             _Reading(factor * stated, note, _PREFERENCE * (bool(slip) + 2 * (not agrees)))
         )
     note = f"The file's {name} does not fit its flux map, so it was taken from {integral_name}."
-    return [*readings, _Reading(derived, note, 1.5 * _PREFERENCE)]
+    return [*readings, _Reading(np.gradient(integral, step, edge_order=2), note, 2.5 * _PREFERENCE)]
 
 
-def _projections(flux_map: FluxMap, count: int) -> tuple[Doubles, Doubles, Doubles]:
-    """The map's current density on a few smooth functions, which average its rounding out, and the
-    matrices that give the same from tables of p′ and FF′. All are relative to its size."""
-    from scipy.interpolate import BSpline  # slow to import
+def _integrals(slopes: Doubles, values: Doubles, step: float) -> tuple[Doubles, Doubles]:
+    """The change from the first node, by the trapezoid rule and as the file has it."""
+    return step * (np.cumsum(slopes) - (slopes + slopes[0]) / 2), values - values[0]
 
-    R, Z = flux_map.box.lines(flux_map.grid.nx + 1, flux_map.grid.ny + 1)
-    R, Z = np.meshgrid(R[:: len(R) // 80 + 1], Z[:: len(Z) // 80 + 1])
-    within = flux_map.contains(R, Z)
-    psi, psi_R, _, psi_RR, _, psi_ZZ = flux_map.derivatives(R := R[within], Z[within])
-    levels = np.clip(1 - psi / flux_map.axis[0], 0, 1)
-    core, J = levels < _CORE, (psi_R / R - psi_RR - psi_ZZ) / (MU0 * R)
-    R, levels, J = R[core], levels[core], J[core]
-    if len(R) < _FEWEST_POINTS:
+
+def _core(flux_map: FluxMap, psi: Doubles) -> _Core:
+    cell = 2 * np.array(flux_map.box[2:]) / (np.array(psi.shape) - 1)
+    strides = (2 * np.array(flux_map.boundary.box[2:]) / cell // _MOST_LINES + 1).astype(int)
+    (R, Z), (a, b) = flux_map.box.lines(*psi.shape), strides
+    psi, R, Z = psi[::a, ::b], R[::a], Z[::b]
+    levels = 1 - psi / flux_map.axis[0]
+    i, j = np.add(np.nonzero(levels[2:-2, 2:-2] < _CORE), 2)
+    within = flux_map.contains(R[i], Z[j])
+    i, j = i[within], j[within]
+    if len(i) < _FEWEST_POINTS:
         raise InputError(
-            f"its plasma covers only {len(R)} grid points away from the edge. Check its flux map, "
+            f"its plasma covers only {len(i)} grid points away from the edge. Check its flux map, "
             "or write it on a finer grid."
         )
-    powers = np.vander(levels, 4)
-    modes = np.linalg.qr(np.c_[powers, powers[:, 1:] * (R - R.mean())[:, None]])[0].T
-    modes /= np.linalg.norm(modes @ J)
-    hats = BSpline.design_matrix(levels, np.r_[0, np.linspace(0, 1, count), 1], 1)
-    return modes @ J, modes * R @ hats, modes / (MU0 * R) @ hats
+    R, levels, (h, k), taps = R[i], levels[i, j], cell * strides, np.arange(-2, 3)[:, None]
+    row, column = psi[i + taps, j], psi[i, j + taps]
+    # Δ*ψ by three-point differences, and what five points add to each of its two parts.
+    across = [0, 1, -2, 1, 0] @ row / h**2 - [0, -1, 0, 1, 0] @ row / (2 * h * R)
+    plain = across + [0, 1, -2, 1, 0] @ column / k**2
+    extra_R = ([-1, 4, -6, 4, -1] @ row / h - [1, -2, 0, 2, -1] @ row / R) / (12 * h)
+    extra_Z = [-1, 4, -6, 4, -1] @ column / (12 * k**2)
+    accurate = plain + extra_R + extra_Z
+    J = -np.array([accurate, accurate - extra_R / a**2 - extra_Z / b**2]) / (MU0 * R)
+    # Differences of noise cancel in a sum whose weights fade towards the core's rim.
+    fade, powers = np.sqrt(np.minimum((_CORE - levels) / 0.2, 1)), np.vander(levels, _RADIAL)
+    functions = np.c_[powers, powers[:, 1:] * (R - R.mean())[:, None]]
+    modes = np.linalg.qr(functions * fade[:, None])[0].T * fade
+    modes /= np.linalg.norm(modes @ J[0])
+    return _Core(J @ modes.T, modes, R, levels)
