@@ -8,6 +8,7 @@ from factory.arrays import Doubles, Flags
 from factory.compiled import entry_point
 
 _FLAT = 1e-4  # of the flux from the axis to the edge; noise or rounding may lie on a fill
+_SMALLEST = 0.01  # share of the nodes; a saddle on the grid's edge is flat as well
 _FEWEST_IN_CAP = 8  # nodes; a symmetric map has each value up to four times
 _DIRECTIONS = tuple((a, b) for a in (-1, 0, 1) for b in (-1, 0, 1) if a or b)
 _REACH = 4  # the nodes that carry a cubic
@@ -25,13 +26,13 @@ def find_fill(psi: Doubles, depth: float) -> Flags:
     levels = rim[(abs(rim - next_in) <= flat) & (abs(rim - np.roll(rim, 1)) <= flat)]
     if not len(levels):
         return blank
-    from scipy.ndimage import binary_dilation, label  # slow to import
-
     level = np.sort(levels)[len(levels) // 2]
-    exact = np.mean(levels == level) > 0.5
-    patches = label(abs(psi - level) <= (0 if exact else flat))[0]
-    outer = np.r_[patches[0], patches[-1], patches[:, 0], patches[:, -1]]
-    blank |= np.isin(patches, outer[outer > 0])
+    plateau = abs(psi - level) <= (0 if np.mean(levels == level) > 0.5 else flat)
+    if plateau.mean() < _SMALLEST:
+        return blank
+    from scipy.ndimage import binary_dilation  # slow to import
+
+    blank |= plateau  # also where the plasma has that value by chance; it is bridged like the rest
     # A cap may lie within another fill, such as zeros beyond the wall.
     values, counts = np.unique(psi[binary_dilation(blank) & ~blank], return_counts=True)
     if len(counts) and counts.max() > max(counts.sum() / 4, _FEWEST_IN_CAP):

@@ -15,6 +15,7 @@ from factory.equilibrium.flux_map import FluxMap
 
 _SAMPLES, _PIECES = 512, 16  # on the boundary, and of the fine polygon between two of those
 _ROUNDED = 0.06  # of the half-width: from about here on, the distance is a smooth one
+_WINDOW, _SPIKE = np.arange(-4, 5), 1.2  # of samples, and the most that g² may be over their median
 _FALL = 3.0  # of a cubic, which takes over where the slope is small
 _PAST_EDGE = 1e-7  # in ψ̂: the least that any node outside has
 
@@ -34,7 +35,9 @@ def continued(flux_map: FluxMap, R: Doubles, Z: Doubles) -> Doubles:
     _, u_R, u_Z, u_RR, u_RZ, u_ZZ = flux_map.derivatives(middles.real, middles.imag) / -psi_axis
     bends = n_R * n_R * u_RR + 2 * n_R * n_Z * u_RZ + n_Z * n_Z * u_ZZ
     places = (middles - centre) / size
-    samples = [places.real, places.imag, (u_R**2 + u_Z**2) * size**2, bends * size**2]
+    # An interpolant is at its worst in a corner, and a spike there would raise a hill outside.
+    squares = np.minimum(u_R**2 + u_Z**2, _SPIKE * _running_median(u_R**2 + u_Z**2))
+    samples = [places.real, places.imag, squares * size**2, _running_median(bends) * size**2]
     nodes = (R[~inside] + 1j * Z[~inside] - centre) / size
     seen = _seen_from(nodes, (curve - centre) / size, np.array(samples, np.float32), step)
     d, smooth, square, bend = seen
@@ -44,6 +47,10 @@ def continued(flux_map: FluxMap, R: Doubles, Z: Doubles) -> Doubles:
     rise = slope * d * (1 + np.tanh(bend * d / slope) / 2) + _FALL * d**3 / (1 + d) ** 2
     psi[~inside] = -psi_axis * np.maximum(rise, _PAST_EDGE)
     return psi
+
+
+def _running_median(values: Doubles) -> Doubles:
+    return np.median(values.take(np.arange(len(values)) + _WINDOW[:, None], mode="wrap"), axis=0)
 
 
 def _even_polygon(flux_map: FluxMap) -> np.ndarray:

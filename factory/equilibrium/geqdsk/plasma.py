@@ -56,7 +56,8 @@ def find_plasma(file: Sections, notes: list[str]) -> tuple[FluxMap, Doubles, flo
     if corners and not boundary:  # the innermost closes the plasma off
         flux = field.derivatives(*np.transpose(corners))[0]
         corners = [corners[n] for n in np.flatnonzero(flux > flux.max() - _ON_SEPARATRIX * depth)]
-        field = _field(file.box, psi := psi - flux.max())
+        if not _beside(fill, _nodes_at(file, *np.transpose(corners))).any():  # or it is a guess
+            field = _field(file.box, psi := psi - flux.max())
     boundary = boundary or PointBoundary(*_contour(field, axis, corners))
     peak = Peak(float(field.derivatives(*axis)[0]), *map(float, file.box.coordinates(*axis)))
     return FluxMap(**vars(field), boundary=boundary, peak=peak), psi, sign
@@ -66,6 +67,13 @@ def _nodes_at(file: Sections, R: ArrayLike, Z: ArrayLike) -> Doubles:
     """Places as fractional indices into the map."""
     places = zip(file.box.coordinates(R, Z), file.psirz.shape, strict=True)
     return np.array([(place + 1) * (count - 1) / 2 for place, count in places])
+
+
+def _beside(fill: Flags, nodes: Doubles) -> Flags:
+    """Which of those places have a node of the fill next to their own."""
+    last = np.array(fill.shape)[:, None] - 1
+    around = np.clip(np.rint(nodes).astype(int) + _NEIGHBOURS[..., None], 0, last)
+    return np.any(fill[around[:, 0], around[:, 1]], axis=0)
 
 
 def _stated_boundary(
@@ -82,27 +90,30 @@ def _stated_boundary(
     if len(path) < _FEWEST_POINTS or (abs(nodes - last / 2) > last / 2 + 0.1).any():
         return None
     cell = 2 * np.array(file.box[2:])[:, None] / last
-    around = np.clip(np.rint(nodes).astype(int) + _NEIGHBOURS[..., None], 0, last)
-    hidden = fill[around[:, 0], around[:, 1]].any(0).mean() > _HIDDEN
-    if not hidden and (diverted or not _is_fine(path)):
+    hidden = _beside(fill, nodes).mean() > _HIDDEN
+    if not hidden and (diverted or not _is_fine(path, cell.min())):
         return None
     try:
         boundary = PointBoundary(path.real, path.imag)
     except InputError:
         return None
     psi, *slopes = field.derivatives(*boundary.points())[:3]
-    misses = abs(psi) / np.hypot(*slopes * cell)
+    steepness = np.hypot(*slopes * cell)
+    misses = abs(psi) / np.maximum(steepness, np.median(steepness) / 5)  # it is 0 at an X-point
     if hidden:  # few points may lie on the contour, and their spline yet miss a corner
         return boundary if np.median(misses) < _NEAR_FILL and misses.max() < 1 else None
     return boundary if np.median(misses) < _NEAR_CONTOUR else None
 
 
-def _is_fine(path: np.ndarray) -> bool:
-    """Whether few of its points turn sharply, and no corner is only a bend with too few of them."""
+def _is_fine(path: np.ndarray, cell: float) -> bool:
+    """Whether few of its points turn sharply, and no corner is only a bend that the grid resolves
+    better."""
     edges = np.roll(path, -1) - path
     turns, corners = turns_between(edges), corners_among(edges)
-    beside = turns[(corners[:, None] + [-1, 1]) % len(path)]
-    return bool(np.mean(turns > _SHARPEST_TURN) < _FEW and (beside < 3 * _SHARPEST_TURN).all())
+    before, after = corners - 1, (corners + 1) % len(path)
+    beside, lengths = turns[np.r_[before, after]], abs(edges[np.r_[before, corners]])
+    bends = (beside > 3 * _SHARPEST_TURN) & (lengths > cell / 2)
+    return bool(np.mean(turns > _SHARPEST_TURN) < _FEW and not bends.any())
 
 
 def _has_legs(field: Field, axis: Point, x_point: Point) -> bool:

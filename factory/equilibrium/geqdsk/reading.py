@@ -105,7 +105,7 @@ def _at_even_levels(values: Doubles, nodes: Doubles) -> Doubles:
 
 def _along(values: Doubles, nodes: Doubles, wanted: Doubles) -> Doubles:
     """Parabolas through the nearest three of the even nodes, which also reach past the ends."""
-    if np.array_equal(nodes, wanted) or nodes[-1] == 1:
+    if nodes[-1] == 1:  # the usual ones, which need nothing
         return values
     place = (wanted - nodes[0]) / (nodes[1] - nodes[0])
     middle = np.clip(np.rint(place).astype(int), 1, len(nodes) - 2)

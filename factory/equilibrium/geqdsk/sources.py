@@ -16,7 +16,7 @@ _PREFERENCE = 2e-3  # in that misfit, for each way in which a reading departs fr
 _CLEARLY_BETTER = 2  # a departure must also divide the misfit by this
 _USUAL_STEP = 0.3  # of what steps of 1/n would change: p then bears the usual nodes out
 _BEYOND_DOUBT = 10  # other nodes must then divide the misfit by this
-_RESOLUTION = 1e-4  # in that misfit: less than this does not tell one set of nodes from another
+_RESOLUTION = 7e-5  # in that misfit: less than this does not tell one set of nodes from another
 _ROUNDING = 2e-4  # of p or F² / 2, if written with five digits
 _CORE = 0.85  # in ψ̂; further out, differences of ψ reach past the boundary
 _FEWEST_POINTS = 7  # in that core: one for each of the smooth functions below
@@ -30,8 +30,8 @@ _SLIPS = {
     0.5 / math.pi: "is 2π too large",
     -0.5 / math.pi: "has the wrong sign and is 2π too large",
 }
-# Node i of n lies at ψ̂ = (i + first) / (n - spare). FreeGS writes the second, and Fiesta the third.
-_LAYOUTS = {"i/(n − 1)": (0, 1), "i/n": (0, 0), "(i + ½)/n": (0.5, 0)}
+# The format puts node i of n at ψ̂ = i / (n - 1). FreeGS and Fiesta have these, by their first node.
+_OTHER_NODES = {"i/n": 0, "(i + ½)/n": 0.5}
 
 
 class Sources(NamedTuple):
@@ -57,9 +57,7 @@ class _Fit(NamedTuple):
 class _Core(NamedTuple):
     """The map's current density on a few smooth functions, which average its rounding out."""
 
-    targets: (
-        Doubles  # (2, functions), relative to its size: by fourth- and second-order differences
-    )
+    targets: Doubles  # (2, functions), over its size: by fourth- and second-order differences
     modes: Doubles  # (functions, nodes)
     R: Doubles
     psi_norm: Doubles
@@ -82,22 +80,22 @@ class _Core(NamedTuple):
 def confirmed_sources(file: Sections, flux_map: FluxMap, psi: Doubles, unit: float) -> Sources:
     """`psi` is our ψ at the file's nodes, and `unit` is our ψ over the file's."""
     core, count = _core(flux_map, psi), len(file.pres)
-    layouts = [(np.arange(count) + first) / (count - spare) for first, spare in _LAYOUTS.values()]
-    fits = [_best_fit(file, core, nodes, unit, flux_map.axis[0]) for nodes in layouts]
-    fit, other = fits[0], min(1, 2, key=lambda n: fits[n].shape_misfit)
-    # The error of a map from a coarse grid can look like a shift, so p has its say too.
-    summed, change = _integrals(fit.sources.pprime, file.pres, -flux_map.axis[0] / (count - 1))
+    even, psi_axis = np.linspace(0, 1, count), flux_map.axis[0]
+    fit = _best_fit(file, core, even, unit, psi_axis)
+    # The error of a map from a coarse grid can look like a shift of the nodes, so p has a say too.
+    summed, change = _integrals(fit.sources.pprime, file.pres, -psi_axis / (count - 1))
     usual = abs(summed - change).max() < _USUAL_STEP / count * abs(change).max()
-    if (_BEYOND_DOUBT if usual else _CLEARLY_BETTER) * fits[
-        other
-    ].shape_misfit + _RESOLUTION < fit.shape_misfit:
-        fit = fits[other]
-        fit.sources.notes.append(
-            f"The file's profiles fit its flux map at ψ̂ = {[*_LAYOUTS][other]}, and were read so."
-        )
+    to_beat = fit.shape_misfit / (_BEYOND_DOUBT if usual else _CLEARLY_BETTER) - _RESOLUTION
+    for name, first in _OTHER_NODES.items() if to_beat > 0 else ():
+        other = _best_fit(file, core, (np.arange(count) + first) / count, unit, psi_axis)
+        if other.shape_misfit < to_beat:
+            fit, to_beat = other, other.shape_misfit
+            fit.sources.notes.append(
+                f"The file's profiles fit its flux map at ψ̂ = {name}, and were read so."
+            )
     if fit.misfit < _CONFIRMED:
         return fit.sources
-    return _rescaled(core, file.pprime / unit, file.ffprim / unit, layouts[0])
+    return _rescaled(core, file.pprime / unit, file.ffprim / unit, even)
 
 
 def _best_fit(file: Sections, core: _Core, nodes: Doubles, unit: float, psi_axis: float) -> _Fit:
