@@ -123,6 +123,7 @@ FAULTS = {
     "coarse, clockwise": ({"boundary": lambda points: points[:, ::-9]}, None),
     "another's boundary": ({"boundary": lambda points: points + 0.2}, "were ignored"),
     "header's edge": ({"levels": lambda levels: [levels[0], 5.0]}, "points' level was used"),
+    "header's nonsense": ({"levels": lambda _: [-1e30, 1e30]}, "points' level was used"),
     "no q": ({"qpsi": lambda q: 0 * q}, None),
     "per Wb": ({"pprime": lambda p: p / (2 * np.pi)}, "p′ is 2π too small"),
     "sign of FF′": ({"ffprim": np.negative}, "FF′ has the wrong sign"),

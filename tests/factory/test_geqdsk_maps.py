@@ -94,10 +94,11 @@ def test_the_map_overrules_a_wrong_current(eq, file, factor, tmp_path):
     assert back.case.Ip == pytest.approx(eq.case.Ip, rel=2e-3)
 
 
-@pytest.mark.parametrize("B0", [2, 8, 30, 200])
+@pytest.mark.parametrize("share", [1e-3, 1e-2, 1])
 @pytest.mark.parametrize("count", [65, 257])
-def test_few_digits_of_F_leave_the_stated_ffprime(eq, B0, count, tmp_path):
-    file = exported(pf.solve(replace(eq.case, B0=B0)), tmp_path, (count, 33))
+def test_few_digits_of_F_leave_the_stated_ffprime(eq, share, count, tmp_path):
+    weak = pf.TabulatedProfiles(eq.case.profiles.pprime, share * eq.case.profiles.ffprime)
+    file = exported(pf.solve(replace(eq.case, profiles=weak)), tmp_path, (count, 33))
     back = reread(file, tmp_path, fpol=rounded(file.fpol), pres=rounded(file.pres))
     np.testing.assert_allclose(back.case.profiles.ffprime, -file.ffprim)
 

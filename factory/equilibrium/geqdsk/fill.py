@@ -11,6 +11,7 @@ _FLAT = 1e-4  # of the flux from the axis to the edge; noise or rounding may lie
 _SMALLEST = 0.01  # share of the nodes; a saddle on the grid's edge is flat as well
 _FEWEST_IN_CAP = 8  # nodes; a symmetric map has each value up to four times
 _DIRECTIONS = tuple((a, b) for a in (-1, 0, 1) for b in (-1, 0, 1) if a or b)
+_NEIGHBOURS = np.array([[1, 0], [-1, 0], [0, 1], [0, -1]])
 _REACH = 4  # the nodes that carry a cubic
 _LAYERS = 4  # of nodes: as far as the interpolant reaches from a point on the boundary
 
@@ -22,7 +23,7 @@ def find_fill(psi: Doubles, depth: float) -> Flags:
     """
     blank = ~np.isfinite(psi)
     rim, next_in = (np.r_[psi[n], psi[-1 - n], psi[:, n], psi[:, -1 - n]] for n in (0, 1))
-    flat = _FLAT * depth
+    flat = _FLAT * min(depth, np.ptp(np.where(blank, 0, psi)))  # a header may hold anything
     levels = rim[(abs(rim - next_in) <= flat) & (abs(rim - np.roll(rim, 1)) <= flat)]
     if not len(levels):
         return blank
@@ -38,6 +39,13 @@ def find_fill(psi: Doubles, depth: float) -> Flags:
     if len(counts) and counts.max() > max(counts.sum() / 4, _FEWEST_IN_CAP):
         blank |= psi == values[counts.argmax()]
     return blank
+
+
+def beside(fill: Flags, nodes: Doubles) -> Flags:
+    """Which of those places have a node of the fill next to their own."""
+    last = np.array(fill.shape)[:, None] - 1
+    around = np.clip(np.rint(nodes).astype(int) + _NEIGHBOURS[..., None], 0, last)
+    return np.any(fill[around[:, 0], around[:, 1]], axis=0)
 
 
 def bridged(psi: Doubles, fill: Flags) -> Doubles:

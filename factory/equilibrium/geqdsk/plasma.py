@@ -5,15 +5,15 @@ traced anew on the map, since a coarse polygon is the largest error in solving a
 """
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from factory.arrays import Doubles, Flags
-from factory.equilibrium.boundary import Box, corners_among, turns_between
+from factory.arrays import Doubles
+from factory.equilibrium.boundary import Box, turns_between
 from factory.equilibrium.flux_map import Field, FluxMap, Point
 from factory.equilibrium.geqdsk.axis import find_axis, is_saddle
-from factory.equilibrium.geqdsk.fill import bridged, find_fill
+from factory.equilibrium.geqdsk.fill import beside, bridged, find_fill
 from factory.equilibrium.geqdsk.noise import denoised
 from factory.equilibrium.geqdsk.sections import Sections
+from factory.equilibrium.geqdsk.stated_boundary import stated_boundary
 from factory.equilibrium.point_boundary import PointBoundary
 from factory.errors import InputError
 from factory.mesh.fitting import lay_out
@@ -24,10 +24,6 @@ _RAYS, _REFINEMENTS, _SHARPEST_TURN = 192, 3, np.radians(7)
 _SAME_LEVEL = 2e-3  # in ψ̂: an edge and boundary points that differ by more get a note
 _ON_SEPARATRIX = 1e-4  # in ψ̂: an X-point no further out than this is a corner
 _OFF_CONTOUR = 0.03  # in ψ̂: what misses the edge by more than this is no guide to it
-_NEAR_CONTOUR, _NEAR_FILL = 0.015, 0.1  # of a cell; beside a fill the map is less sure
-_NEIGHBOURS = np.array([[1, 0], [-1, 0], [0, 1], [0, -1]])
-_FEWEST_POINTS = 16  # on a boundary that is taken as it stands
-_FEW, _HIDDEN = 0.07, 0.2  # shares of those: that may turn sharply, and that lie beside a fill
 _EDGE = np.ones(1)
 
 
@@ -47,73 +43,20 @@ def find_plasma(file: Sections, notes: list[str]) -> tuple[FluxMap, Doubles, flo
     edge = _edge(np.array(file.levels), float(on_axis), on_points, astray, notes)
     sign, depth = float(np.sign(on_axis - edge)), float(abs(on_axis - edge))
     psi = np.nan_to_num(sign * (psi - edge), nan=-depth)
-    i, j = np.rint(_nodes_at(file, *axis)).astype(int)
+    i, j = np.rint(file.nodes_at(*axis)).astype(int)
     field = _field(file.box, psi := denoised(psi, (i, j)))
     axis = field.stationary_point(axis) or axis
     corners = _x_points(field, axis)
     diverted = any(_has_legs(field, axis, corner) for corner in corners)
-    boundary = _stated_boundary(file, field, points, diverted, fill)
+    boundary = stated_boundary(file, field, points, diverted, fill)
     if corners and not boundary:  # the innermost closes the plasma off
         flux = field.derivatives(*np.transpose(corners))[0]
         corners = [corners[n] for n in np.flatnonzero(flux > flux.max() - _ON_SEPARATRIX * depth)]
-        if not _beside(fill, _nodes_at(file, *np.transpose(corners))).any():  # or it is a guess
+        if not beside(fill, file.nodes_at(*np.transpose(corners))).any():  # or it is a guess
             field = _field(file.box, psi := psi - flux.max())
     boundary = boundary or PointBoundary(*_contour(field, axis, corners))
     peak = Peak(float(field.derivatives(*axis)[0]), *map(float, file.box.coordinates(*axis)))
     return FluxMap(**vars(field), boundary=boundary, peak=peak), psi, sign
-
-
-def _nodes_at(file: Sections, R: ArrayLike, Z: ArrayLike) -> Doubles:
-    """Places as fractional indices into the map."""
-    places = zip(file.box.coordinates(R, Z), file.psirz.shape, strict=True)
-    return np.array([(place + 1) * (count - 1) / 2 for place, count in places])
-
-
-def _beside(fill: Flags, nodes: Doubles) -> Flags:
-    """Which of those places have a node of the fill next to their own."""
-    last = np.array(fill.shape)[:, None] - 1
-    around = np.clip(np.rint(nodes).astype(int) + _NEIGHBOURS[..., None], 0, last)
-    return np.any(fill[around[:, 0], around[:, 1]], axis=0)
-
-
-def _stated_boundary(
-    file: Sections, field: Field, points: Doubles, diverted: bool, fill: Flags
-) -> PointBoundary | None:
-    """The file's own points, where they lie on the map's edge and tell more of it than the map.
-
-    They do where a fill hides the edge. So do fine ones, unless the map has a separatrix: a
-    fixed-boundary code's grid rounds its corners off.
-    """
-    path = points[0] + 1j * points[1]
-    path = path[abs(path - np.roll(path, 1)) > 1e-7 * file.box.half_width]
-    nodes, last = _nodes_at(file, path.real, path.imag), np.array(fill.shape)[:, None] - 1
-    if len(path) < _FEWEST_POINTS or (abs(nodes - last / 2) > last / 2 + 0.1).any():
-        return None
-    cell = 2 * np.array(file.box[2:])[:, None] / last
-    hidden = _beside(fill, nodes).mean() > _HIDDEN
-    if not hidden and (diverted or not _is_fine(path, cell.min())):
-        return None
-    try:
-        boundary = PointBoundary(path.real, path.imag)
-    except InputError:
-        return None
-    psi, *slopes = field.derivatives(*boundary.points())[:3]
-    steepness = np.hypot(*slopes * cell)
-    misses = abs(psi) / np.maximum(steepness, np.median(steepness) / 5)  # it is 0 at an X-point
-    if hidden:  # few points may lie on the contour, and their spline yet miss a corner
-        return boundary if np.median(misses) < _NEAR_FILL and misses.max() < 1 else None
-    return boundary if np.median(misses) < _NEAR_CONTOUR else None
-
-
-def _is_fine(path: np.ndarray, cell: float) -> bool:
-    """Whether few of its points turn sharply, and no corner is only a bend that the grid resolves
-    better."""
-    edges = np.roll(path, -1) - path
-    turns, corners = turns_between(edges), corners_among(edges)
-    before, after = corners - 1, (corners + 1) % len(path)
-    beside, lengths = turns[np.r_[before, after]], abs(edges[np.r_[before, corners]])
-    bends = (beside > 3 * _SHARPEST_TURN) & (lengths > cell / 2)
-    return bool(np.mean(turns > _SHARPEST_TURN) < _FEW and not bends.any())
 
 
 def _has_legs(field: Field, axis: Point, x_point: Point) -> bool:

@@ -9,15 +9,13 @@ import numpy as np
 from factory.arrays import Doubles
 from factory.equilibrium.case import Case
 from factory.equilibrium.equilibrium import Equilibrium
-from factory.equilibrium.flux_map import FluxMap
 from factory.equilibrium.geqdsk.cocos import Cocos
+from factory.equilibrium.geqdsk.current import current_at_edge, plasma_current, unit_of
 from factory.equilibrium.geqdsk.plasma import find_plasma
 from factory.equilibrium.geqdsk.sections import Sections, parse
 from factory.equilibrium.geqdsk.sources import Sources, confirmed_sources
-from factory.equilibrium.limits import LIMITS, MU0
+from factory.equilibrium.limits import LIMITS
 from factory.equilibrium.profiles import ContradictedProfiles, Profiles, TabulatedProfiles
-from factory.equilibrium.surfaces import LEVELS, Surfaces, T, cumulative, enclosed_current
-from factory.errors import InputError
 from factory.storage import Location, PathLike
 from factory.text_files import naming, read_text
 
@@ -25,9 +23,6 @@ SUFFIXES = (".geqdsk", ".eqdsk")
 
 _START = re.compile(rb"[^\r\n]*\b\d+[ \t]*[\r\n]+(\s*[+-]?\d*\.\d+([ED][+-]\d\d)?){5}", re.I)
 _MOST_BYTES = 80_000_000  # the largest grid fills 68 MB
-_SAME_CURRENT, _SAME_UNIT = 0.01, 0.3
-_INNER = 45  # ψ̂ = 0.8
-_MIDDLE = len(LEVELS) // 2  # ψ̂ = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +39,10 @@ def looks_like_geqdsk(file: Location) -> bool:
 
 
 def read_geqdsk(path: PathLike | Location, cocos: int | None = None) -> FileEquilibrium:
-    """Signs and the factor 2π are settled from the data, which can't tell the direction of φ.
+    """Read a G-EQDSK file into an Equilibrium, whose `notes` say what was not taken as it stands.
 
-    That is anticlockwise seen from above, as in an odd COCOS, unless `cocos` is an even one.
+    Signs and the factor 2π are settled from the data, which can't tell the direction of φ. That is
+    anticlockwise seen from above, as in an odd COCOS, unless `cocos` is an even one.
     """
     stated, file = Cocos.of(1 if cocos is None else cocos), Location.of(path)
     with naming(file), np.errstate(all="ignore"):
@@ -63,21 +59,21 @@ def read_geqdsk(path: PathLike | Location, cocos: int | None = None) -> FileEqui
 def _equilibrium(file: Sections, phi: int) -> FileEquilibrium:
     notes: list[str] = []
     flux_map, nodal, sign = find_plasma(file, notes)
-    at_edge = _current_at_edge(flux_map)
+    at_edge = current_at_edge(flux_map)
     stated, direction = abs(file.current), phi * math.copysign(1, file.current)
-    units = _units_near(stated / at_edge) or _units_near(_unit_by_q(file, flux_map))
-    flux_map = replace(flux_map, unit=direction * (units[0] if units else 1))
+    per_radian = unit_of(file, flux_map, at_edge)
+    flux_map = replace(flux_map, unit=direction * (per_radian or 1))
     sources = confirmed_sources(file, flux_map, nodal * flux_map.unit, sign * flux_map.unit)
     profiles: Profiles
-    if units:
-        current = _current(stated, at_edge * units[0], flux_map, sources, notes)
+    if per_radian:
+        current = plasma_current(stated, at_edge * per_radian, flux_map, sources, notes)
     else:
         current = at_edge
         notes.append(
             f"The file contradicts itself: it states a current of {stated:.4g} A, and its flux map "
             f"carries {at_edge:.4g} A if in Wb/rad. Neither that nor its q tells the map's unit."
         )
-    if units and sources.confirmed:
+    if per_radian and sources.confirmed:
         profiles = TabulatedProfiles(*_from_axis_to_edge(sources))
     else:
         profiles = ContradictedProfiles(notes[-1] if sources.confirmed else sources.notes[0])
@@ -129,51 +125,3 @@ def _at_edge(
         notes.append("The file's p is not the integral of p′, so the pressure follows from p′.")
         return F, 0
     return F, max(float(file.pres[-1] - beyond * pprime[-2:].mean()), 0)
-
-
-def _current_at_edge(flux_map: FluxMap) -> float:
-    """By Ampère's law round the boundary, for a map that is positive inside."""
-    R, Z = (values[:-1] for values in flux_map.boundary.points())
-    current = float(enclosed_current(R, Z, *flux_map.derivatives(R, Z)[1:3]))
-    if not current > 0:
-        raise InputError("its flux map encloses no current.")
-    return current
-
-
-def _current(
-    stated: float, at_edge: float, flux_map: FluxMap, sources: Sources, notes: list[str]
-) -> float:
-    """|Ip|: the header's, unless the map clearly carries another. Adds a note then.
-
-    A map is at its roughest on the edge. The second witness is Ampère's law further in, with what
-    the profiles carry outside that surface. The two differ by about as much as either may be off.
-    """
-    if abs(stated / at_edge - 1) < _SAME_CURRENT:
-        return stated
-    carried = at_edge
-    if sources.confirmed:
-        surfaces = Surfaces(flux_map)
-        pprime, ffprime = (np.interp(LEVELS, sources.psi_norm, values) for values in sources[:2])
-        density = (pprime + ffprime * surfaces.mean_inverse_R2 / MU0) * surfaces.volume_slope
-        within = cumulative(density / (2 * np.pi))(T[[_INNER, -1]])
-        carried = float(abs(surfaces.current[_INNER] + within[1] - within[0]))
-    doubt = abs(carried - at_edge)
-    if abs(stated - carried) < _SAME_CURRENT * carried + doubt:
-        return stated
-    if doubt < _SAME_CURRENT * carried:  # then the edge is smooth, and as good a witness
-        carried = (carried + at_edge) / 2
-    notes.append(
-        f"The file states {stated:.4g} A, but its flux map carries {carried:.4g} A, as used."
-    )
-    return carried
-
-
-def _units_near(ratio: float) -> list[float]:
-    return [unit for unit in (1, 0.5 / np.pi) if abs(ratio / unit - 1) < _SAME_UNIT]
-
-
-def _unit_by_q(file: Sections, flux_map: FluxMap) -> float:
-    nodes, surfaces = np.linspace(0, 1, len(file.fpol)), Surfaces(flux_map)
-    F, q = (np.interp(0.5, nodes, abs(values)) for values in (file.fpol, file.qpsi))
-    geometry = surfaces.mean_inverse_R2[_MIDDLE] * surfaces.volume_slope[_MIDDLE]
-    return F * geometry / (4 * np.pi**2 * flux_map.axis[0] * q)

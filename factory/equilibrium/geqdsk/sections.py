@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from factory.arrays import Doubles
 from factory.equilibrium.boundary import Box
@@ -40,6 +41,11 @@ class Sections:
     psirz: Doubles  # [i, j] at R[i], Z[j]
     qpsi: Doubles
     boundary: Doubles  # (2, points)
+
+    def nodes_at(self, R: ArrayLike, Z: ArrayLike) -> Doubles:
+        """Places [m] as fractional indices into the map."""
+        places = zip(self.box.coordinates(R, Z), self.psirz.shape, strict=True)
+        return np.array([(place + 1) * (count - 1) / 2 for place, count in places])
 
 
 class _Numbers:
