@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from factory.arrays import Doubles
 from factory.equilibrium.limits import check_clearance, check_value
 
-_CORNER = np.radians(40)  # an X-point turns by about 90°
+CORNER = np.radians(40)  # an X-point turns by about 90°
 
 _MILLER_ARCS = 64  # on the upper half; they stay within 3e-7 minor radii of the true curve
 _TAU = np.linspace(0, np.pi, _MILLER_ARCS + 1)
@@ -55,7 +55,8 @@ class Boundary:
     @property
     def outline(self) -> Doubles:
         """The curve in its box's coordinates; see factory.mesh.outline."""
-        return self._outline
+        # A copy, since numba would compile every kernel again for a read-only array.
+        return self._outline.copy()
 
     @property
     def whole_outline(self) -> Doubles:
@@ -83,7 +84,7 @@ def turns_between(edges: np.ndarray) -> Doubles:
 
 def corners_among(edges: np.ndarray) -> np.ndarray:
     """The edges that start at a corner."""
-    return np.flatnonzero(turns_between(edges) > _CORNER)
+    return np.flatnonzero(turns_between(edges) > CORNER)
 
 
 def bezier_weights(t: Doubles) -> tuple[Doubles, ...]:
@@ -96,9 +97,9 @@ def _even_weights(count: int) -> Doubles:
     return np.array(bezier_weights(np.arange(count) / count))
 
 
-def bezier_chain(joints: Doubles, leaving: Doubles, arriving: Doubles) -> Doubles:
+def bezier_chain(joints: np.ndarray, leaving: np.ndarray, arriving: np.ndarray) -> np.ndarray:
     """Control points along the last axis, from the joints and the arcs' slopes there."""
-    control = np.empty((*joints.shape[:-1], 3 * joints.shape[-1] - 2))
+    control = np.empty((*joints.shape[:-1], 3 * joints.shape[-1] - 2), joints.dtype)
     control[..., ::3] = joints
     control[..., 1::3] = joints[..., :-1] + leaving / 3
     control[..., 2::3] = joints[..., 1:] - arriving / 3

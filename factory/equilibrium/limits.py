@@ -35,6 +35,15 @@ LIMITS = {
     "spread": Limit(0, 2),  # of a space of shapes
     "variety": Limit(0, 1),
 }
+# A boundary of points has narrower limits on its size, by which centimetres are told from metres.
+_METRES = "Give R and Z in metres, not in centimetres or millimetres."
+_EXTENT = {
+    "half-width": Limit(0.01, 5, "m", remedy=_METRES),
+    "centre's R": Limit(0.01, 1000, "m", remedy="Give R in metres from the machine's axis."),
+    "centre's Z": Limit(-100, 100, "m", remedy="Give Z in metres from the machine's midplane."),
+    "elongation": LIMITS["kappa"]._replace(remedy="Give both R and Z in metres."),
+    "aspect ratio": Limit(1, 10_000, remedy="Give R in metres from the machine's axis."),
+}
 PARAMETERS = ("R0", "a", "kappa", "delta", "Ip", "n_p", "m_p", "n_f", "m_f")
 EXPONENTS = PARAMETERS[5:]
 DEFAULTS = {"beta0": 0.8, "B0": math.nan, "hollow": 0.0}  # a NaN B0 is one not given
@@ -43,10 +52,13 @@ EXAMPLE = dict(zip(PARAMETERS, (1.25, 0.4, 1.7, 0.3, 1.5e6, 2, 2, 2, 2), strict=
 
 
 def check_value(name: str, value: object) -> None:
-    limit = LIMITS[name]
     if not isinstance(value, (float, Real)) or isinstance(value, bool):
         raise InputError(f"{name} = {value!r} must be a number.")
     number = math.inf if isinstance(value, int) and abs(value) > 1e300 else float(value)
+    _check_range(name, number, LIMITS[name])
+
+
+def _check_range(name: str, number: float, limit: Limit) -> None:
     if not limit.low <= (abs(number) if limit.either_sign else number) <= limit.high:
         unit, sign = f" {limit.unit}".rstrip(), ", of either sign" if limit.either_sign else ""
         allowed = f"from {limit.low:g} to {limit.high:g}{unit}{sign}"
@@ -58,3 +70,18 @@ def check_clearance(R0: float, a: float) -> None:
         raise InputError(
             f"a = {a:g} m must be smaller than R0 = {R0:g} m, or the plasma would cross R = 0."
         )
+
+
+def check_off_axis(inner: float) -> None:
+    if inner <= 0:
+        raise InputError(f"The boundary reaches R = {inner:g} m. It must stay at R > 0.")
+
+
+def check_extent(inner: float, outer: float, bottom: float, top: float) -> None:
+    """Refuse a boundary whose extremes of R and Z [m] are no tokamak's."""
+    check_off_axis(inner)
+    width, R = outer - inner, inner / 2 + outer / 2
+    sizes = width / 2, R, bottom / 2 + top / 2, (top - bottom) / width, 2 * R / width
+    for (name, limit), size in zip(_EXTENT.items(), sizes, strict=True):
+        # Points miss a curve's extremes a little, so that one at a limit needs some slack.
+        _check_range(f"The boundary's {name}", float(f"{size:.3g}"), limit)

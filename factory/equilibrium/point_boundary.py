@@ -1,6 +1,6 @@
 """A boundary through given points."""
 
-from itertools import pairwise
+import math
 from typing import Any
 
 import numpy as np
@@ -8,28 +8,39 @@ from numpy.typing import ArrayLike
 
 from factory.arrays import Doubles
 from factory.compiled import entry_point, kernel
-from factory.equilibrium.boundary import Boundary, Box, bezier_chain, corners_among
+from factory.equilibrium.boundary import Boundary, Box
+from factory.equilibrium.limits import check_extent, check_off_axis
 from factory.equilibrium.profiles import finite_vector
+from factory.equilibrium.roughness import is_rough, measure_noise
+from factory.equilibrium.spline import spline_through
 from factory.errors import InputError
 
 _MAX_POINTS = 5000
-_FEWEST_ARCS = 128  # crossings and integrals take each arc to be short
+_MOST_UNCERTAINTY = 2.5e-3  # relative, of the mean radius; q is some three times as uncertain
+_DISORDER = 0.15  # points that scatter by more of the radius than this are not in order
+_TANGLED = "The boundary crosses itself or encloses no area. Give its points in order, once round."
 
 
 class PointBoundary(Boundary):
     """A cubic spline through the points R, Z [m], given in order, either way round.
 
-    A point at which the path turns by more than 40° stays a corner.
+    A point at which the path turns by more than 40° stays a corner. Points that are rounded or
+    noisy get a smooth curve within their scatter instead, which keeps the corners that stand out
+    from it. Raises InputError if they are too rough for that, or of no tokamak's size.
     """
 
     def __init__(self, R: ArrayLike, Z: ArrayLike) -> None:
-        control = _spline_through(_closed_path(finite_vector("R", R), finite_vector("Z", Z)))
+        points = _closed_path(finite_vector("R", R), finite_vector("Z", Z))
+        if is_rough(points):
+            points = _without_noise(points)
+        if _crosses_itself(points):
+            raise InputError(_TANGLED)
+        control = spline_through(points)
         low, high = control[:, ::3].min(axis=1), control[:, ::3].max(axis=1)
-        if low[0] <= 0:
-            raise InputError(f"The boundary reaches R = {low[0]:g} m. It must stay at R > 0.")
+        check_off_axis(low[0])  # the spline can bulge past its points
         centre, half = (high + low) / 2, (high - low) / 2
         self._box = Box(*centre.tolist(), *half.tolist())
-        self._outline = np.ascontiguousarray((control - centre[:, None]) / half[:, None])
+        self._outline = (control - centre[:, None]) / half[:, None]
 
     @classmethod
     def of(cls, points: Any) -> "PointBoundary":
@@ -41,34 +52,53 @@ class PointBoundary(Boundary):
         return cls(R, Z)
 
 
-def _closed_path(R: Doubles, Z: Doubles) -> Doubles:
-    """The distinct points as rows, anticlockwise, with the first repeated last."""
+def _closed_path(R: Doubles, Z: Doubles) -> np.ndarray:
+    """The distinct points as R + i Z, anticlockwise."""
     if len(R) != len(Z) or not 3 <= len(R) <= _MAX_POINTS:
         raise InputError(
             f"The boundary has {len(R)} values of R and {len(Z)} of Z. "
             f"It needs as many of each, from 3 to {_MAX_POINTS:,}."
         )
+    inner, outer, bottom, top = float(R.min()), float(R.max()), float(Z.min()), float(Z.max())
+    if inner == outer or bottom == top:
+        raise InputError(_TANGLED)
+    check_extent(inner, outer, bottom, top)
     points = R + 1j * Z
-    points = points[abs(points - np.roll(points, 1)) > 1e-7 * np.ptp(R)]
-    area = (points.conj() * np.roll(points, -1)).imag.sum() / 2
-    if (
-        _crosses_itself(points)
-        or abs(area) <= 1e-3 * np.ptp(R) * np.ptp(Z)
-        or not np.ptp(R) * np.ptp(Z)
-    ):
+    points = points[abs(np.diff(points, prepend=points[-1:])) > 1e-7 * (outer - inner)]
+    area = (points.conj() * np.diff(points, append=points[:1])).imag.sum() / 2
+    # A path that goes round twice encloses more than its box.
+    if not 1e-3 < abs(area) / ((outer - inner) * (top - bottom)) < 1.001:
+        raise InputError(_TANGLED)
+    return points if area > 0 else points[::-1].copy()
+
+
+def _without_noise(points: np.ndarray) -> np.ndarray:
+    from factory.equilibrium.smoothing import INDEPENDENT_POINTS, smoothed  # scipy loads slowly
+
+    noise = measure_noise(points)
+    radius = min(np.ptp(points.real), np.ptp(points.imag)) / 2
+    allowed = _MOST_UNCERTAINTY * radius * math.sqrt(min(len(points), INDEPENDENT_POINTS))
+    if noise.scatter > _DISORDER * radius and _crosses_itself(points):
+        raise InputError(f"{_TANGLED} If they are in order, give them with less noise.")
+    curve, misfit = smoothed(points, noise) if noise.scatter <= allowed else (points, 0.0)
+    if (scatter := max(noise.scatter, misfit)) > allowed:
         raise InputError(
-            "The boundary crosses itself or encloses no area. Give its points in order, once round."
+            f"The boundary is too rough to give q within 2%: its {len(points):,} distinct points "
+            f"scatter by {1e3 * scatter:.3g} mm about a smooth curve, and {1e3 * allowed:.3g} mm "
+            "is allowed. Give them with more digits or less noise, and in order."
         )
-    points = points if area > 0 else points[::-1]
-    return np.c_[points.real, points.imag][np.r_[: len(points), 0]]
+    return curve
 
 
 @entry_point
 def _crosses_itself(points: np.ndarray) -> bool:
     for one in range(len(points)):
         a, b = points[one - 1], points[one]
+        low, high = min(a.imag, b.imag), max(a.imag, b.imag)
         for other in range(one):
             c, d = points[other - 1], points[other]
+            if max(c.imag, d.imag) < low or min(c.imag, d.imag) > high:
+                continue
             if _straddles(a, b, c, d) and _straddles(c, d, a, b):
                 return True
     return False
@@ -80,32 +110,3 @@ def _straddles(start: complex, end: complex, one: complex, other: complex) -> bo
     turn = (end - start).conjugate()
     square = turn.real**2 + turn.imag**2
     return ((one - start) * turn).imag * ((other - start) * turn).imag < -1e-12 * square**2
-
-
-def _spline_through(path: Doubles) -> Doubles:
-    """Bézier control points of the spline, cut into arcs that are monotonic in R and Z."""
-    from scipy.interpolate import CubicSpline, PPoly  # slow to import, and seldom needed
-
-    edges = np.diff(path[:, 0] + 1j * path[:, 1])
-    corners = corners_among(edges)
-    first = corners[0] if len(corners) else 0
-    path = np.r_[path[first:-1], path[: first + 1]]
-    length = np.r_[0, np.cumsum(np.roll(abs(edges), -first))]
-    even_steps = np.linspace(0, length[-1], _FEWEST_ARCS + 1)
-    joints, leaving, arriving = [], [], []
-    for start, stop in pairwise(np.unique(np.r_[0, corners - first, len(edges)])):
-        knots = length[start : stop + 1]
-        spline = CubicSpline(
-            knots, path[start : stop + 1], bc_type="not-a-knot" if len(corners) else "periodic"
-        )
-        slope = spline.derivative()
-        extremes = [PPoly(slope.c[..., axis], knots).roots(extrapolate=False) for axis in range(2)]
-        cuts = np.unique(np.concatenate([knots, even_steps, *extremes]))
-        cuts = cuts[(cuts >= knots[0]) & (cuts <= knots[-1])]
-        joints.append(spline(cuts[:-1]))
-        leaving.append(slope(cuts[:-1]) * np.diff(cuts)[:, None])
-        arriving.append(slope(cuts[1:]) * np.diff(cuts)[:, None])
-    joints.append(joints[0][:1])
-    return bezier_chain(
-        np.concatenate(joints).T, np.concatenate(leaving).T, np.concatenate(arriving).T
-    )
