@@ -1,13 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench bench-surrogates shipped-model
+.PHONY: run test test-avx2 lint bench bench-surrogates shipped-model
 
 run: .venv/.installed
 	$(BIN)/psiforge run --preset quick
 
 test: .venv/.installed
 	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadgroup --durations 20
+
+# The solver's tests again, with numba compiling for AVX2 alone, whose rounding differs from that of
+# AVX-512. It needs an x86-64 processor. Its low priority lets it fill the waits of `make test`.
+SOLVER_TESTS := solve physics properties real_plasmas
+test-avx2: .venv/.installed
+	NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2,+fma NUMBA_CACHE_DIR="$(CURDIR)/.avx2_cache" \
+		OPENBLAS_NUM_THREADS=1 nice $(BIN)/pytest --durations 5 \
+		$(wildcard $(SOLVER_TESTS:%=tests/factory/test_%.py))
 
 lint: .venv/.installed
 	$(BIN)/ruff check .
