@@ -10,13 +10,16 @@ from typing import Any
 
 import numpy as np
 
+from factory.case_columns import case_columns
 from factory.case_files import CaseStream
+from factory.checks import check_grid
 from factory.dataset.reader import MANIFEST
 from factory.dataset.rows import open_writer, rows_per_group, to_rows
 from factory.equilibrium.batch import Batch
 from factory.equilibrium.case import Case
+from factory.equilibrium.geqdsk.cocos import Cocos
 from factory.equilibrium.geqdsk.reading import SUFFIXES
-from factory.equilibrium.shapes import ShapeTable
+from factory.equilibrium.geqdsk.writing import DEFAULT_GRID
 from factory.equilibrium.table import Table
 from factory.errors import InputError
 from factory.locks import locked_file
@@ -25,6 +28,7 @@ from factory.storage import Location, PathLike
 from factory.threads import map_ahead
 
 _SCALARS = ("status", "source", "error_estimate", "psi_axis", "R_axis", "Z_axis")
+_GEQDSK_POINTS = 33, 999
 _MOST_PICTURES = 12
 _MOST_NPZ_BYTES = 2 << 30  # it is built in memory
 _MOST_REMOTE_BYTES = 5_000_000_000  # S3 copies no larger file into place
@@ -39,16 +43,32 @@ def output_file(out: PathLike, cases: PathLike) -> Location:
     return target
 
 
+def geqdsk_options(
+    out: PathLike, cocos: int, positive: bool, grid: tuple[int, int] | None = None
+) -> dict[str, Any]:
+    """The arguments of write_geqdsk if `out` is such a file, checked before anything is solved."""
+    if Location.of(out).suffix not in SUFFIXES:
+        return {}
+    Cocos.of(cocos)
+    try:
+        grid = check_grid(DEFAULT_GRID if grid is None else grid, *_GEQDSK_POINTS)
+    except InputError as error:
+        raise InputError(
+            f"In a G-EQDSK file, {error} Choose another grid, or write .npz."
+        ) from None
+    return {"cocos": cocos, "grid": grid, "positive": positive}
+
+
 def write_results(
     cases: CaseStream,
     answer: Callable[[Sequence[Case]], Batch],
     grid: tuple[int, int],
     out: Location,
-    **geqdsk: Any,
+    geqdsk: dict[str, Any],
 ) -> dict[str, Any]:
     """Answer the cases a few at a time, and return a summary. `out` is replaced only when whole.
 
-    The other arguments are those of write_geqdsk.
+    `grid` is that of the answers, and `geqdsk` comes from geqdsk_options.
     """
     _check_output(out, cases.length, grid)
     statuses, sources, first = Counter[str](), Counter[str](), dict[str, Any]()
@@ -96,16 +116,13 @@ def _check_output(out: Location, count: int, grid: tuple[int, int]) -> None:
         )
 
 
-def _table_of(batch: Batch) -> Table:
-    return batch.cases if isinstance(batch.cases, Table) else ShapeTable.encoding(batch.cases)[0]
-
-
 def _write_parquet(batches: Iterator[Batch], out: Location) -> None:
     done, first = 0, next(batches)
-    kind, (_, nR, nZ) = type(_table_of(first)), first.psi.shape
-    with out.writing() as stream, open_writer(stream, kind, (nR, nZ)) as writer:
+    (table, in_full), (_, nR, nZ) = case_columns(first.cases), first.psi.shape
+    with out.writing() as stream, open_writer(stream, type(table), (nR, nZ), in_full) as writer:
         for batch in chain([first], batches):
-            writer.write_table(to_rows(batch, _table_of(batch), np.arange(done, done + len(batch))))
+            table, in_full = case_columns(batch.cases)
+            writer.write_table(to_rows(batch, table, done + np.arange(len(batch)), extra=in_full))
             done += len(batch)
 
 
@@ -113,7 +130,8 @@ def _write_npz(batches: Iterator[Batch], out: Location) -> None:
     parts = defaultdict(list)
     for batch in batches:
         results = {name: getattr(batch, name) for name in ("psi", "R", "Z", "ok", *_SCALARS)}
-        for name, array in (results | _table_of(batch).by_name()).items():
+        table, in_full = case_columns(batch.cases)
+        for name, array in (results | table.by_name() | in_full).items():
             parts[name].append(array)
     buffer = io.BytesIO()
     np.savez(

@@ -62,8 +62,8 @@ def _build_parser() -> argparse.ArgumentParser:
         sub.add_argument("--json", action="store_true", help="print the result as one JSON object")
         return sub
 
-    def solver_options(sub: argparse.ArgumentParser, tolerance: str) -> None:
-        sub.add_argument("--grid", type=_grid, help="points in R and Z (default: 101x161)")
+    def solver_options(sub: argparse.ArgumentParser, grid: str, tolerance: str) -> None:
+        sub.add_argument("--grid", type=_grid, help=f"points in R and Z (default: {grid})")
         sub.add_argument(
             "--tolerance", type=float, help=f"on the relative L2 error (default: {tolerance})"
         )
@@ -81,7 +81,7 @@ def _build_parser() -> argparse.ArgumentParser:
     sub = command("solve", "solve a file of cases")
     sub.add_argument("cases", help=_CASES)
     sub.add_argument("--out", required=True, help=_RESULTS)
-    solver_options(sub, "1e-3")
+    solver_options(sub, "101x161, and 129x129 in a G-EQDSK file", "1e-3")
     sub.add_argument("--method", help="multigrid (the default), or the paper's plain sor")
     geqdsk_options(sub)
 
@@ -92,7 +92,7 @@ def _build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--count", type=int, required=True, help="how many cases")
     sub.add_argument("--seed", type=int, help="of the sample (default: 0)")
     sub.add_argument("--out", help=_FOLDER)
-    solver_options(sub, "3e-5, and 1e-4 for shapes")
+    solver_options(sub, "101x161", "3e-5, and 1e-4 for shapes")
 
     sub = command("train", "train a surrogate with Ray Train, and register it in MLflow")
     sub.add_argument("architecture", help=f"{', '.join(ARCHITECTURES)}, or mypackage:Net")

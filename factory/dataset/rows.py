@@ -1,10 +1,13 @@
 """Results as Parquet rows. docs/datasets.md describes the columns."""
 
+from collections.abc import Iterable, Mapping
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from factory.arrays import Floats, Integers
+from factory.arrays import Doubles, Floats, Integers
 from factory.equilibrium.batch import Batch
 from factory.equilibrium.table import Table
 
@@ -16,11 +19,11 @@ def rows_per_group(grid: tuple[int, int]) -> int:
     return int(np.clip(_GROUP_BYTES // (4 * grid[0] * grid[1]), 1, 1024))
 
 
-def _schema(kind: type[Table], grid: tuple[int, ...]) -> pa.Schema:
+def _schema(kind: type[Table], grid: tuple[int, ...], extra: Iterable[str]) -> pa.Schema:
     types = (
         {"id": pa.int64(), "split": pa.string()}
         | {name: pa.bool_() if name == "hollow" else pa.float64() for name in kind.scalars}
-        | {name: pa.list_(pa.float64()) for name in kind.vectors}
+        | {name: pa.list_(pa.float64()) for name in (*kind.vectors, *extra)}
         | {"status": pa.string(), "source": pa.string()}
         | {name: pa.float64() for name in ("error_estimate", "psi_axis", "R_axis", "Z_axis")}
         | {"psi": pa.list_(pa.float32())}
@@ -28,9 +31,12 @@ def _schema(kind: type[Table], grid: tuple[int, ...]) -> pa.Schema:
     return pa.schema(types, metadata={"psiforge.grid": f"{grid[0]}x{grid[1]}"})
 
 
-def open_writer(sink: pa.NativeFile, kind: type[Table], grid: tuple[int, int]) -> pq.ParquetWriter:
+def open_writer(
+    sink: pa.NativeFile, kind: type[Table], grid: tuple[int, int], extra: Iterable[str] = ()
+) -> pq.ParquetWriter:
+    """`extra` names more columns of vectors, which a dataset does not have."""
     # Splitting floats into byte planes is what lets zstd shrink a smooth field.
-    schema = _schema(kind, grid)
+    schema = _schema(kind, grid, extra)
     scalars = [field.name for field in schema if not pa.types.is_list(field.type)]
     return pq.ParquetWriter(
         sink,
@@ -50,19 +56,25 @@ def _rounded(psi: Floats) -> Floats:
 
 
 def to_rows(
-    batch: Batch, cases: Table, ids: Integers, splits: np.ndarray | None = None
+    batch: Batch,
+    cases: Table,
+    ids: Integers,
+    splits: np.ndarray | None = None,
+    extra: Mapping[str, list[Doubles]] = {},
 ) -> pa.Table:
-    """A case that is not ok has nulls for its field and its results."""
+    """A case that is not ok has nulls for its field and its results. So has a vector of NaN."""
     ok, grid = batch.ok, batch.psi.shape[1:]
     offsets = np.r_[0, np.cumsum(ok)].astype(np.int32) * (grid[0] * grid[1])
     fields = _rounded(batch.psi if ok.all() else batch.psi[ok]).ravel()
-    columns = cases.by_name() | {
+    columns: dict[str, Any] = cases.by_name() | {
         "id": ids,
         "split": [None] * len(ids) if splits is None else splits,
         "psi": pa.ListArray.from_arrays(offsets, fields, mask=pa.array(~ok)),
     }
-    columns |= {name: list(columns[name]) for name in cases.vectors}
-    schema = _schema(type(cases), grid)
+    columns |= extra
+    for name in cases.vectors:
+        columns[name] = [None if np.isnan(row[0]) else row for row in columns[name]]
+    schema = _schema(type(cases), grid, extra)
     arrays = [
         pa.array(columns[name] if name in columns else getattr(batch, name), from_pandas=True)
         for name in schema.names

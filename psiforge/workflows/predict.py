@@ -5,7 +5,7 @@ from typing import Any
 from deploy.loading import load
 from deploy.model import Model
 from factory.case_files import stream_cases
-from factory.result_files import output_file, write_results
+from factory.result_files import geqdsk_options, output_file, write_results
 from factory.solver.settings import PREDICT_TOLERANCE, check_tolerance
 from factory.storage import PathLike
 
@@ -23,6 +23,7 @@ def predict_file(
     """As solve_file, with a model's network answering where it can; see Model.predict."""
     if tolerance is not None:
         check_tolerance(tolerance)
+    geqdsk = geqdsk_options(out, out_cocos, positive)
     table, target = stream_cases(cases, cocos), output_file(out, cases)
     loaded = load(model)
     return write_results(
@@ -30,6 +31,5 @@ def predict_file(
         lambda chunk: loaded.predict_many(chunk, tolerance),
         loaded.grid,
         target,
-        cocos=out_cocos,
-        positive=positive,
+        geqdsk,
     )

@@ -3,7 +3,7 @@
 from typing import Any
 
 from factory.case_files import stream_cases
-from factory.result_files import output_file, write_results
+from factory.result_files import geqdsk_options, output_file, write_results
 from factory.solver.settings import DEFAULT_GRID, DEFAULT_TOLERANCE, Settings
 from factory.solver.solve import solve_many
 from factory.storage import PathLike
@@ -12,7 +12,7 @@ from factory.storage import PathLike
 def solve_file(
     cases: PathLike,
     out: PathLike,
-    grid: tuple[int, int] = DEFAULT_GRID,
+    grid: tuple[int, int] | None = None,
     tolerance: float = DEFAULT_TOLERANCE,
     method: str = Settings.method,
     *,
@@ -22,15 +22,17 @@ def solve_file(
 ) -> dict[str, Any]:
     """Solve a file of cases, or a G-EQDSK file, into a .parquet, .npz, .geqdsk or .png file.
 
-    `cocos` is for reading a G-EQDSK file, and `out_cocos` and `positive` for writing one.
+    `grid` is the output's points in R and Z: by default (101, 161), and (129, 129) in a G-EQDSK
+    file. `cocos` is for reading a G-EQDSK file, and `out_cocos` and `positive` for writing
+    one.
     """
-    settings = Settings(grid, tolerance, method)
+    geqdsk = geqdsk_options(out, out_cocos, positive, grid)
+    settings = Settings(DEFAULT_GRID if grid is None else grid, tolerance, method)
     table, target = stream_cases(cases, cocos), output_file(out, cases)
     return write_results(
         table,
         lambda chunk: solve_many(chunk, **vars(settings), threads=1),
         settings.grid,
         target,
-        cocos=out_cocos,
-        positive=positive,
+        geqdsk,
     )

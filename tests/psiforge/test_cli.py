@@ -68,6 +68,50 @@ def test_json_is_one_object_and_options_reach_the_solver(psiforge):
     )
 
 
+@pytest.mark.parametrize(("option", "shape"), [("", (129, 129)), ("--grid 65x97", (65, 97))])
+def test_grid_is_that_of_an_exported_file(psiforge, here, option, shape):
+    (here / "case.json").write_text(json.dumps(EXAMPLE | {"B0": 2.0}))
+    psiforge(f"solve case.json --out out.geqdsk {option}")
+    assert pf.read_geqdsk("out.geqdsk").psi.shape == shape
+
+
+@pytest.mark.parametrize("grid", [(17, 65), (65, 1025)])
+def test_grid_that_no_export_takes_is_refused_before_solving(here, monkeypatch, grid):
+    monkeypatch.setattr("psiforge.workflows.solve.solve_many", None)
+    with pytest.raises(pf.InputError, match=r"G-EQDSK file, .* from 33 to 999"):
+        pf.solve_file("case.toml", "out.geqdsk", grid)
+
+
+def awkward_case(kind):
+    """A dent in the top makes rows cross the boundary four times."""
+    angle, x = np.linspace(0, 2 * np.pi, 200, endpoint=False), np.linspace(0, 1, 129)
+    Z = 0.6 * np.sin(angle) + 0.4 * (kind == "bean") * np.cos(angle) ** 2
+    spike = (kind == "spike") * np.exp(-(((x - 0.51) / 0.012) ** 2))
+    profiles = pf.TabulatedProfiles(1e5 * (1 - x), 0.5 * (1 - x + spike))
+    return pf.Case(pf.PointBoundary(1.7 + 0.6 * np.cos(angle), Z), profiles, 1e6, 2.0)
+
+
+@pytest.mark.parametrize("command", ["solve", "predict any-shape"])
+@pytest.mark.parametrize(
+    ("kind", "absent"),
+    [("plain", []), ("bean", ["left", "right"]), ("spike", ["pprime", "ffprime"])],
+)
+def test_results_hold_the_case_that_was_solved_and_no_other(psiforge, command, kind, absent):
+    pf.solve(awkward_case(kind)).write_geqdsk("in.geqdsk")
+    for suffix in ("parquet", "npz"):
+        psiforge(f"{command} in.geqdsk --out out.{suffix}")
+    row, arrays = pq.read_table("out.parquet").to_pylist()[0], np.load("out.npz")
+    vectors = ["left", "right", "pprime", "ffprime"]
+    assert [name for name in vectors if row[name] is None] == absent
+    assert [name for name in vectors if np.isnan(arrays[name]).all()] == absent
+    assert arrays["boundary_R"].tolist() == [row["boundary_R"]]
+    boundary = pf.PointBoundary(row["boundary_R"], row["boundary_Z"])
+    profiles = [row[f"profile_{name}"] for name in ("pprime", "ffprime", "psi_norm")]
+    case = pf.Case(boundary, pf.TabulatedProfiles(*profiles), row["Ip"])
+    psi = pf.solve(case, arrays["psi"].shape[1:]).psi.ravel()
+    assert np.linalg.norm(row["psi"] - psi) < 0.01 * np.linalg.norm(psi)
+
+
 def test_lone_failure_gives_its_cause_and_keeps_the_old_file(psiforge, here):
     (here / "out.parquet").write_text("earlier")
     before = sorted(here.iterdir())
