@@ -19,6 +19,7 @@ INDEPENDENT_POINTS = 200  # at most; close points share their error of rounding
 
 _TRIAL_POINTS = 400  # enough to choose a curve by
 _SPANS = (6, 8, 11, 14, 18, 23, 30, 40, 54, 72)
+_SPANS_A_POINT = 1 / 3  # at most; shorter spans would follow single points
 _MOST_CORNERS = 12
 _KNOT_COST, _RADIAN_COST = 2.0, 4.0  # in χ²
 _SLIDING = 0.03  # the weight of a miss along the curve, which only steadies the iteration
@@ -46,12 +47,8 @@ def smoothed(points: np.ndarray, noise: Noise) -> tuple[np.ndarray, float]:
     variance = noise.scatter**2 / min(len(points), INDEPENDENT_POINTS)
 
     def best_with(corners: list[float]) -> tuple[float, _Fit]:
-        trials: list[tuple[float, _Fit]] = []
-        for spans in _SPANS:
-            fit = _fit(guide, _knots(guide, corners, spans))
-            trials.append((fit.misfit / variance + _complexity(fit), fit))
-            if np.argmin([score for score, _ in trials]) < len(trials) - 2:
-                break
+        fits = (_fit(guide, _knots(guide, corners, spans)) for spans in _SPANS)
+        trials = ((fit.misfit / variance + _complexity(fit), fit) for fit in fits)
         return min(trials, key=lambda trial: trial[0])
 
     corners = _possible_corners(guide)
@@ -106,13 +103,12 @@ def _possible_corners(guide: _Guide) -> list[float]:
 
 def _knots(guide: _Guide, corners: list[float], spans: int) -> Doubles:
     """About so many spans, shorter where the curve bends, and each with points of its own."""
-    turns = guide.turns.copy()
-    for corner in corners:
-        turns[_near(guide, corner, 2)] = 0
-    places = np.r_[guide.places, guide.places + 1, 2]
-    lengths = np.diff(places)
-    bends = lengths * np.tile(turns + np.roll(turns, -1), 2) / (2 * guide.reach * 2 * np.pi)
-    effort = np.r_[0, np.cumsum(np.minimum(spans * (lengths + bends) / 2, 0.6))]
+    lengths = np.diff(guide.places, append=1)
+    curvature = (guide.turns + np.roll(guide.turns, -1)) / (2 * guide.reach)
+    shares = np.minimum(spans * lengths * (1 + curvature / (2 * np.pi)) / 2, _SPANS_A_POINT)
+    for corner in corners:  # a tip is an extrapolation, which short spans would throw far
+        shares[_near(guide, corner, 2.5)] = 1e-3
+    places, effort = np.r_[guide.places, guide.places + 1, 2], np.cumsum(np.r_[0, shares, shares])
     starts = sorted(corners) or [0.0]
     knots = [*corners, *corners]
     for start, stop in zip(starts, [*starts[1:], starts[0] + 1], strict=True):
