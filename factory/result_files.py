@@ -19,7 +19,6 @@ from factory.equilibrium.batch import Batch
 from factory.equilibrium.case import Case
 from factory.equilibrium.geqdsk.cocos import Cocos
 from factory.equilibrium.geqdsk.reading import SUFFIXES
-from factory.equilibrium.geqdsk.writing import DEFAULT_GRID
 from factory.equilibrium.table import Table
 from factory.errors import InputError
 from factory.locks import locked_file
@@ -50,13 +49,13 @@ def geqdsk_options(
     if Location.of(out).suffix not in SUFFIXES:
         return {}
     Cocos.of(cocos)
+    options: dict[str, Any] = {"cocos": cocos, "positive": positive}
     try:
-        grid = check_grid(DEFAULT_GRID if grid is None else grid, *_GEQDSK_POINTS)
+        return options if grid is None else options | {"grid": check_grid(grid, *_GEQDSK_POINTS)}
     except InputError as error:
         raise InputError(
             f"In a G-EQDSK file, {error} Choose another grid, or write .npz."
         ) from None
-    return {"cocos": cocos, "grid": grid, "positive": positive}
 
 
 def write_results(

@@ -81,7 +81,7 @@ def _build_parser() -> argparse.ArgumentParser:
     sub = command("solve", "solve a file of cases")
     sub.add_argument("cases", help=_CASES)
     sub.add_argument("--out", required=True, help=_RESULTS)
-    solver_options(sub, "101x161, and 129x129 in a G-EQDSK file", "1e-3")
+    solver_options(sub, "101x161, and 129x129 or finer in a G-EQDSK file", "1e-3")
     sub.add_argument("--method", help="multigrid (the default), or the paper's plain sor")
     geqdsk_options(sub)
 

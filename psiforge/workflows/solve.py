@@ -22,9 +22,9 @@ def solve_file(
 ) -> dict[str, Any]:
     """Solve a file of cases, or a G-EQDSK file, into a .parquet, .npz, .geqdsk or .png file.
 
-    `grid` is the output's points in R and Z: by default (101, 161), and (129, 129) in a G-EQDSK
-    file. `cocos` is for reading a G-EQDSK file, and `out_cocos` and `positive` for writing
-    one.
+    `grid` is the output's points in R and Z. By default it is (101, 161), and in a G-EQDSK file
+    that of Equilibrium.write_geqdsk. `cocos` is for reading such a file, and `out_cocos` and
+    `positive` for writing one.
     """
     geqdsk = geqdsk_options(out, out_cocos, positive, grid)
     settings = Settings(DEFAULT_GRID if grid is None else grid, tolerance, method)
