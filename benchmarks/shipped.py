@@ -45,7 +45,7 @@ def main() -> None:
     options, model = parser.parse_args(), pf.load()
     for space in ("iid", "ood"):
         cases, errors = fresh_cases(space, 200, options.seed), []
-        for case, psi in zip(cases, model.flux(cases).psi, strict=True):
+        for case, psi in zip(cases, model.predict_many(cases, None).psi, strict=True):
             with suppress(RuntimeError):  # a case that the reference can't solve
                 errors.append(Probe(case, true_field(case, options.reference)).error_on_grid(psi))
         print(f"{space}: {len(errors)} cases, mean {np.mean(errors):.4%}, worst {max(errors):.3%}")

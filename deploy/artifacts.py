@@ -5,12 +5,13 @@ from typing import Any
 
 import torch
 
-from deploy.answers import BUILD_CASES, TOLERANCES, Answers
+from deploy.answers import BUILD_CASES, Answers
 from deploy.definition import in_precision, on_cpu, restore
 from deploy.exports.onnx import export_graph
 from deploy.exports.tensorrt import build_engine, choose_library, target_gpu
 from deploy.exports.torchscript import export_script, reload_script
 from deploy.files import ARTIFACTS, GRAPH, ModelFiles
+from deploy.migration import upgraded
 from deploy.runtimes.onnx import OnnxRuntime
 from deploy.runtimes.runtime import UnavailableError
 from deploy.runtimes.tensorrt import TensorRtRuntime
@@ -30,7 +31,7 @@ def build(
 ) -> ModelFiles:
     """The model with that artifact. The stored graph serves wherever it has that precision."""
     trt = choose_library() if target == "tensorrt" else None
-    files = files.without_exports()
+    files = upgraded(files.without_exports())
     if target == "torchscript":
         return with_script(files, restore(files, architecture), precision)
     if files.card["onnx"]["precision"] != precision:
@@ -39,7 +40,7 @@ def build(
 
 
 def answers_of(files: ModelFiles, surrogate: Surrogate) -> Answers:
-    return Answers.of(on_cpu(surrogate), files.space, files.domain, BUILD_CASES)
+    return Answers.of(on_cpu(surrogate).results, files.space, files.domain, BUILD_CASES)
 
 
 def with_graph(files: ModelFiles, surrogate: Surrogate, precision: str = "float32") -> ModelFiles:
@@ -52,7 +53,7 @@ def with_graph(files: ModelFiles, surrogate: Surrogate, precision: str = "float3
 
 @one_thread()
 def with_script(files: ModelFiles, surrogate: Surrogate, precision: str = "float32") -> ModelFiles:
-    script = export_script(in_precision(surrogate, precision), files.answers, TOLERANCES[precision])
+    script = export_script(in_precision(surrogate, precision), files.answers, precision)
     runtime = TorchRuntime(reload_script(script), files.domain, files.encoding)
     try:
         measured = measure(

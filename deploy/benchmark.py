@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from deploy.answers import TOLERANCES, sample_rows
+from deploy.answers import sample_rows
 from deploy.definition import on_cpu, restore
 from deploy.exports.tensorrt import build_engine, choose_library
 from deploy.exports.torchscript import export_script, reload_script
 from deploy.files import GRAPH, ModelFiles
 from deploy.latency import latency, timed_row
+from deploy.migration import upgraded
 from deploy.runtimes.cuda import CudaRuntime, recorded, require_gpu
 from deploy.runtimes.onnx import OnnxRuntime
 from deploy.runtimes.runtime import Runtime, UnavailableError
@@ -26,6 +27,7 @@ from surrogates.models import ARCHITECTURES
 @one_thread()
 def time_runtimes(files: ModelFiles, seconds: float) -> list[dict[str, Any]]:
     """Each is checked against the stored answers, and then timed from the host to the host."""
+    files = upgraded(files)
     rows = sample_rows(files.space, files.domain, ENCODINGS[files.encoding].bulk_cases)
     out, results = np.empty((len(rows), *files.domain.grid), np.float32), []
     for name, make in _runtimes(files).items():
@@ -58,7 +60,7 @@ def _runtimes(files: ModelFiles) -> dict[str, Callable[[], Runtime]]:
     if files.card["architecture"] not in ARCHITECTURES:  # a card must not choose what is imported
         return from_graph
     module = restore(files)
-    script = export_script(module, files.answers, TOLERANCES["float32"])
+    script = export_script(module, files.answers, "float32")
     return {
         "torch": partial(on_cpu, module),
         "torchscript": lambda: TorchRuntime(reload_script(script), domain, encoding),

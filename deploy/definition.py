@@ -34,7 +34,8 @@ def restore(files: ModelFiles, architecture: str | type[Architecture] | None = N
 
 
 def on_cpu(surrogate: Surrogate) -> TorchRuntime:
-    return TorchRuntime(surrogate, surrogate.domain, surrogate.blueprint.encoding)
+    domain, encoding = surrogate.domain, surrogate.blueprint.encoding
+    return TorchRuntime(surrogate.with_estimates, domain, encoding, gives_estimates=True)
 
 
 class _Half(nn.Module):

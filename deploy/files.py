@@ -13,7 +13,7 @@ from factory.storage import Location
 from surrogates.domain import Domain
 from surrogates.models import registered_name
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CARD, WEIGHTS, ANSWERS = "card.json", "weights.safetensors", "answers.npz"
 ARTIFACTS = {"onnx": "model.onnx", "torchscript": "model.pt", "tensorrt": "model.engine"}
 GRAPH = ARTIFACTS["onnx"]
@@ -32,7 +32,10 @@ class ModelFiles:
                 "train has finished, a registered model such as models:/spectral@champion, or "
                 "a shipped one: wide or any-shape."
             )
-        card = read_versioned(folder / CARD, "model", FORMAT_VERSION)
+        try:
+            card = read_versioned(folder / CARD, "model", 1)
+        except InputError:
+            card = read_versioned(folder / CARD, "model", FORMAT_VERSION)
         names = [WEIGHTS, ANSWERS, *(ARTIFACTS[target] for target in ARTIFACTS if target in card)]
         files = cls(card, {name: (folder / name).read_bytes() for name in names})
         for name, digest in files.hashes.items():
@@ -68,6 +71,11 @@ class ModelFiles:
     @cached_property
     def answers(self) -> Answers:
         return Answers.from_bytes(self.content[ANSWERS])
+
+    @property
+    def checked(self) -> bool:
+        """Whether the artifacts hold the error check. In format 1 they test only the range."""
+        return self.card.get("format_version", FORMAT_VERSION) > 1
 
     @property
     def name(self) -> str:

@@ -1,8 +1,10 @@
-"""A network's answer that the guard has passed."""
+"""A network's field as an equilibrium, with or without the guard."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from factory.arrays import Floats
+from factory.equilibrium.case import Case
 from factory.equilibrium.equilibrium import Equilibrium
 from factory.equilibrium.flux_functions import FluxFunctions
 from factory.equilibrium.flux_map import FluxMap
@@ -17,12 +19,12 @@ class GuardedEquilibrium(Equilibrium):
     A small error in ψ does not bound the error in its derivatives, which q and the shear need.
     """
 
-    solver_tolerance: float = field(default=DEFAULT_TOLERANCE, repr=False)
+    tolerance: float = field(default=DEFAULT_TOLERANCE, repr=False)  # the solver's
     known_solution: Equilibrium | None = field(default=None, repr=False)
 
     @cached_property
     def _solution(self) -> Equilibrium:
-        return self.known_solution or solve(self.case, self.psi.shape, self.solver_tolerance)
+        return self.known_solution or solve(self.case, self.psi.shape, self.tolerance)
 
     @cached_property
     def flux_map(self) -> FluxMap:  # type: ignore[override]
@@ -32,3 +34,27 @@ class GuardedEquilibrium(Equilibrium):
     @cached_property
     def functions(self) -> FluxFunctions:  # type: ignore[override]
         return self._solution.functions
+
+
+def solver_tolerance(tolerance: float | None) -> float:
+    """That of a solve on behalf of a prediction with this tolerance."""
+    return min(tolerance or DEFAULT_TOLERANCE, DEFAULT_TOLERANCE)
+
+
+def network_equilibrium(
+    case: Case, psi: Floats, estimate: float, tolerance: float | None, solution: Equilibrium | None
+) -> Equilibrium:
+    """`tolerance` is the guard's, if any. A case from profiles comes with its `solution`."""
+    scale, settled = (solution.profile_scale, solution.settled_case) if solution else (None, None)
+    if tolerance is None:
+        return Equilibrium(case, psi, estimate, "surrogate", scale, settled_case=settled)
+    return GuardedEquilibrium(
+        case,
+        psi,
+        estimate,
+        "surrogate",
+        scale,
+        settled_case=settled,
+        tolerance=solver_tolerance(tolerance),
+        known_solution=solution,
+    )

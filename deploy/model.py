@@ -1,34 +1,33 @@
 """A trained model, as users call it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from math import copysign
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from deploy.batch import PredictedBatch
-from deploy.files import ARTIFACTS, GRAPH, ModelFiles
-from deploy.guarded import GuardedEquilibrium
-from deploy.runtimes.onnx import OnnxRuntime
+from deploy.batch import AnsweredBatch, PredictedBatch
+from deploy.files import ARTIFACTS, ModelFiles
+from deploy.guarded import network_equilibrium, solver_tolerance
+from deploy.migration import checked_graph
+from deploy.runtimes.onnx import OnnxRuntime, SeparateCheck
 from deploy.runtimes.runtime import Runtime
 from factory.arrays import Doubles, Flags, Floats
 from factory.checks import check_choice
 from factory.dataset.reader import Dataset
-from factory.equilibrium.arguments import as_cases, unchecked_cases
+from factory.equilibrium.arguments import as_cases, select, unchecked_cases
 from factory.equilibrium.batch import Batch
 from factory.equilibrium.case import Case
 from factory.equilibrium.equilibrium import Equilibrium
 from factory.equilibrium.limits import DEFAULTS, EXAMPLE, PARAMETERS
 from factory.equilibrium.profiles import TransportProfiles
+from factory.equilibrium.shapes import ShapeTable
 from factory.equilibrium.table import Table
-from factory.errors import InputError
+from factory.errors import InputError, SolveError
 from factory.mesh.fitting import clip
-from factory.solver.guard import estimate_error, estimate_errors
-from factory.solver.settings import DEFAULT_TOLERANCE, PREDICT_TOLERANCE, check_tolerance
-from factory.solver.solve import solve, solve_many
-from surrogates.encodings.traits import ENCODINGS
+from factory.solver.settings import PREDICT_TOLERANCE, check_tolerance
+from factory.solver.solve import solve
 from surrogates.metrics import Predictor, split_errors
 
 if TYPE_CHECKING:
@@ -37,7 +36,7 @@ if TYPE_CHECKING:
 
 RUNTIMES = ("onnx", "tensorrt", "cuda")
 _ANY_SHAPE = "p′ and FF′, in a boundary that no horizontal line crosses more than twice"
-_SINGLE = np.dtype(np.float32)
+_SINGLE, _UNKNOWN = np.dtype(np.float32), np.float64(np.nan)
 
 
 class Model:
@@ -49,16 +48,16 @@ class Model:
         precision = self.card[runtime]["precision"] if runtime in ARTIFACTS else "float32"
         name = f"This model's {runtime} runtime"
         self._rounding = files.answers.require(self.runtime, precision, name, InputError).max()
-        # The nine parameters alone describe a case whose other parameters have their defaults.
-        optional = [name for name in self._domain.inputs if name in DEFAULTS]
-        self._default_row = np.array(
-            [[*EXAMPLE.values(), *map(DEFAULTS.get, optional)]], np.float32
-        )
+        self._flags_are_checked = files.checked or runtime != "tensorrt"  # an engine is as built
         self._any_shape, self._encode = self._domain.any_shape, self._domain.table.encoding
-        self._takes_arrays = self._domain.fixed.items() <= DEFAULTS.items() and not self._any_shape
-        # Those that the columns of an array may have.
-        self._names = PARAMETERS if self._any_shape else self._domain.inputs
-        self._columns = self._domain.table.positions(*self._domain.inputs)
+        self._names = self._domain.inputs
+        self._columns = self._domain.table.positions(*self._names)
+        # The nine parameters alone describe a case whose other parameters have their defaults.
+        defaults = EXAMPLE | DEFAULTS
+        self._default_row = np.array([[defaults.get(name, 0) for name in self._names]], np.float32)
+        self._plain_widths = {len(self._names), *([] if self._any_shape else [len(PARAMETERS)])}
+        if not self._domain.fixed.items() <= DEFAULTS.items():
+            self._plain_widths = set()
 
     def __repr__(self) -> str:
         return f"<Model {self.card['architecture']}, for a {self.grid[0]} x {self.grid[1]} grid>"
@@ -70,60 +69,82 @@ class Model:
 
     def predict(self, case: Case, tolerance: float | None = PREDICT_TOLERANCE) -> Equilibrium:
         """The network's answer if its estimated relative L2 error is within the tolerance, and
-        otherwise the solver's. With None, always the network's."""
+        otherwise the solver's. With None, always the network's.
+
+        With a tolerance, only `psi` is the network's: q, the fields and all else that is derived
+        from ψ come from a solve on first use. A case from profiles is solved for its p′ and FF′.
+        """
         if not isinstance(case, Case):
             raise InputError(
                 f"predict takes a Case, not a {type(case).__name__}. For many, call predict_many."
             )
-        if isinstance(case.profiles, TransportProfiles):
-            solved = solve(case, self.grid, min(tolerance or 1, DEFAULT_TOLERANCE))
-            assert solved.settled_case
-            eq = self.predict(solved.settled_case, tolerance)
-            if eq.source == "solver":
-                return solved
-            scale, settled = solved.profile_scale, solved.settled_case
-            return replace(eq, case=case, profile_scale=scale, settled_case=settled)
-        psi, estimates = self._estimated([case], tolerance)
+        if tolerance is not None:
+            check_tolerance(tolerance)
+        solution = self._solution(case, tolerance)
+        psi, estimates = self._estimated([_with_sources(case, solution)], tolerance)
         estimate = float(estimates[0])
-        if tolerance is None:
-            return Equilibrium(case, psi[0], estimate, "surrogate")
-        finer = min(tolerance, DEFAULT_TOLERANCE)
-        if estimate <= tolerance:
-            return GuardedEquilibrium(case, psi[0], estimate, "surrogate", solver_tolerance=finer)
-        return solve(case, self.grid, finer)
+        if tolerance is None or estimate <= tolerance:
+            return network_equilibrium(case, psi[0], estimate, tolerance, solution)
+        return solution or solve(case, self.grid, solver_tolerance(tolerance))
 
     def predict_many(self, cases: Any, tolerance: float | None = PREDICT_TOLERANCE) -> Batch:
-        """As `predict`, for whatever solve_many takes."""
-        given = as_cases(cases, self._names)
-        psi, estimates = self._estimated(given, tolerance)
-        vouched = np.ones(len(psi), np.bool_) if tolerance is None else estimates <= tolerance
-        batch = PredictedBatch(lambda: given, psi, vouched, lambda: estimates)
-        if tolerance and (rest := np.flatnonzero(~vouched).tolist()):
-            left = given[~vouched] if isinstance(given, Table) else [given[i] for i in rest]
-            batch.take_from(solve_many(left, self.grid, min(tolerance, DEFAULT_TOLERANCE)), rest)
-        return batch
+        """As `predict`, for whatever solve_many takes, or for rows of the model's inputs."""
+        if tolerance is not None:
+            check_tolerance(tolerance)
+        given = asked = as_cases(cases, self._names)
+        solutions, failed = {}, []
+        if not isinstance(given, Table):
+            for index, case in enumerate(given):
+                try:
+                    if solution := self._solution(case, tolerance):
+                        solutions[index] = solution
+                except SolveError:  # the solver will give its status
+                    failed.append(index)
+            asked = [_with_sources(case, solutions.get(n)) for n, case in enumerate(given)]
+            for index in failed:
+                asked[index] = Case.parametric(**EXAMPLE)  # only to hold its place
+        psi, estimates = self._estimated(asked, tolerance)
+        accepted = np.ones(len(psi), np.bool_) if tolerance is None else estimates <= tolerance
+        accepted[failed] = False
+        return AnsweredBatch(given, psi, estimates, accepted, tolerance, solutions)
 
     def flux(self, cases: Any, out: Floats | None = None) -> Batch:
-        """The network alone, in a fixed time on one thread. A row outside the trained range is not
-        ok. `out` is a float32 array of (n, *grid) that becomes the result's `psi`."""
-        inputs = self._names
-        if self._is_plain_array(cases):  # as in a control loop, which can't wait for a table
-            given: Any = np.array(cases, ndmin=2)
-            rows = self._default_row.repeat(len(given), 0)
-            rows[:, : given.shape[1]] = given
-            psi, ok = self.runtime(rows, self._checked_out(out, len(rows)))
-        else:
-            given = unchecked_cases(cases, inputs)
-            table, faithful = self._encode(given)
-            psi, in_range = self._run(given, table, self._checked_out(out, len(table)))
-            ok = in_range & faithful & self._has_fixed_values(table)
+        """The network alone, in a fixed time on one thread. A row is ok if it is in the trained
+        range and its estimated error is within 0.5%.
+
+        `out` is a float32 array of (n, *grid) that becomes the result's `psi`.
+        """
+        if not self._is_plain_array(cases):
+            given = unchecked_cases(cases, self._names)
+            table, held = self._encoded(given)
+            psi, ok, estimates = self._run(given, table, held, self._checked_out(out, len(table)))
+            return PredictedBatch(
+                lambda: given,
+                psi,
+                ok & (estimates <= PREDICT_TOLERANCE),
+                lambda: estimates,
+                lambda: held & self._domain.contains(self._rows(table)),
+            )
+        # A control loop can't wait for a table.
+        array = np.array(cases, ndmin=2)
+        rows = self._default_row.repeat(len(array), 0)
+        rows[:, : array.shape[1]] = array
+        run = self.runtime.results if self._flags_are_checked else self._results
+        psi, ok, *known = run(rows, self._checked_out(out, len(rows)))
         return PredictedBatch(
-            lambda: unchecked_cases(given, inputs), psi, ok, lambda: self.error_estimate
+            lambda: unchecked_cases(array, self._names),
+            psi,
+            ok,
+            lambda: known[0] if known else self._results(rows)[2],
+            lambda: self._domain.contains(rows),
         )
 
     def inputs(self, cases: Any) -> Floats:
-        """The rows that an exported artifact takes, for whatever solve_many does."""
-        return self._rows(self._encodable(as_cases(cases, self._names)))
+        """The rows that `flux` and an exported artifact take, for whatever solve_many does."""
+        given = as_cases(cases, self._names)
+        if not isinstance(given, Table):
+            given = [_with_sources(case, self._solution(case, None)) for case in given]
+        return self._rows(self._encodable(given)[0])
 
     def torch(self, architecture: "str | type[Architecture] | None" = None) -> "FluxAtPoints":
         """A differentiable function of (parameters, R, Z). Give your own class again, if any."""
@@ -146,63 +167,72 @@ class Model:
                 f"{dataset.folder} has the grid {dataset.grid}, and the model {self.grid}. "
                 f"Generate a dataset with --grid {self.grid[0]}x{self.grid[1]}."
             )
-        return lambda cases: self._unguarded(cases)[0]
+        return lambda cases: self.runtime(self._rows(self._encodable(cases)[0]))[0]
+
+    def _solution(self, case: Case, tolerance: float | None) -> Equilibrium | None:
+        """The solver's answer, if the network needs it for the case's p′ and FF′."""
+        if self._any_shape and isinstance(case.profiles, TransportProfiles):
+            return solve(case, self.grid, solver_tolerance(tolerance))
+        return None
 
     def _estimated(self, cases: Sequence[Case], tolerance: float | None) -> tuple[Floats, Doubles]:
         """Fields and their estimated errors, which are NaN where nothing can be said."""
-        if tolerance is None:
-            psi, in_range = self._unguarded(cases)
-            return psi, np.where(in_range, self.error_estimate, np.nan)
-        check_tolerance(tolerance)
-        table, faithful = self._encode(cases)
-        psi, in_range = self._run(cases, table)
-        if self._any_shape:
-            rows = zip(cases, psi, faithful, strict=True)
-            return psi, np.array([estimate_error(c, f) if ok else np.nan for c, f, ok in rows])
-        estimates = estimate_errors(table.values, psi)
-        if not ENCODINGS[self.files.encoding].scaled:
-            # It need not meet the boundary condition, which the residual takes for granted.
-            worst = self.card["scores"]["validation"]["rel_l2"]["max"]
-            estimates = np.where(in_range, np.maximum(estimates, worst), np.nan)
-        return psi, np.where(faithful, estimates, np.nan)
+        table, held = self._encodable(cases) if tolerance is None else self._encoded(cases)
+        psi, ok, estimates = self._run(cases, table, held)
+        if tolerance is None and not ok.all():
+            estimates[~self._domain.contains(self._rows(table))] = np.nan
+        return psi, estimates
 
-    def _unguarded(self, cases: Sequence[Case]) -> tuple[Floats, Flags]:
-        return self._run(cases, self._encodable(cases))
+    def _encoded(self, cases: Sequence[Case]) -> tuple[Table, Flags]:
+        """A row for each case, and whether the model's inputs hold all of it."""
+        table, held = self._encode(cases)
+        for name, value in self._domain.fixed.items():
+            held &= table.column(name) == value
+        return table, held
 
-    def _encodable(self, cases: Sequence[Case]) -> Table:
-        table, faithful = self._encode(cases)
-        if not (faithful & self._has_fixed_values(table)).all():
+    def _encodable(self, cases: Sequence[Case]) -> tuple[Table, Flags]:
+        table, held = self._encoded(cases)
+        if not held.all():
             fixed = "".join(f", {name} = {value:g}" for name, value in self._domain.fixed.items())
             kind = _ANY_SHAPE if self._any_shape else f"parametric cases{fixed}"
             raise InputError(
                 f"This network takes only {kind}. Let the solver answer, or train on a wider space."
             )
-        return table
+        return table, held
 
     def _rows(self, table: Table) -> Floats:
         return table.values.take(self._columns, 1).astype(np.float32)
 
     def _run(
-        self, cases: Sequence[Case], table: Table, out: Floats | None = None
-    ) -> tuple[Floats, Flags]:
-        psi, in_range = self.runtime(self._rows(table), out)
-        if self._any_shape and cases is not table:  # the network knows a boundary only very nearly
-            for case, field in zip(cases, psi, strict=True):
+        self, cases: Sequence[Case], table: Table, held: Flags, out: Floats | None = None
+    ) -> tuple[Floats, Flags, Doubles]:
+        """ψ, the flags and the estimated errors, for the cases themselves and not their rows."""
+        psi, ok, of_rows = self._results(self._rows(table), out)
+        estimates = np.where(held, of_rows, _UNKNOWN)
+        if isinstance(table, ShapeTable) and cases is not table:
+            cases = list(cases)
+            estimates[held] += table[held].sampling_errors(select(cases, held))
+            for case, field in zip(cases, psi, strict=True):  # a row has a boundary only nearly
                 clip(case.boundary.outline, case.boundary.symmetric, copysign(1, case.Ip), field)
-        return psi, in_range
+        return psi, ok, estimates
 
-    def _has_fixed_values(self, table: Table) -> Flags | bool:
-        if not (fixed := self._domain.fixed):
-            return True
-        return np.all(table.columns(fixed) == list(fixed.values()), axis=1)
+    def _results(self, rows: Floats, out: Floats | None = None) -> Sequence[np.ndarray]:
+        """ψ, the checked flags and the estimated errors, whatever the runtime gives."""
+        results = self.runtime.results(rows, out)
+        if self.runtime.gives_estimates:
+            return results
+        return results[0], *self._separate_check(rows, *results)
+
+    @cached_property
+    def _separate_check(self) -> SeparateCheck:
+        return SeparateCheck(self._domain, self.files.encoding)
 
     def _is_plain_array(self, cases: Any) -> bool:
         return (
-            self._takes_arrays
-            and type(cases) is np.ndarray
+            type(cases) is np.ndarray
             and cases.dtype.kind == "f"
             and 0 < cases.ndim <= 2
-            and cases.shape[-1] in (len(PARAMETERS), len(self._domain.inputs))
+            and cases.shape[-1] in self._plain_widths
         )
 
     def _checked_out(self, out: Floats | None, count: int) -> Floats | None:
@@ -216,10 +246,15 @@ class Model:
         raise InputError(f"out is {found}. It must be writable: np.empty({shape}, np.float32).")
 
 
+def _with_sources(case: Case, solution: Equilibrium | None) -> Case:
+    """The case in terms of p′ and FF′."""
+    return (solution and solution.settled_case) or case
+
+
 def _open_runtime(files: ModelFiles, name: str) -> Runtime:
     check_choice("runtime", name, RUNTIMES)
     if name == "onnx":
-        return OnnxRuntime(files.content[GRAPH], files.domain, files.encoding)
+        return OnnxRuntime(checked_graph(files), files.domain, files.encoding)
     if name == "cuda":
         from deploy.definition import restore  # torch is slow to import
         from deploy.runtimes.torch import TorchCudaRuntime

@@ -37,7 +37,7 @@ def package(surrogate: Surrogate, recipe: Recipe, facts: dict[str, Any]) -> Mode
         "recipe": {"name": recipe.name} | asdict(recipe),
         **asdict(blueprint.domain),
     }
-    answers = Answers.of(on_cpu(surrogate), space, blueprint.domain, STORED_CASES)
+    answers = Answers.of(on_cpu(surrogate).results, space, blueprint.domain, STORED_CASES)
     content = {WEIGHTS: safetensors.torch.save(surrogate.state_dict()), ANSWERS: answers.to_bytes()}
     return with_graph(ModelFiles(card | facts, content), surrogate)
 

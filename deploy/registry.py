@@ -20,6 +20,7 @@ from mlflow.models import ModelSignature
 from mlflow.types import Schema, TensorSpec
 
 from deploy.files import GRAPH, WEIGHTS, ModelFiles
+from deploy.migration import upgraded
 from deploy.model import Model
 from deploy.registry_pages import DATASET, PICTURE, describe_dataset, describe_version, picture
 from deploy.runtimes.runtime import INPUT, OUTPUTS
@@ -99,7 +100,7 @@ def attach_artifact(deployed: ModelFiles, target: str, source: ModelFiles | None
     """
     client = tracking.connect()
     version = _version_of(client, deployed) or _add_version(
-        client, Model((source or deployed).without_exports()), None
+        client, Model(upgraded(source or deployed).without_exports()), None
     )
     record = deployed.card[target]
     path = f"deploy/{_label(target, record)}"

@@ -1,7 +1,12 @@
 """What a model takes as input, and where it has been trained."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
+import numpy as np
+
+from factory.arrays import Doubles, Flags, Floats
 from factory.dataset.space import Space
 from factory.equilibrium.limits import DEFAULTS, EXPONENTS, LIMITS, PARAMETERS
 from factory.equilibrium.shapes import ShapeTable
@@ -9,9 +14,13 @@ from factory.equilibrium.table import CaseTable, Table
 from factory.errors import InputError
 from surrogates.encodings.traits import ENCODINGS
 
+Array = TypeVar("Array", bound=Any)  # numpy's or torch's
+
+_SLACK = 1e-6  # float32's rounding must not put the ends of a range outside it
 _OPTIONAL = ("beta0", "hollow")  # B0 does not affect ψ
+_FINE_GRID = 60  # points each way
 SHAPE_SCALARS = ("R0", "a", "kappa", "Ip")
-_SHAPE_INPUTS = [*SHAPE_SCALARS, *ShapeTable.names[len(ShapeTable.scalars) :]]
+SHAPE_INPUTS = [*SHAPE_SCALARS, *ShapeTable.names[len(ShapeTable.scalars) :]]
 
 
 def extent(space: Space) -> dict[str, list[float]]:
@@ -45,7 +54,7 @@ class Domain:
                     f"The {encoding} encoding takes only the paper's family. For shapes, use lean."
                 )
             limited = {name: ends[name] for name in ("epsilon", "kappa")}
-            return cls(_SHAPE_INPUTS, {}, limited, list(grid))
+            return cls(SHAPE_INPUTS, {}, limited, list(grid))
         varied = [name for name in _OPTIONAL if ends[name][0] < ends[name][1]]
         dimensionless = ("epsilon", "kappa", "delta", *EXPONENTS)
         names = dimensionless if ENCODINGS[encoding].scaled else PARAMETERS
@@ -63,9 +72,44 @@ class Domain:
 
     @property
     def any_shape(self) -> bool:
-        return self.inputs[-1] == _SHAPE_INPUTS[-1]
+        return self.inputs[-1] == SHAPE_INPUTS[-1]
 
     @property
-    def bounds(self) -> dict[str, list[float]]:
-        """What a row must meet to be in range. It also keeps out a current given in MA."""
+    def coarse(self) -> bool:
+        """Whether linear interpolation on the grid errs by a good part of the tolerance."""
+        return min(self.grid) < _FINE_GRID
+
+    def check(self, encoding: str) -> str:
+        """The kind of error check that a model needs: shapes, plain or general.
+
+        The plain one is the quickest. It takes a field that is symmetric and 0 on the boundary,
+        and a current that falls from the axis to the edge.
+        """
+        if self.any_shape:
+            return "shapes"
+        ends = {name: [value] for name, value in self.fixed.items()} | self.trained_range
+        falling = max(ends["hollow"]) == 0 and max(ends["beta0"]) <= 1
+        return "plain" if falling and ENCODINGS[encoding].scaled else "general"
+
+    @property
+    def bounds(self) -> Doubles:
+        """(2, len(bounded)): the ends that a row in range is within."""
+        low, high = np.transpose(list(self._ends.values()))
+        return np.array([low - _SLACK * abs(low), high + _SLACK * abs(high)])
+
+    def bounded(self, column: Mapping[str, Array]) -> list[Array]:
+        """The quantities that have bounds, from columns of the inputs in numpy or in torch."""
+        known = {**column, "epsilon": column["a"] / column["R0"], "|Ip|": abs(column["Ip"])}
+        return [known[name] for name in self._ends]
+
+    def contains(self, rows: Floats) -> Flags:
+        """Whether each row of inputs is in the trained range, whatever the network makes of it."""
+        with np.errstate(all="ignore"):
+            values = np.transpose(self.bounded(dict(zip(self.inputs, rows.T, strict=True))))
+        low, high = self.bounds
+        return np.all((values >= low) & (values <= high), axis=1)
+
+    @property
+    def _ends(self) -> dict[str, list[float]]:
+        """They also keep out a current that is given in MA."""
         return {"R0": [*LIMITS["R0"][:2]], "|Ip|": [*LIMITS["Ip"][:2]]} | self.trained_range

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +13,8 @@ from factory.dataset.shard import Receipt
 from factory.equilibrium.table import Table
 from factory.errors import InputError
 from factory.threads import map_ahead
+from surrogates.domain import Array
 
-Array = TypeVar("Array", bound=Any)  # numpy's or torch's
 Predictor = Callable[[Table], Floats]
 
 METRICS = ("rel_l1", "rel_l2", "mae")

@@ -11,6 +11,8 @@ from torch.nn import functional
 
 from factory.equilibrium.chords import CHORDS
 from factory.equilibrium.limits import MU0
+from factory.equilibrium.shapes import VECTORS
+from surrogates.domain import SHAPE_SCALARS, Domain
 
 _MARGIN = 2e-7  # keeps rounding from putting a point that lies on the boundary inside it
 
@@ -86,6 +88,16 @@ class FamilyPlasmas(Plasmas):
         if self.fixed.get("hollow", True):
             field = field * (1 + c["hollow"] * (power - 1))
         return c["beta0"] * pressure, (1 - c["beta0"]) * field
+
+
+def plasmas_of(domain: Domain, parameters: Tensor) -> Plasmas:
+    """The cases that rows of the domain's inputs describe."""
+    if domain.any_shape:
+        count = len(SHAPE_SCALARS)
+        parts = parameters.split([1] * count + [CHORDS] * len(VECTORS), dim=1)
+        return ShapePlasmas(dict(zip(SHAPE_SCALARS, parts, strict=False)), *parts[count:])
+    columns = zip(domain.inputs, parameters.split(1, dim=1), strict=True)
+    return FamilyPlasmas(dict(columns), domain.fixed)
 
 
 def envelope_at(x: Tensor, middle: Tensor, half_length: Tensor) -> Tensor:

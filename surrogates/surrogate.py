@@ -6,24 +6,22 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from factory.equilibrium.chords import CHORDS
-from factory.equilibrium.shapes import VECTORS
 from factory.errors import InputError
-from surrogates.domain import SHAPE_SCALARS, Domain
+from surrogates.check import error_check
+from surrogates.domain import Domain
 from surrogates.encodings.encoding import Encoding
 from surrogates.encodings.lean import LeanEncoding
 from surrogates.encodings.paper import PaperEncoding
 from surrogates.encodings.tuned import TunedEncoding
 from surrogates.layers import Module
 from surrogates.models.architecture import Architecture
-from surrogates.plasmas import FamilyPlasmas, Plasmas, ShapePlasmas
+from surrogates.plasmas import Plasmas, plasmas_of
 
 _ENCODINGS: dict[str, type[Encoding]] = {
     "tuned": TunedEncoding,
     "lean": LeanEncoding,
     "paper": PaperEncoding,
 }
-_SLACK = 1e-6  # float32's rounding must not put the ends of a range outside it
 _WIDEST = 4096
 _BUDGET_TOLERANCE = 0.15
 
@@ -87,21 +85,28 @@ class Surrogate(Module):
         self.network = architecture(
             self.encoding.feature_count, self.encoding.nodes, blueprint.width
         )
-        low, high = torch.tensor(list(self.domain.bounds.values())).T
-        self.constants(low=low - _SLACK * low.abs(), high=high + _SLACK * high.abs())
+        self.check = error_check(self.domain.check(blueprint.encoding), self.domain.coarse)
+        self.constants(low=self.domain.bounds[0], high=self.domain.bounds[1])
 
     def plasmas(self, parameters: Tensor) -> Plasmas:
-        if self.domain.any_shape:
-            count = len(SHAPE_SCALARS)
-            parts = parameters.split([1] * count + [CHORDS] * len(VECTORS), dim=1)
-            return ShapePlasmas(dict(zip(SHAPE_SCALARS, parts, strict=False)), *parts[count:])
-        columns = zip(self.domain.inputs, parameters.split(1, dim=1), strict=True)
-        return FamilyPlasmas(dict(columns), self.domain.fixed)
+        return plasmas_of(self.domain, parameters)
 
     def forward(self, parameters: Tensor) -> tuple[Tensor, Tensor]:
-        """For rows of the domain's inputs: ψ on its grid, and whether each is in range."""
+        """For rows of the domain's inputs: ψ on its grid, and whether each is good.
+
+        A good row is in the trained range, and its estimated error is within the tolerance.
+        """
+        return self.with_estimates(parameters)[:2]
+
+    def with_estimates(self, parameters: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The same, and then each field's estimated relative L2 error."""
+        psi, in_range = self.unchecked(parameters)
+        good, estimates = self.check(self.plasmas(parameters), psi, in_range)
+        return psi, good, estimates
+
+    def unchecked(self, parameters: Tensor) -> tuple[Tensor, Tensor]:
+        """ψ, and whether each row is in the trained range."""
         plasmas = self.plasmas(parameters)
-        known = plasmas.column | {"epsilon": plasmas.epsilon, "|Ip|": plasmas.column["Ip"].abs()}
-        values = torch.cat([known[name] for name in self.domain.bounds], dim=1)
+        values = torch.cat(self.domain.bounded(plasmas.column), dim=1)
         in_range = ((values >= self.low) & (values <= self.high)).all(dim=1)
         return self.encoding(self.network, plasmas), in_range

@@ -19,6 +19,7 @@ from surrogates.training import Training
 
 ROOT = Path(__file__).parent.parent
 SMALL_GRID = (33, 41)
+PEAKED = [1, 0.3, 1.7, 0.3, 1e6, 1, 12, 1, 12]  # in the range of wide, which is far off there
 TRAINED = {"epochs": 50, "batch_size": 128, "learning_rate": 6e-3, "parameters": 30_000}
 
 

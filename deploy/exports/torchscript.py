@@ -7,7 +7,7 @@ import zipfile
 import torch
 from torch import Tensor, nn
 
-from deploy.answers import Answers
+from deploy.answers import TOLERANCES, Answers
 from surrogates.surrogate import Surrogate
 
 
@@ -17,24 +17,26 @@ class SelfChecking(nn.Module):
     rows: Tensor
     psi: Tensor
     in_range: Tensor
+    borderline: Tensor
 
-    def __init__(self, traced: nn.Module, answers: Answers, tolerance: float) -> None:
+    def __init__(self, traced: nn.Module, answers: Answers, precision: str) -> None:
         super().__init__()
-        self.traced, self.tolerance, self.checked = traced, tolerance, False
-        for name, values in answers._asdict().items():
-            self.register_buffer(name, torch.tensor(values))
+        self.traced, self.tolerance, self.checked = traced, TOLERANCES[precision], False
+        for name in ("rows", "psi", "in_range"):
+            self.register_buffer(name, torch.tensor(getattr(answers, name)))
+        self.register_buffer("borderline", torch.tensor(answers.borderline(precision)))
 
     def forward(self, parameters: Tensor) -> tuple[Tensor, Tensor]:
         if not self.checked:
             psi, in_range = self.traced(self.rows)
             close = (psi - self.psi).norm(2, [1, 2]) <= self.tolerance * self.psi.norm(2, [1, 2])
-            if not (bool(close.all()) and torch.equal(in_range, self.in_range)):
+            if not bool((close & ((in_range == self.in_range) | self.borderline)).all()):
                 raise RuntimeError("This model misses its stored answers here. Is TF32 on?")
             self.checked = True
         return self.traced(parameters)
 
 
-def export_script(surrogate: Surrogate, answers: Answers, tolerance: float) -> bytes:
+def export_script(surrogate: Surrogate, answers: Answers, precision: str) -> bytes:
     file = io.BytesIO()
     # A trace keeps cuDNN's setting. Its warnings are about fixed sizes, which the checks vary.
     with (
@@ -43,7 +45,7 @@ def export_script(surrogate: Surrogate, answers: Answers, tolerance: float) -> b
     ):
         rows = torch.ones(5, len(surrogate.domain.inputs))
         traced = torch.jit.trace(surrogate.requires_grad_(False), rows, check_trace=False)
-        torch.jit.save(torch.jit.script(SelfChecking(traced, answers, tolerance)), file)
+        torch.jit.save(torch.jit.script(SelfChecking(traced, answers, precision)), file)
     return _without_sources(file)
 
 

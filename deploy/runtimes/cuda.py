@@ -2,9 +2,10 @@
 
 import threading
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -49,9 +50,9 @@ class CudaRuntime(Runtime):
     def bind(self, rows: Tensor) -> Launch:
         """The model, as a function of whatever this buffer on the GPU holds at each launch."""
 
-    def __call__(self, rows: Floats, out: Floats | None = None) -> tuple[Floats, Flags]:
+    def results(self, rows: Floats, out: Floats | None = None) -> Sequence[np.ndarray]:
         with self._lock:  # all calls share the buffers
-            return super().__call__(rows, out)
+            return super().results(rows, out)
 
     def _run(self, rows: Floats) -> tuple[Floats, Flags]:
         count = len(rows)

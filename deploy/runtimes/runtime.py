@@ -1,6 +1,7 @@
 """What every runtime provides."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from factory.errors import InputError
 from surrogates.domain import Domain
 
 INPUT, OUTPUTS = "parameters", ("psi", "in_range")
+ESTIMATE = "error_estimate"  # a value inside a graph, which is not one of its outputs
 
 
 class UnavailableError(InputError):
@@ -19,24 +21,32 @@ class UnavailableError(InputError):
 
 class Runtime(ABC):
     device = ONE_CORE
+    gives_estimates = False  # as a third result of `_run`
 
     def __init__(self, domain: Domain, chunk: int) -> None:
         self.domain, self._chunk = domain, chunk
 
     @abstractmethod
-    def _run(self, rows: Floats) -> tuple[Floats, Flags]:
+    def _run(self, rows: Floats) -> Sequence[np.ndarray]:
         """For one chunk or less. The results may lie in memory that the next call overwrites."""
 
     def __call__(self, rows: Floats, out: Floats | None = None) -> tuple[Floats, Flags]:
-        """ψ [Wb/rad] for rows of the model's inputs, and whether each is in the trained range."""
+        """ψ [Wb/rad] for rows of the model's inputs, and the flag `in_range` of each."""
+        results = self.results(rows, out)
+        return results[0], results[1]
+
+    def results(self, rows: Floats, out: Floats | None = None) -> Sequence[np.ndarray]:
+        """The same, and then the estimated errors if this runtime gives them."""
         if (psi := out) is None:
             check_memory(len(rows), self.domain.grid)
             psi = np.empty((len(rows), *self.domain.grid), np.float32)
         if len(rows) == 1:  # a control loop's call, spared the slicing
-            psi[...], in_range = self._run(rows)
-            return psi, in_range.copy()
-        in_range = np.empty(len(rows), np.bool_)
+            psi[...], *others = self._run(rows)
+            return psi, *map(np.ndarray.copy, others)
+        results = [psi, np.empty(len(rows), np.bool_)]
+        results += [np.empty(len(rows), np.float32)] * self.gives_estimates
         for start in range(0, len(rows), self._chunk):
             chunk = slice(start, start + self._chunk)
-            psi[chunk], in_range[chunk] = self._run(rows[chunk])
-        return psi, in_range
+            for whole, part in zip(results, self._run(rows[chunk]), strict=True):
+                whole[chunk] = part
+        return results

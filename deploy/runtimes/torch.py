@@ -1,15 +1,16 @@
 """The torch definition, or its TorchScript, on a CPU or a GPU."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from deploy.runtimes.cuda import CudaRuntime, Launch, require_gpu
 from deploy.runtimes.runtime import Runtime
-from factory.arrays import Flags, Floats
+from factory.arrays import Floats
 from surrogates.domain import Domain
 from surrogates.encodings.traits import ENCODINGS
 
@@ -24,7 +25,7 @@ _COMPILER_OPTIONS: dict[str, Any] = {
     "comprehensive_padding": False,
 }
 
-Forward = Callable[[Tensor], tuple[Tensor, Tensor]]
+Forward = Callable[[Tensor], Any]  # gives ψ, the flags, and perhaps the estimates
 
 
 @contextmanager
@@ -39,14 +40,15 @@ def one_thread() -> Iterator[None]:
 
 
 class TorchRuntime(Runtime):
-    def __init__(self, module: Forward, domain: Domain, encoding: str) -> None:
+    def __init__(
+        self, module: Forward, domain: Domain, encoding: str, gives_estimates: bool = False
+    ) -> None:
         super().__init__(domain, ENCODINGS[encoding].cached_cases)
-        self._module = module
+        self._module, self.gives_estimates = module, gives_estimates
 
     @torch.no_grad()
-    def _run(self, rows: Floats) -> tuple[Floats, Flags]:
-        psi, in_range = self._module(torch.from_numpy(rows))
-        return psi.numpy(), in_range.numpy()
+    def _run(self, rows: Floats) -> Sequence[np.ndarray]:
+        return [result.numpy() for result in self._module(torch.from_numpy(rows))]
 
 
 class TorchCudaRuntime(CudaRuntime):

@@ -72,7 +72,7 @@ def scored_cases(plan: DatasetPlan, name: str) -> Table:
 def score(model: Model, plan: DatasetPlan, name: str) -> dict[str, Any]:
     cases = scored_cases(plan, name)
     labels = solve_many(cases, tolerance=plan.settings.tolerance)
-    errors = case_errors(model.flux(cases).psi, labels.psi)[:, labels.ok]
+    errors = case_errors(model.predict_many(cases, None).psi, labels.psi)[:, labels.ok]
     return SplitErrors(name, cases[labels.ok], errors[None], int((~labels.ok).sum())).summary(0)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -11,13 +11,22 @@ from factory.compiled import entry_point
 from factory.equilibrium.boundary import Box
 from factory.equilibrium.case import Case
 from factory.equilibrium.chords import CHORDS, ChordBoundary, chord_outlines, find_chords
-from factory.equilibrium.limits import MU0
-from factory.equilibrium.profiles import TABLE_NODES, TabulatedProfiles, TransportProfiles
+from factory.equilibrium.limits import MU0, check_clearance, check_value
+from factory.equilibrium.profiles import (
+    TABLE_NODES,
+    TabulatedProfiles,
+    TransportProfiles,
+    finite_vector,
+)
 from factory.equilibrium.table import Table
+from factory.errors import InputError
 
 PROFILE_NODES = np.sin(np.linspace(0, math.pi / 2, CHORDS)) ** 2  # ψ̂; dense at the pedestal
 SCALARS = ("R0", "Z0", "a", "kappa", "Ip", "B0", "edge_pressure")  # R0 to kappa give the box
 VECTORS = ("left", "right", "pprime", "ffprime")
+BOX_SLACK = 0.01  # of the half-width: how far sides may miss the box, or each other at the ends
+
+_FINE_TABLE, _MOMENTS = 257, 6
 
 
 class ShapeTable(Table):
@@ -34,9 +43,54 @@ class ShapeTable(Table):
             values[n, : len(SCALARS)] = R, Z, width, height / width, case.Ip, B0, case.edge_pressure
             left, right, pprime, ffprime = values[n, len(SCALARS) :].reshape(len(VECTORS), CHORDS)
             if not isinstance(case.profiles, TransportProfiles):  # those depend on the answer
-                _sample(case.profiles.table(R), R, pprime, ffprime)
+                _sample(_fine_table(case), R, pprime, ffprime)
                 faithful[n] = find_chords(case.boundary.whole_outline, left, right)
         return cls(values), faithful
+
+    @classmethod
+    def from_array(cls, array: np.ndarray, names: Sequence[str]) -> "ShapeTable":
+        """From the columns of those names. By default Z0 and the edge pressure are 0."""
+        values = np.zeros((len(array), len(cls.names)))
+        values[:, cls.names.index("B0")] = math.nan
+        values[:, cls.positions(*names)] = array
+        return cls(values)
+
+    def checked(self) -> "ShapeTable":
+        """This table, if every row describes a plasma."""
+        for row in range(len(self)):
+            try:
+                self[row : row + 1]._check()
+            except InputError as error:
+                raise InputError(f"row {row}: {error}") from None
+        return self
+
+    def _check(self) -> None:
+        for name in ("R0", "a", "kappa", "Ip"):
+            check_value(name, self.column(name)[0])
+        check_clearance(self.column("R0")[0], self.column("a")[0])
+        left, right, *profiles = (finite_vector(name, self.vector(name)[0]) for name in VECTORS)
+        widths = right - left
+        if not (
+            widths[1:-1].min() > 0
+            and abs(widths[[0, -1]]).max() <= BOX_SLACK
+            and max(-left.min(), right.max()) <= 1 + BOX_SLACK
+        ):
+            raise InputError(
+                "left must stay below right, both within -1 to 1, and they must meet at their "
+                "ends. Make rows with model.inputs."
+            )
+        if not np.any(profiles):
+            raise InputError("pprime and ffprime are both zero, so they can carry no current.")
+
+    def sampling_errors(self, cases: Sequence[Case]) -> Doubles:
+        """For the cases that these rows hold faithfully: the share of the current that each row
+        misplaces, since its profiles have detail between the nodes."""
+        errors = np.empty(len(self))
+        for n, (case, kept) in enumerate(zip(cases, self.current_parts(), strict=True)):
+            table = _fine_table(case)
+            true = table @ _even_moments(table.shape[1])
+            errors[n] = abs(kept @ _node_moments() - true).sum(0).max() / abs(true[:, 0].sum())
+        return errors
 
     @property
     def boxes(self) -> Doubles:
@@ -67,6 +121,37 @@ class ShapeTable(Table):
         boundary = ChordBoundary(Box(*row.boxes[:, 0].tolist()), left, right)
         profiles = TabulatedProfiles(pprime, ffprime, PROFILE_NODES)
         return Case(boundary, profiles, Ip, None if math.isnan(B0) else B0, edge_pressure)
+
+
+def _fine_table(case: Case) -> Doubles:
+    """The case's Profiles.table, with values so close that straight lines join them well."""
+    table = case.profiles.table(case.boundary.box.R)
+    if (count := table.shape[1]) >= _FINE_TABLE:
+        return table
+    from scipy.interpolate import CubicHermiteSpline  # slow to import
+
+    nodes = np.linspace(0, 1, count)
+    slopes = np.gradient(table, nodes, axis=1, edge_order=min(count - 1, 2))
+    return np.ascontiguousarray(CubicHermiteSpline(nodes, table, slopes, axis=1)(TABLE_NODES))
+
+
+def _moments(nodes: Doubles, weights: Doubles) -> Doubles:
+    """(nodes, moments): a profile's lowest cosine moments, weighted by their effect on ψ."""
+    orders = np.arange(_MOMENTS)
+    return weights[:, None] * np.cos(np.pi * np.outer(nodes, orders)) / (1 + orders)
+
+
+@lru_cache(maxsize=16)
+def _even_moments(count: int) -> Doubles:
+    return _moments(np.linspace(0, 1, count), np.r_[0.5, np.ones(count - 2), 0.5] / (count - 1))
+
+
+@cache
+def _node_moments() -> Doubles:
+    """The nodes are Chebyshev's, so the rule of Clenshaw and Curtis integrates on them."""
+    means = [0 if degree % 2 else 1 / (1 - degree**2) for degree in range(CHORDS)]
+    basis = np.polynomial.chebyshev.chebvander(2 * PROFILE_NODES - 1, CHORDS - 1)
+    return _moments(PROFILE_NODES, np.linalg.solve(basis.T, means).astype(np.float64))
 
 
 @cache

@@ -27,6 +27,9 @@ for rows in ([0], [1, 2, 3] * 11):
     for psi, ok in (session.run(None, {"parameters": given}), script(torch.tensor(given))):
         assert np.linalg.norm(np.asarray(psi) - right) < 1e-5 * np.linalg.norm(right)
         assert ok.tolist() == [row != 1 for row in rows]
+peaked = np.float32([[1, 0.3, 1.7, 0.3, 1e6, 1, 12, 1, 12, 0.8]])
+for _, ok in (session.run(None, {"parameters": peaked}), script(torch.tensor(peaked))):
+    assert not ok[0]
 print(*{"psiforge", "surrogates", "deploy", "factory"} & set(sys.modules), "alone")
 """
 
@@ -66,6 +69,15 @@ def test_model_that_misses_its_answers_is_refused_on_loading(fault, tmp_path):
     with_wrong_answers(files, **{fault: wrong[fault]}).write(Location.of(tmp_path))
     with pytest.raises(pf.InputError, match="misses the right answers"):
         pf.load(tmp_path)
+
+
+def test_flag_at_the_threshold_may_go_either_way():
+    model = pf.load()
+    answers, last = model.files.answers, np.arange(4) == 3
+    turned = answers._replace(in_range=answers.in_range ^ last)
+    assert turned.errors_of(model.runtime).max() == np.inf
+    near = turned._replace(error_estimate=np.where(last, 5.001e-3, answers.error_estimate))
+    assert near.errors_of(model.runtime).max() < 1e-5
 
 
 def test_torchscript_checks_itself_wherever_it_is_loaded():

@@ -46,7 +46,7 @@ def test_it_agrees_with_an_independent_solver(wide, reference, space, target):
     cases = fresh_cases(space, 12, 11)
     errors = [
         Probe(case, reference(case.parameters).psi).error_on_grid(psi)
-        for case, psi in zip(cases, wide.flux(cases).psi, strict=True)
+        for case, psi in zip(cases, wide.predict_many(cases, None).psi, strict=True)
     ]
     assert np.median(errors) <= target
 
@@ -62,7 +62,8 @@ def test_it_agrees_with_an_independent_solver(wide, reference, space, target):
 def test_it_reaches_the_ends_of_its_range(wide, changes):
     case = example(**changes)
     solved = pf.solve(case).psi
-    assert distance(wide.flux([case])[0].psi, solved) < 1e-2
+    assert wide.flux([case]).status[0] != "out of range"
+    assert distance(wide.predict(case, None).psi, solved) < 1e-2
     assert distance(wide.predict(case).psi, solved) < 5e-3
 
 

@@ -7,15 +7,16 @@ import pytest
 import torch
 
 import psiforge as pf
-from deploy.answers import sample_rows
+from deploy.answers import Answers, sample_rows
 from deploy.artifacts import build
 from deploy.definition import restore
 from deploy.runtimes.torch import TorchCudaRuntime
 from deploy.verification import UNVERIFIED
+from factory.equilibrium.limits import EXAMPLE
 from factory.storage import Location
 from surrogates.metrics import relative_l2
 from surrogates.models import ARCHITECTURES
-from tests.helpers import example, untrained
+from tests.helpers import PEAKED, example, untrained
 
 pytestmark = [pytest.mark.gpu, pytest.mark.usefixtures("gpu")]
 
@@ -24,13 +25,14 @@ def assert_equals_onnx(runtime, files):
     """On one case, on full and partial chunks, and from several threads at once."""
     rows = sample_rows(files.space, files.domain, 70)
     rows[5, 2] = 9
-    expected, flags = pf.Model(files).runtime(rows)
+    answers = Answers.at(rows, pf.Model(files).runtime.results, files.domain)
+    sure, trained = ~answers.borderline("float32"), files.domain.contains(rows)
     parts = [slice(1), slice(70), slice(3, 9), slice(5, 6)] * 5
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda part: runtime(rows[part]), parts))
     for part, (psi, in_range) in zip(parts, results, strict=True):
-        np.testing.assert_array_equal(in_range, flags[part])
-        assert relative_l2(psi, expected[part])[in_range].max(initial=0) < 1e-5
+        np.testing.assert_array_equal(in_range[sure[part]], answers.in_range[part][sure[part]])
+        assert relative_l2(psi, answers.psi[part])[trained[part]].max(initial=0) < 1e-5
 
 
 @pytest.mark.parametrize("name", ARCHITECTURES)
@@ -47,6 +49,9 @@ def test_shipped_model_runs_compiled_and_guarded():
     model = pf.load(runtime="cuda")
     assert_equals_onnx(model.runtime, model.files)
     assert model.predict(example()).source == "surrogate"
+    batch = model.flux(np.array([list(EXAMPLE.values()), PEAKED, [np.nan] * 9]))
+    assert batch.status.tolist() == ["ok", "inaccurate", "out of range"]
+    assert batch.error_estimate[0] < 1e-3
 
 
 def test_derivatives_equal_those_on_a_cpu():

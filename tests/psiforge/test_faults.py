@@ -55,7 +55,7 @@ def test_model_survives_a_broken_mlflow_and_is_registered_later(dataset, tmp_pat
     with pytest.raises(OSError, match=r"MLflow at http://127.*Nothing in .*model is lost") as error:
         train()
     assert "hush" not in str(error.value)
-    assert pf.load(tmp_path / "model").flux([[1.25, 0.4, 1.7, 0.3, 1.5e6, 2, 2, 2, 2]]).ok[0]
+    assert pf.load(tmp_path / "model").score(dataset, "test", 10)["count"] == 10
     written = (tmp_path / "model" / "card.json").stat().st_mtime_ns
     monkeypatch.delenv("MLFLOW_TRACKING_URI")
     monkeypatch.setenv("PSIFORGE_HOME", str(tmp_path / "home"))

@@ -56,10 +56,13 @@ def test_card_is_true_and_the_guard_is_safe(any_shape):
     cases = scored_cases(PLAN, "test")[:600]
     labels = pf.solve_many(cases, tolerance=2e-4)
     cases, psi = cases[labels.ok], labels.psi[labels.ok]
-    errors, claimed = relative_l2(any_shape.flux(cases).psi, psi), any_shape.card["scores"]["test"]
+    errors = relative_l2(any_shape.predict_many(cases, None).psi, psi)
+    claimed = any_shape.card["scores"]["test"]
     assert np.median(errors) == pytest.approx(claimed["rel_l2"]["median"], rel=0.15)
     passed = any_shape.predict_many(cases).source == "surrogate"
-    assert (passed.mean() > 0.35, errors[passed].max() < 0.01) == (True, True)
+    assert passed.mean() > 0.75
+    assert errors[passed].max() < 0.01
+    assert not any_shape.flux(labels.cases[labels.status == "reversed"]).ok.any()
     assert 0 < any_shape.card["derived_errors"]["q_95"]["median"] < 0.01
 
 
@@ -72,6 +75,11 @@ def test_real_files_meet_the_target(any_shape, real_files):
         np.testing.assert_array_equal(eq.inside, solved.inside)
         assert (eq.q(0.95), eq.li3) == pytest.approx((solved.q(0.95), solved.li3), rel=0.02)
     assert (np.median(errors) <= 1e-3, max(errors) <= 5e-3) == (True, True)
+
+
+def test_the_network_answers_most_real_files(any_shape, real_files):
+    batch = any_shape.predict_many([pf.read_geqdsk(file).case for file in real_files.values()])
+    assert (batch.source == "surrogate").mean() >= 0.85
 
 
 def test_what_it_cannot_encode_or_vouch_for_goes_to_the_solver(any_shape):

@@ -47,6 +47,14 @@ def test_stored_model_gives_its_stored_scores_in_onnx_and_in_torch(version):
     assert float(psi) == pytest.approx(eq.psi[4, 4], rel=1e-5)
 
 
+@pytest.mark.parametrize("version", versions("model"))
+def test_stored_model_that_is_poor_is_never_called_good(version, tmp_path):
+    folder = copy_of("model", version, tmp_path)
+    before = {file: file.read_bytes() for file in folder.iterdir()}
+    assert pf.load(folder).flux(example()).status.tolist() == ["inaccurate"]
+    assert before == {file: file.read_bytes() for file in folder.iterdir()}
+
+
 @pytest.mark.parametrize("version", versions("study"))
 def test_stored_study_opens_in_a_new_workspace(version, tmp_path, monkeypatch):
     monkeypatch.setenv("PSIFORGE_HOME", str(tmp_path / "home"))

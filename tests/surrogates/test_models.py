@@ -37,8 +37,8 @@ def test_flux_vanishes_exactly_where_the_solvers_does(surrogate):
 @torch.no_grad()
 def test_flux_scales_exactly_with_current_and_size(surrogate):
     (psi, in_range), (scaled, still_in_range) = (
-        surrogate(row()),
-        surrogate(row(R0=5, a=1.6, Ip=-3e6)),
+        surrogate.unchecked(row()),
+        surrogate.unchecked(row(R0=5, a=1.6, Ip=-3e6)),
     )
     torch.testing.assert_close(scaled, -8 * psi)
     assert in_range.item() is still_in_range.item() is True
@@ -51,7 +51,8 @@ def test_every_weight_gets_a_gradient(surrogate):
 
 @torch.no_grad()
 def test_flux_has_no_jump_at_the_edge_of_the_trained_range(surrogate):
-    (inside, flag), (outside, other_flag) = surrogate(row(kappa=1.0)), surrogate(row(kappa=0.999))
+    inside, flag = surrogate.unchecked(row(kappa=1.0))
+    outside, other_flag = surrogate.unchecked(row(kappa=0.999))
     assert (flag.item(), other_flag.item()) == (True, False)
     assert distance(outside.numpy(), inside.numpy()) < 1e-3
     torch.testing.assert_close(surrogate.train()(row(kappa=1.0))[0], inside)
@@ -90,14 +91,16 @@ def test_optional_parameters_are_inputs_only_if_they_varied():
     domain = surrogate.domain
     assert (domain.inputs[9:], domain.fixed) == (["beta0"], {"hollow": 1})
     assert domain.trained_range["epsilon"] == pytest.approx([0.2, 0.5])
-    assert surrogate(torch.cat([row(beta0=0.5), row(beta0=0.1)]))[1].tolist() == [True, False]
+    rows = torch.cat([row(beta0=0.5), row(beta0=0.1)])
+    assert surrogate.unchecked(rows)[1].tolist() == [True, False]
+    assert domain.contains(rows.numpy()).tolist() == [True, False]
 
 
 @torch.no_grad()
 def test_paper_encoding_gives_the_network_the_nine_parameters_and_the_true_grid():
     surrogate, seen = blueprint("mlp", "paper", 10_000).initial(0), []
     surrogate.network.register_forward_hook(lambda _, inputs, out: seen.extend([*inputs, out]))
-    psi, in_range = surrogate(torch.cat([row(), row(R0=5, a=1.6)]))
+    psi, in_range = surrogate.unchecked(torch.cat([row(), row(R0=5, a=1.6)]))
     (features, coordinates, output), eq = seen, pf.solve(example(), SMALL_GRID)
     assert (features.shape, in_range.tolist()) == ((2, 9), [True, False])
     np.testing.assert_allclose(coordinates[0, :, 0, 0] * 0.75 + 1.25, eq.R, atol=1e-6)

@@ -1,0 +1,13 @@
+"""Each kind of error check, exported once for any grid, so that using it needs no torch."""
+
+from pathlib import Path
+
+from factory.equilibrium.limits import PARAMETERS
+from surrogates.domain import SHAPE_INPUTS
+
+COLUMNS = {
+    "plain": [*PARAMETERS, "beta0"],
+    "general": [*PARAMETERS, "beta0", "hollow"],
+    "shapes": SHAPE_INPUTS,
+}
+FILES = {kind: Path(__file__).with_name(f"{kind}.onnx") for kind in COLUMNS}

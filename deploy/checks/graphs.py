@@ -1,0 +1,77 @@
+"""Fitting an exported error check to a model, and joining it to the model's graph."""
+
+import numpy as np
+import onnx
+import onnx_ir as ir
+from onnx_ir.passes.common import CommonSubexpressionEliminationPass
+
+from deploy.checks import COLUMNS, FILES
+from deploy.runtimes.runtime import ESTIMATE, OUTPUTS
+from surrogates.domain import Domain
+
+
+def check_alone(domain: Domain, encoding: str) -> bytes:
+    """From a network's rows and its two outputs, to the checked flags and the estimates."""
+    return ir.to_proto(_fitted(domain, encoding)).SerializeToString()
+
+
+def with_check(graph: bytes, domain: Domain, encoding: str) -> bytes:
+    """The graph, with an `in_range` that also takes the check's word."""
+    model, check = ir.from_proto(onnx.load_from_string(graph)), _fitted(domain, encoding).graph
+    network, (good, _) = model.graph, check.outputs
+    for ours, theirs in zip(check.inputs, [*network.inputs, *network.outputs], strict=True):
+        ours.replace_all_uses_with(theirs)
+    nodes, constants = list(check), list(check.initializers.values())
+    check.outputs.clear()
+    check.initializers.clear()
+    check.remove(nodes)
+    for node in nodes:
+        node.name = f"check.{node.name}"
+    for value in (*constants, *(value for node in nodes for value in node.outputs)):
+        value.name = ESTIMATE if value.name == ESTIMATE else f"check.{value.name}"
+    network.extend(nodes)
+    for value in constants:
+        network.register_initializer(value)
+    network.outputs[1].name = "in_trained_range"
+    good.name, good.shape, network.outputs[1] = OUTPUTS[1], network.outputs[1].shape, good
+    return ir.to_proto(model).SerializeToString()
+
+
+def _fitted(domain: Domain, encoding: str) -> ir.Model:
+    """The check for that model's grid and inputs."""
+    kind = domain.check(encoding)
+    model = ir.load(FILES[kind])
+    graph, (rows, psi, _) = model.graph, model.graph.inputs
+    for node in graph:
+        for value in node.outputs:  # a runtime works them out again, with the grid's true size
+            value.shape = None
+    psi.shape = ir.Shape(["cases", *domain.grid])
+    if not domain.coarse:
+        (sharpening,) = (node for node in graph if node.op_type == "Conv")
+        image, kernel = (value for value in sharpening.inputs if value)
+        sharpening.outputs[0].replace_all_uses_with(image)
+        graph.remove(sharpening, safe=True)
+        graph.initializers.pop(str(kernel.name))
+        CommonSubexpressionEliminationPass()(model)  # the field is now sampled twice alike
+    if domain.inputs != COLUMNS[kind]:
+        _add_fixed_columns(graph, rows, domain, COLUMNS[kind])
+    return model
+
+
+def _add_fixed_columns(graph: ir.Graph, rows: ir.Value, domain: Domain, wanted: list[str]) -> None:
+    """Let the graph take the model's inputs, and fill in the parameters that did not vary."""
+    arrays = {
+        "placing": np.equal.outer(domain.inputs, wanted),
+        "fixed": np.array([domain.fixed.get(name, 0) for name in wanted]),
+    }
+    constants = [
+        ir.val(name, const_value=ir.tensor(array.astype(np.float32), name=name))
+        for name, array in arrays.items()
+    ]
+    for value in constants:
+        graph.register_initializer(value)
+    node = ir.node("Gemm", [None, *constants], outputs=[ir.val("all_columns")], name="fill")
+    rows.replace_all_uses_with(node.outputs[0])
+    node.replace_input_with(0, rows)
+    rows.shape = ir.Shape(["cases", len(domain.inputs)])
+    graph.insert_before(graph[0], node)

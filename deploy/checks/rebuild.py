@@ -1,0 +1,44 @@
+"""Exports the error checks anew. Run it after any change to surrogates/check.py."""
+
+import onnx
+import torch
+from onnxscript.optimizer import optimize
+from torch import Tensor, nn
+
+from deploy.checks import COLUMNS, FILES
+from deploy.exports.onnx import export_module
+from deploy.runtimes.runtime import ESTIMATE, INPUT, OUTPUTS
+from surrogates.check import error_check
+from surrogates.domain import Domain
+from surrogates.plasmas import plasmas_of
+
+_LARGEST_CONSTANT = 100_000
+
+
+class _OfRows(nn.Module):
+    def __init__(self, kind: str) -> None:
+        super().__init__()
+        self.domain = Domain(COLUMNS[kind], {"hollow": 0} if kind == "plain" else {}, {}, [])
+        self.check = error_check(kind, sharpen=True)
+
+    def forward(self, parameters: Tensor, psi: Tensor, in_range: Tensor) -> tuple[Tensor, Tensor]:
+        return self.check(plasmas_of(self.domain, parameters), psi, in_range)
+
+
+def main() -> None:
+    cases, nR, nZ = (torch.export.Dim(name, min=2) for name in ("cases", "nR", "nZ"))
+    same = {0: torch.export.Dim.DYNAMIC}
+    for kind, file in FILES.items():
+        inputs = {
+            INPUT: (torch.ones(5, len(COLUMNS[kind])), {0: cases}),
+            OUTPUTS[0]: (torch.ones(5, 33, 41), same | {1: nR, 2: nZ}),
+            OUTPUTS[1]: (torch.ones(5, dtype=torch.bool), same),
+        }
+        graph = export_module(_OfRows(kind).eval(), inputs, ("good", ESTIMATE))
+        # The exporter leaves large constants for each load to work out.
+        folded = optimize(onnx.load_from_string(graph), input_size_limit=_LARGEST_CONSTANT)
+        file.write_bytes(folded.SerializeToString())
+
+
+if __name__ == "__main__":
+    main()

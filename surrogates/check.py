@@ -1,0 +1,211 @@
+"""The error of a network's flux, estimated from the Grad-Shafranov equation in a fixed time.
+
+With u = ψ / ψ_axis and r = R / R0, the residual against each of a few smooth modes φ is
+
+    ∫ (u_x φ_x + u_y φ_y / κ²) / r dx dy - ∫ j φ dx dy,
+
+where j is the current that the profiles give for this u, scaled to meet Ip. Dividing by the modes'
+stiffness gives the change that one step of Picard's iteration would make. The error is a multiple
+of that change, which is larger for a peaked or a hollow current. docs/deployment.md has how well
+this does. Each operation costs as much as its arithmetic, so linear steps share their matrices.
+"""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from factory.equilibrium.limits import MU0
+from factory.equilibrium.shapes import BOX_SLACK
+from factory.solver.settings import PREDICT_TOLERANCE
+from surrogates.disc import Resolution, disc
+from surrogates.layers import Module
+from surrogates.plasmas import Plasmas, ShapePlasmas
+
+# For each of Domain.check's kinds: the rule, whether a half of the plasma will do, and the error
+# over Picard's step, times ∫ u². These and the next few numbers were chosen on draws with seed
+# 777, which no model is trained or tested on.
+_COARSE_RULE, _FINE_RULE = Resolution(20, 0.3, 0.5, 11.2), Resolution(28, 0.2, 0.3, 13.6)
+_KINDS = {
+    "plain": (_COARSE_RULE, True, 1.9),
+    "general": (_FINE_RULE, False, 3.0),
+    "shapes": (_FINE_RULE, False, 1.25),
+}
+_HOLLOW_SAFETY, _CORE_POWER = 45.0, 8
+_REVERSAL = 0.1  # how far a negative current is taken to lower ψ's slope at the edge
+_LOWEST_PRESSURE = -0.02  # of the highest; a fit may dip a little below 0
+_NO_PRESSURE = 1e-6  # in units of the mean current density
+_TABLE_INTERVALS = 192
+# Linear interpolation blurs ψ by 1/12 of its second differences, on average. This undoes that.
+_SHARPENING = np.array([[0, -1, 0], [-1, 16, -1], [0, -1, 0]]) / 12
+
+
+class ErrorCheck(Module):
+    """For the paper's family, and the base of the check for any shape."""
+
+    y: Tensor
+    # These three give five numbers a row: its middle and half-length, their slopes, and its y.
+    of_middles: Tensor
+    of_halves: Tensor
+    row_heights: Tensor
+    to_points: Tensor  # from those to y and x, side by side
+    to_x: Tensor
+    to_half: Tensor
+    to_shear: Tensor
+    along_s: Tensor
+    along_y: Tensor
+    weights: Tensor
+    disc_weights: Tensor
+    unit_envelope: Tensor
+    tests: Tensor
+    x_share: Tensor
+    y_share: Tensor
+    to_norm: Tensor
+    sharpening: Tensor
+    axis: Tensor  # its ψ̂
+
+    def __init__(self, kind: str, sharpen: bool) -> None:
+        super().__init__()
+        resolution, symmetric, self._safety = _KINDS[kind]
+        self._plain, self._sharpen, rule = kind == "plain", sharpen, disc(resolution, symmetric)
+        same, none = np.eye(len(rule.y)), np.zeros((len(rule.y), len(rule.y)))
+        of_middle = np.stack([same, none, rule.middle_slope.T, none, none], axis=2)
+        of_half = np.stack([none, same, none, rule.half_slope.T, none], axis=2)
+        s, one, zero = rule.s, np.ones_like(rule.s), np.zeros_like(rule.s)
+        to_x = np.array([one, s, zero, zero, zero])
+        tests = rule.weights[..., None] * rule.modes
+        tests[2] *= -MU0
+        self.constants(
+            y=rule.y,
+            of_middles=of_middle.reshape(len(same), -1),
+            of_halves=of_half.reshape(len(same), -1),
+            row_heights=np.outer(rule.y, np.eye(5)[4]).ravel(),
+            to_points=np.stack([np.outer(np.eye(5)[4], one), to_x], axis=2).reshape(5, -1),
+            to_x=to_x,
+            to_half=np.outer(np.eye(5)[1], one),
+            to_shear=np.array([zero, zero, one, s, zero]),
+            along_s=rule.along_s.T.copy(),
+            along_y=rule.along_y,
+            weights=rule.weights.reshape(-1, 1),
+            disc_weights=(rule.weights * np.sqrt(1 - rule.y**2)[:, None]).reshape(-1, 1),
+            unit_envelope=np.tile(1 - s * s, len(same)),
+            tests=tests.reshape(-1, len(rule.x_share)),
+            x_share=rule.x_share,
+            y_share=1 - rule.x_share,
+            to_norm=self._safety * rule.to_norm,
+            axis=[0],
+            sharpening=_SHARPENING[None, None],
+        )
+
+    def forward(self, plasmas: Plasmas, psi: Tensor, in_range: Tensor) -> tuple[Tensor, Tensor]:
+        """Which rows in range are within the tolerance, and every row's estimated error."""
+        estimate = self.estimate(plasmas, psi).squeeze(1)
+        return in_range & (estimate <= PREDICT_TOLERANCE), estimate
+
+    def estimate(self, plasmas: Plasmas, psi: Tensor) -> Tensor:
+        """(n, 1): the relative L2 error of each field on its box. A NaN stands for a large one."""
+        middles, halves = plasmas.chords(self.y)
+        rows = torch.addmm(self.row_heights, middles, self.of_middles)
+        rows = torch.addmm(rows, halves, self.of_halves).unflatten(1, (-1, 5))
+        x, half, shear = ((rows @ to).flatten(1) for to in (self.to_x, self.to_half, self.to_shear))
+        points = (rows @ self.to_points).unflatten(2, (-1, 2))
+        field, blurred, psi_axis = self._sample(psi, points)
+        u, r, kappa_squared = field.flatten(1), 1 + plasmas.epsilon * x, plasmas.kappa.square()
+
+        u_x = (field @ self.along_s).flatten(1) / half
+        u_y = ((self.along_y @ field).flatten(1) - shear * u_x) / kappa_squared
+        u_x, u_y = u_x / r, u_y / r
+        density = _density(r, *self._profiles(plasmas, (1 - u).clamp(0, 1)))
+        current = density * half
+        total = current @ self.weights
+        drive = plasmas.current_times_radius / (psi_axis * plasmas.kappa)
+        terms = [u_x - shear * u_y, half * u_y, current * (drive / total)]
+        stiffness = self.x_share + self.y_share / kappa_squared
+        step = (torch.cat(terms, dim=1) @ self.tests / stiffness) @ self.to_norm
+        # A narrow channel drifts almost freely, so ∫ u² stands here in place of its root.
+        error = torch.linalg.vector_norm(step, dim=1, keepdim=True) / (u * u @ self.disc_weights)
+        if self._plain:
+            return error
+
+        # Where the current rises away from the axis, a small error in ψ_axis moves much of it.
+        rise = (density - _density(r, *plasmas.profiles(self.axis))) / total
+        hollowness = torch.relu(rise * u**_CORE_POWER @ self.disc_weights)
+        # A negative current may turn ψ's sign at the edge, and then there is no equilibrium.
+        # Sharpening could turn it too.
+        thin_ellipse = MU0 * drive / (2 * math.pi * (1 + 1 / kappa_squared))
+        slope = blurred.flatten(1) / (thin_ellipse * half * half * self.unit_envelope)
+        margin = slope + 2 * math.pi * _REVERSAL * (density / total).clamp(max=0)
+        faults = torch.relu(-margin.amin(1, keepdim=True)) + self._faults(plasmas, total)
+        return error * (1 + _HOLLOW_SAFETY / self._safety * hollowness) + faults
+
+    def _sample(self, psi: Tensor, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """u at the points as (n, 1, y, s), the same without sharpening, and ψ on the axis."""
+        image = psi[:, None]
+        # One of the two extremes is the 0 outside the plasma.
+        psi_axis = image.amax((2, 3), keepdim=True) + image.amin((2, 3), keepdim=True)
+        sharp = blurred = functional.grid_sample(image, points, align_corners=True) / psi_axis
+        if self._sharpen:
+            image = torch.conv2d(image, self.sharpening, padding=1)
+            sharp = functional.grid_sample(image, points, align_corners=True) / psi_axis
+        return sharp, blurred, psi_axis.flatten(1)
+
+    def _profiles(self, plasmas: Plasmas, psi_norm: Tensor) -> tuple[Tensor, Tensor]:
+        """As Plasmas.profiles, with a row of ψ̂ for each case."""
+        return plasmas.profiles(psi_norm)
+
+    def _faults(self, plasmas: Plasmas, total: Tensor) -> Tensor | float:
+        """By how much a row fails to describe a plasma. Any within the family's range does."""
+        return 0.0
+
+
+class ShapeErrorCheck(ErrorCheck):
+    """For any shape and profiles. It has more points, for corners and pedestals."""
+
+    table_nodes: Tensor
+    to_pressure: Tensor
+
+    def __init__(self, kind: str, sharpen: bool) -> None:
+        super().__init__(kind, sharpen)
+        # The nodes are even in √ψ̂ - √(1 - ψ̂), so they crowd at both ends and are quick to find.
+        places = np.linspace(-1, 1, _TABLE_INTERVALS + 1)
+        nodes = np.sin(np.arcsin(places / math.sqrt(2)) + math.pi / 4).clip(0, 1) ** 2
+        outward = nodes[:, None] >= nodes[:-1:8]
+        self.constants(table_nodes=nodes, to_pressure=np.gradient(nodes)[:, None] * outward)
+
+    def _profiles(self, plasmas: Plasmas, psi_norm: Tensor) -> tuple[Tensor, Tensor]:
+        place = (psi_norm.sqrt() - (1 - psi_norm).sqrt() + 1) * (_TABLE_INTERVALS / 2)
+        below = place.long().clamp(0, _TABLE_INTERVALS - 1)  # a NaN must make a valid index too
+        above, share = below + 1, place - below
+
+        def look_up(table: Tensor) -> Tensor:
+            start = table.gather(1, below)
+            return start + share * (table.gather(1, above) - start)
+
+        pressure, field = plasmas.profiles(self.table_nodes)
+        return look_up(pressure), look_up(field)
+
+    def _faults(self, plasmas: Plasmas, total: Tensor) -> Tensor:
+        """Sides that cross, leave their box or fail to meet, and a negative pressure."""
+        assert isinstance(plasmas, ShapePlasmas)
+        left, right = plasmas.left, plasmas.right
+        widths = right - left
+        pressure = plasmas.profiles(self.table_nodes)[0] @ self.to_pressure / total
+        pressure = pressure / (pressure.abs().amax(1, keepdim=True) + _NO_PRESSURE)
+        excesses = [
+            torch.cat([-widths, widths[:, :1], widths[:, -1:], right - 1, -1 - left], dim=1)
+            - BOX_SLACK,
+            _LOWEST_PRESSURE * pressure.amax(1, keepdim=True) - pressure,
+        ]
+        return torch.relu(torch.cat(excesses, dim=1).amax(1, keepdim=True))
+
+
+def error_check(kind: str, sharpen: bool) -> ErrorCheck:
+    """One of Domain.check's kinds. Sharpening takes time, and only a coarse grid needs it."""
+    return (ShapeErrorCheck if kind == "shapes" else ErrorCheck)(kind, sharpen)
+
+
+def _density(r: Tensor, pressure: Tensor, field: Tensor) -> Tensor:
+    """The current density, up to a factor."""
+    return r * pressure + field / r
