@@ -31,10 +31,11 @@ _COARSE_RULE, _FINE_RULE = Resolution(20, 0.3, 0.5, 11.2), Resolution(28, 0.2, 0
 _KINDS = {
     "plain": (_COARSE_RULE, True, 1.9),
     "general": (_FINE_RULE, False, 3.0),
-    "shapes": (_FINE_RULE, False, 1.25),
+    "shapes": (_FINE_RULE, False, 1.2),
 }
-_HOLLOW_SAFETY, _CORE_POWER = 45.0, 8
-_REVERSAL = 0.1  # how far a negative current is taken to lower ψ's slope at the edge
+_HOLLOW_SAFETY, _AXIS_SAFETY = 3.0, 25.0
+_CORE, _AXIS = 0.4, 0.03  # widths in ψ̂
+_REVERSAL = 0.63  # how far a negative current is taken to lower ψ's slope at the edge
 _LOWEST_PRESSURE = -0.02  # of the highest; a fit may dip a little below 0
 _NO_PRESSURE = 1e-6  # in units of the mean current density
 _TABLE_INTERVALS = 192
@@ -59,6 +60,7 @@ class ErrorCheck(Module):
     weights: Tensor
     disc_weights: Tensor
     unit_envelope: Tensor
+    term_weights: Tensor
     tests: Tensor
     x_share: Tensor
     y_share: Tensor
@@ -75,8 +77,7 @@ class ErrorCheck(Module):
         of_half = np.stack([none, same, none, rule.half_slope.T, none], axis=2)
         s, one, zero = rule.s, np.ones_like(rule.s), np.zeros_like(rule.s)
         to_x = np.array([one, s, zero, zero, zero])
-        tests = rule.weights[..., None] * rule.modes
-        tests[2] *= -MU0
+        term_weights = np.multiply.outer([1, 1, -MU0], rule.weights)[..., None]
         self.constants(
             y=rule.y,
             of_middles=of_middle.reshape(len(same), -1),
@@ -91,7 +92,8 @@ class ErrorCheck(Module):
             weights=rule.weights.reshape(-1, 1),
             disc_weights=(rule.weights * np.sqrt(1 - rule.y**2)[:, None]).reshape(-1, 1),
             unit_envelope=np.tile(1 - s * s, len(same)),
-            tests=tests.reshape(-1, len(rule.x_share)),
+            term_weights=term_weights.reshape(-1, 1),
+            tests=(term_weights * rule.modes).reshape(-1, len(rule.x_share)),
             x_share=rule.x_share,
             y_share=1 - rule.x_share,
             to_norm=self._safety * rule.to_norm,
@@ -117,31 +119,39 @@ class ErrorCheck(Module):
         u_x = (field @ self.along_s).flatten(1) / half
         u_y = ((self.along_y @ field).flatten(1) - shear * u_x) / kappa_squared
         u_x, u_y = u_x / r, u_y / r
-        density = _density(r, *self._profiles(plasmas, (1 - u).clamp(0, 1)))
+        psi_norm = (1 - u).clamp(0, 1)
+        density = _density(r, *self._profiles(plasmas, psi_norm))
         current = density * half
         total = current @ self.weights
         drive = plasmas.current_times_radius / (psi_axis * plasmas.kappa)
-        terms = [u_x - shear * u_y, half * u_y, current * (drive / total)]
+        terms = torch.cat([u_x - shear * u_y, half * u_y, current * (drive / total)], dim=1)
         stiffness = self.x_share + self.y_share / kappa_squared
-        step = (torch.cat(terms, dim=1) @ self.tests / stiffness) @ self.to_norm
+        step = (terms @ self.tests / stiffness) @ self.to_norm
         # A narrow channel drifts almost freely, so ∫ u² stands here in place of its root.
         error = torch.linalg.vector_norm(step, dim=1, keepdim=True) / (u * u @ self.disc_weights)
         if self._plain:
             return error
 
-        # Where the current rises away from the axis, a small error in ψ_axis moves much of it.
+        # Where the current rises away from the axis, a small error in ψ_axis moves much of it. The
+        # modes are too smooth to see that error, so the residual is also taken round the axis.
         rise = (density - _density(r, *plasmas.profiles(self.axis))) / total
-        hollowness = torch.relu(rise * u**_CORE_POWER @ self.disc_weights)
-        # A negative current may turn ψ's sign at the edge, and then there is no equilibrium.
-        # Sharpening could turn it too.
-        thin_ellipse = MU0 * drive / (2 * math.pi * (1 + 1 / kappa_squared))
-        slope = blurred.flatten(1) / (thin_ellipse * half * half * self.unit_envelope)
-        margin = slope + 2 * math.pi * _REVERSAL * (density / total).clamp(max=0)
-        faults = torch.relu(-margin.amin(1, keepdim=True)) + self._faults(plasmas, total)
-        return error * (1 + _HOLLOW_SAFETY / self._safety * hollowness) + faults
+        hollowness = torch.relu(rise * _bump(psi_norm, _CORE) @ self.disc_weights)
+        bump, anisotropy = _bump(psi_norm, _AXIS).view_as(field), 1 + 1 / kappa_squared
+        test = torch.cat([bump @ self.along_s, self.along_y @ bump, bump], dim=1).flatten(1)
+        on_axis = (terms * test @ self.term_weights).abs() / anisotropy
+        error = error + hollowness * (_HOLLOW_SAFETY * error + _AXIS_SAFETY * on_axis)
+
+        # A negative current may turn ψ's sign at the edge, and then there is no equilibrium. So
+        # ψ's slope there must outweigh it. The slope is relative to that of a uniform current.
+        uniform = MU0 * drive / (2 * math.pi * anisotropy) * half * half * self.unit_envelope
+        margin = blurred.flatten(1) / uniform + _REVERSAL * (density / total).clamp(max=0)
+        return error + torch.relu(-margin.amin(1, keepdim=True)) + self._faults(plasmas, total)
 
     def _sample(self, psi: Tensor, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """u at the points as (n, 1, y, s), the same without sharpening, and ψ on the axis."""
+        """u at the points as (n, 1, y, s), the same without sharpening, and ψ on the axis.
+
+        Sharpening spoils the sign of ψ next to the boundary.
+        """
         image = psi[:, None]
         # One of the two extremes is the 0 outside the plasma.
         psi_axis = image.amax((2, 3), keepdim=True) + image.amin((2, 3), keepdim=True)
@@ -209,3 +219,9 @@ def error_check(kind: str, sharpen: bool) -> ErrorCheck:
 def _density(r: Tensor, pressure: Tensor, field: Tensor) -> Tensor:
     """The current density, up to a factor."""
     return r * pressure + field / r
+
+
+def _bump(psi_norm: Tensor, width: float) -> Tensor:
+    """A smooth weight, which falls from 1 on the axis to 0 at ψ̂ = width."""
+    share = torch.relu(1 - psi_norm / width)
+    return share * share * share
