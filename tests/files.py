@@ -52,7 +52,7 @@ def normalised(file):
     return (file.psirz - file.levels[0]) / (file.levels[1] - file.levels[0])
 
 
-def source_error(file, up_to=0.99):
+def source_error(file):
     """The most by which Δ*ψ, by plain differences, misses the file's own source, over its peak."""
     (R, Z), psi = file.box.lines(*file.psirz.shape), file.psirz
     h, k, R, levels = R[1] - R[0], Z[1] - Z[0], R[1:-1, None], normalised(file)[1:-1, 1:-1]
@@ -61,7 +61,19 @@ def source_error(file, up_to=0.99):
     nodes = np.linspace(0, 1, len(psi))
     source = MU0 * R**2 * np.interp(levels, nodes, file.pprime)
     source += np.interp(levels, nodes, file.ffprim)
-    return abs(operator + source)[levels < up_to].max() / abs(source[levels < 1]).max()
+    return abs(operator + source)[levels < 1].max() / abs(source[levels < 1]).max()
+
+
+def spline_error(file, R, Z, level):
+    """The same by a bicubic spline, at points of the surface with that ψ̂."""
+    lines, nodes = file.box.lines(*file.psirz.shape), np.linspace(0, 1, len(file.psirz))
+    psi = RectBivariateSpline(*lines, file.psirz)
+    operator = psi.ev(R, Z, dx=2) - psi.ev(R, Z, dx=1) / R + psi.ev(R, Z, dy=2)
+    source = MU0 * R**2 * np.interp(level, nodes, file.pprime) + np.interp(
+        level, nodes, file.ffprim
+    )
+    peak = abs(MU0 * file.axis[0] ** 2 * file.pprime + file.ffprim).max()
+    return abs(operator + source).max() / peak
 
 
 def least_rise_outside(file):

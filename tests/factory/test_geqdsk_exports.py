@@ -13,6 +13,7 @@ from tests.files import (
     normalised,
     reread,
     source_error,
+    spline_error,
     with_pedestal,
 )
 from tests.helpers import example
@@ -21,7 +22,7 @@ from tests.plasmas import single_null
 
 @pytest.fixture(scope="module", params=PLASMAS)
 def eq(request):
-    return pf.solve(PLASMAS[request.param](), tolerance=1e-5)
+    return pf.solve(PLASMAS[request.param]())
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +32,11 @@ def file(eq, tmp_path_factory):
 
 def test_differences_of_the_map_give_its_source(file):
     assert source_error(file) < 0.1
+
+
+def test_a_spline_of_the_map_gives_its_source_near_the_edge(eq, tmp_path):
+    fine = pf.solve(eq.case, tolerance=1e-4)
+    assert spline_error(exported(fine, tmp_path), *fine.flux_surface(0.98), 0.98) < 0.1
 
 
 def test_flux_falls_away_everywhere_outside(eq, file):

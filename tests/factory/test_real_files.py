@@ -89,8 +89,9 @@ def test_round_trip_holds_current_inductance_and_boundary(measured, solved, tmp_
         assert boundary_gap(eq, back) < 2e-3, name
 
 
-def test_export_of_a_measured_pedestal_has_its_source(measured, tmp_path):
-    file = exported(pf.solve(measured["diiid_145419_efit"].case, tolerance=2e-6), tmp_path)
+@pytest.mark.parametrize("name", ["diiid_145419_efit", "iter_hybrid_chease02", "sparc_1517"])
+def test_export_of_a_measured_pedestal_has_its_source(solved, name, tmp_path):
+    file = exported(solved[name], tmp_path)
     assert source_error(file) < 0.1
     assert least_rise_outside(file) > 0
 

@@ -6,22 +6,26 @@ stretch about as long as d, which irons out their ripples, and keeps g above 0 b
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
-from factory.arrays import Doubles, Floats
+from factory.arrays import Doubles, Flags, Floats
 from factory.compiled import entry_point, kernel, summing_kernel
 from factory.equilibrium.flux_map import FluxMap
 
+Source = Callable[[Doubles, Doubles], Doubles]  # -Δ*ψ, from R and ψ
+
 _SAMPLES, _PIECES = 512, 16  # on the boundary, and of the fine polygon between two of those
-_ROUNDED = 0.06  # of the half-width: from about here on, the distance is a smooth one
-_WINDOW, _SPIKE = np.arange(-4, 5), 1.2  # of samples, and the most that g² may be over their median
-_FALL = 3.0  # of a cubic, which takes over where the slope is small
+_ROUNDED = 0.08  # of the half-width: from about here on, the distance is a smooth one
+_WINDOW, _SPIKE = np.arange(-4, 5), 1.1  # of samples, and the most that g may be over their median
+_CORNER = np.radians(20)  # the turn within one sample
+_FALL = 15.0  # of a quartic, which takes over where the slope is small
 _PAST_EDGE = 1e-7  # in ψ̂: the least that any node outside has
 
 
-def continued(flux_map: FluxMap, R: Doubles, Z: Doubles) -> Doubles:
-    """ψ [Wb/rad] at R[i], Z[j]. Outside, it falls away smoothly from the edge's value."""
+def continued(flux_map: FluxMap, source: Source, R: Doubles, Z: Doubles) -> tuple[Doubles, Flags]:
+    """ψ [Wb/rad] at R[i], Z[j], and which nodes lie inside. Outside, ψ falls away smoothly."""
     R, Z = np.meshgrid(R, Z, indexing="ij")
     inside, psi, psi_axis = flux_map.contains(R, Z), np.empty_like(R), flux_map.axis[0]
     psi[inside] = flux_map.derivatives(R[inside], Z[inside])[0]
@@ -30,23 +34,37 @@ def continued(flux_map: FluxMap, R: Doubles, Z: Doubles) -> Doubles:
     curve = _even_polygon(flux_map)
     step = abs(np.diff(curve)).sum() / (_SAMPLES * size)
     middles = curve[_PIECES // 2 :: _PIECES]
-    normals = -1j * (curve[_PIECES // 2 + 1 :: _PIECES] - curve[_PIECES // 2 - 1 :: _PIECES])
-    n_R, n_Z = (part / abs(normals) for part in (normals.real, normals.imag))
-    _, u_R, u_Z, u_RR, u_RZ, u_ZZ = flux_map.derivatives(middles.real, middles.imag) / -psi_axis
-    bends = n_R * n_R * u_RR + 2 * n_R * n_Z * u_RZ + n_Z * n_Z * u_ZZ
     places = (middles - centre) / size
-    # An interpolant is at its worst in a corner, and a spike there would raise a hill outside.
-    squares = np.minimum(u_R**2 + u_Z**2, _SPIKE * _running_median(u_R**2 + u_Z**2))
-    samples = [places.real, places.imag, squares * size**2, _running_median(bends) * size**2]
+    squares, bends = _slopes_and_bends(flux_map, curve, source(middles.real, 0 * middles.real))
+    samples = [places.real, places.imag, squares * size**2, bends * size**2]
     nodes = (R[~inside] + 1j * Z[~inside] - centre) / size
     seen = _seen_from(nodes, (curve - centre) / size, np.array(samples, np.float32), step)
     d, smooth, square, bend = seen
-    d = smooth + (d - smooth) * np.exp(-((smooth / _ROUNDED) ** 3))
+    d = smooth + (d - smooth) * np.exp(-((smooth / _ROUNDED) ** 4))
     slope = np.sqrt(square)
     # A bend that would turn ψ back is cut short.
-    rise = slope * d * (1 + np.tanh(bend * d / slope) / 2) + _FALL * d**3 / (1 + d) ** 2
+    rise = slope * d * (1 + np.tanh(bend * d / slope) / 2) + _FALL * d**4 / (1 + 2 * d) ** 3
     psi[~inside] = -psi_axis * np.maximum(rise, _PAST_EDGE)
-    return psi
+    return psi, inside
+
+
+def _slopes_and_bends(
+    flux_map: FluxMap, curve: np.ndarray, source: Doubles
+) -> tuple[Doubles, Doubles]:
+    """g² and b at the samples. b comes from the equation, since a map's own is poor on its edge."""
+    middles, psi_axis = curve[_PIECES // 2 :: _PIECES], flux_map.axis[0]
+    edges = np.diff(curve)
+    starts = edges[::_PIECES] + np.roll(edges, 1)[::_PIECES]  # the tangents between two samples
+    turns = np.angle(np.roll(starts, -1) / starts)
+    u, u_R, u_Z = flux_map.derivatives(middles.real, middles.imag)[:3] / -psi_axis
+    step, slopes = abs(edges).sum() / _SAMPLES, np.hypot(u_R, u_Z)
+    # An interpolant is at its worst in a corner, and a spike there would raise a hill outside.
+    slopes = np.minimum(slopes, _SPIKE * _running_median(slopes))
+    # A map may miss ripples of its boundary. Taking u to 0 there takes |k| u from the slope.
+    waves = np.fft.rfft(u) * 2 * np.pi * np.fft.rfftfreq(_SAMPLES, step)
+    slopes -= np.clip(np.fft.irfft(waves), -slopes / 5, slopes / 5)
+    curvature = np.where(abs(turns) < _CORNER, turns, 0) / step
+    return slopes**2, source / psi_axis + u_R / middles.real - curvature * slopes
 
 
 def _running_median(values: Doubles) -> Doubles:
