@@ -18,9 +18,9 @@ def double_null():
     return pf.Case(pf.PointBoundary(R, np.r_[t, -t]), lopsided().profiles, 1.2e6, 2.0)
 
 
-def with_pedestal(case, width=0.025):
+def with_pedestal(case, width=0.025, height=1.5):
     x = np.linspace(0, 1, 513)
-    pprime = 1e5 * (1.05 - x + 1.5 / np.cosh((x - 0.95) / width) ** 2)
+    pprime = 1e5 * (1.05 - x + height / np.cosh((x - 0.95) / width) ** 2)
     return replace(case, profiles=pf.TabulatedProfiles(pprime, 0.4 * (1 - x) ** 2))
 
 

@@ -60,6 +60,12 @@ def test_round_trip_holds_current_inductance_and_boundary(eq, grid, tmp_path):
     assert boundary_gap(eq, back) < 2e-3
 
 
+@pytest.mark.parametrize("points", range(33, 40))
+def test_a_pedestal_between_the_nodes_leaves_the_current(points, tmp_path):
+    eq = pf.solve(with_pedestal(example(B0=3), width=0.008, height=8))
+    assert reread(exported(eq, tmp_path, (points, 33)), tmp_path).case.Ip == eq.case.Ip
+
+
 def test_the_grid_is_finer_only_where_a_pedestal_needs_it(tmp_path):
     smooth, steep = (pf.solve(case) for case in (example(B0=3), with_pedestal(example(B0=3))))
     assert exported(smooth, tmp_path).psirz.shape == (129, 129)

@@ -33,14 +33,8 @@ def plasma_current(
     """
     if abs(stated / at_edge - 1) < _SAME_CURRENT:
         return stated
-    carried = at_edge
-    if sources.confirmed:
-        surfaces = Surfaces(flux_map)
-        pprime, ffprime = (np.interp(LEVELS, sources.psi_norm, values) for values in sources[:2])
-        density = (pprime + ffprime * surfaces.mean_inverse_R2 / MU0) * surfaces.volume_slope
-        within = cumulative(density / (2 * np.pi))(T[[_INNER, -1]])
-        carried = float(abs(surfaces.current[_INNER] + within[1] - within[0]))
-    doubt = abs(carried - at_edge)
+    carried, coarseness = _inner_current(flux_map, sources) if sources.confirmed else (at_edge, 0)
+    doubt = abs(carried - at_edge) + coarseness
     if abs(stated - carried) < _SAME_CURRENT * carried + doubt:
         return stated
     if doubt < _SAME_CURRENT * carried:  # then the edge is smooth, and as good a witness
@@ -49,6 +43,18 @@ def plasma_current(
         f"The file states {stated:.4g} A, but its flux map carries {carried:.4g} A, as used."
     )
     return carried
+
+
+def _inner_current(flux_map: FluxMap, sources: Sources) -> tuple[float, float]:
+    """The second witness, and how much every other node of the profiles alone would change it.
+    A pedestal may fall between the nodes."""
+    surfaces, table, currents = Surfaces(flux_map), np.array(sources[:3]), []
+    for nodes in (table, table[:, ::2], table[:, 1::2]):
+        pprime, ffprime = (np.interp(LEVELS, nodes[2], values) for values in nodes[:2])
+        density = (pprime + ffprime * surfaces.mean_inverse_R2 / MU0) * surfaces.volume_slope
+        within = cumulative(density / (2 * np.pi))(T[[_INNER, -1]])
+        currents.append(float(abs(surfaces.current[_INNER] + within[1] - within[0])))
+    return currents[0], float(np.ptp(currents))
 
 
 def unit_of(file: Sections, flux_map: FluxMap, at_edge: float) -> float | None:
