@@ -100,7 +100,7 @@ def _written_by_freeqdsk(content: geqdsk.GEQDSKFile, file: Path) -> None:
 
 
 def _all_quantities(eq: pf.Equilibrium) -> object:
-    fresh = replace(eq, known_map=replace(eq.flux_map))  # with nothing worked out yet
+    fresh = replace(eq, known_map=eq.flux_map)  # with nothing worked out yet
     return fresh.profiles(), fresh.li3, fresh.beta_N
 
 

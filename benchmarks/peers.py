@@ -98,9 +98,9 @@ class TokaMaker:
         ours, solver = pf.solve(case, tolerance=1e-5 if case.parameters else 1e-4), self.solver
         points, cells = _mesh(ours)
         psi_norm = np.linspace(0, 1, 257)
-        pressure, field = sources = ours.functions.sources(psi_norm)
+        pressure, field = ours.functions.sources(psi_norm)
         # It scales the two profiles apart, so it gets the ratio of the currents that they carry.
-        of_pressure, of_field = ours.functions.currents_of(sources)
+        of_pressure, of_field = ours.functions.currents_of(ours.functions.sources)
         pressure, field = pressure / pressure[0], field / field[0]
         solver.reset()
 

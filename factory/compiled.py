@@ -23,7 +23,7 @@ class _CompileNotice(event.Listener):
 
     def on_start(self, event: event.Event) -> None:
         if not self._said and _DIGEST_MARK in event.data["dispatcher"].__qualname__:
-            print("psiforge: compiling for this machine, once: up to 30 s.", file=sys.stderr)
+            print("psiforge: compiling for this machine, once: up to a minute.", file=sys.stderr)
             self._said = True
 
     def on_end(self, event: event.Event) -> None:
@@ -45,6 +45,11 @@ def _compile(function: Function, **options: Any) -> Function:
 def kernel(function: Function) -> Function:
     """A step that allocates nothing, and so is spared the cost of counting references."""
     return _compile(function, no_cpython_wrapper=True, _nrt=False)
+
+
+def inlined_kernel(function: Function) -> Function:
+    """A kernel so small that a call would cost more than its work."""
+    return _compile(function, no_cpython_wrapper=True, _nrt=False, forceinline=True)
 
 
 def summing_kernel(function: Function) -> Function:

@@ -9,6 +9,10 @@ class SolveError(RuntimeError):
     """A valid case could not be solved to its tolerance. The message gives the cause."""
 
 
+class NoEquilibriumError(InputError, SolveError):
+    """Solving showed that the inputs contradict each other. The message says which."""
+
+
 class ExportError(RuntimeError):
     """An exported graph does not reproduce the torch model."""
 

@@ -19,6 +19,7 @@ from factory.equilibrium.batch import Batch
 from factory.equilibrium.case import Case
 from factory.equilibrium.geqdsk.cocos import Cocos
 from factory.equilibrium.geqdsk.reading import SUFFIXES
+from factory.equilibrium.geqdsk.writing import FEWEST_POINTS, MOST_POINTS
 from factory.equilibrium.table import Table
 from factory.errors import InputError
 from factory.locks import locked_file
@@ -27,7 +28,6 @@ from factory.storage import Location, PathLike
 from factory.threads import map_ahead
 
 _SCALARS = ("status", "source", "error_estimate", "psi_axis", "R_axis", "Z_axis")
-_GEQDSK_POINTS = 33, 999
 _MOST_PICTURES = 12
 _MOST_NPZ_BYTES = 2 << 30  # it is built in memory
 _MOST_REMOTE_BYTES = 5_000_000_000  # S3 copies no larger file into place
@@ -51,7 +51,11 @@ def geqdsk_options(
     Cocos.of(cocos)
     options: dict[str, Any] = {"cocos": cocos, "positive": positive}
     try:
-        return options if grid is None else options | {"grid": check_grid(grid, *_GEQDSK_POINTS)}
+        return (
+            options
+            if grid is None
+            else options | {"grid": check_grid(grid, FEWEST_POINTS, MOST_POINTS)}
+        )
     except InputError as error:
         raise InputError(
             f"In a G-EQDSK file, {error} Choose another grid, or write .npz."

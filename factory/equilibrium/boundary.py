@@ -70,6 +70,15 @@ class Boundary:
         arcs = control @ _even_weights(per_arc)
         return self.box.position(*np.concatenate([arcs.reshape(2, -1), outline[:, :1]], axis=1))
 
+    def elements(self) -> tuple[Doubles, Doubles]:
+        """(2, arcs) each: the middles of the arcs and their tangents, to integrate round the curve.
+
+        Both are in the box's coordinates.
+        """
+        outline = self.whole_outline
+        a, b, c, d = (outline[:, k : k - 3 or None : 3] for k in range(4))
+        return (a + d + 3 * (b + c)) / 8, 0.75 * (d + c - b - a)
+
     @property
     def has_corner(self) -> bool:
         R, Z = self.points()

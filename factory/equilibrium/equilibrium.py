@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from factory.arrays import Doubles, Flags, Floats
 from factory.equilibrium.case import Case
 from factory.equilibrium.flux_functions import FluxFunctions
-from factory.equilibrium.flux_map import FluxMap
-from factory.equilibrium.geqdsk.writing import DEFAULT_GRID, geqdsk_text
+from factory.equilibrium.flux_map import FluxMap, GridMap
+from factory.equilibrium.geqdsk.writing import geqdsk_text
 from factory.equilibrium.quantities import Quantities
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Equilibrium(Quantities):
     @cached_property
     def flux_map(self) -> FluxMap:  # type: ignore[override]
         """The one interpolant of ψ, from which all else comes."""
-        return self.known_map or FluxMap.through(
+        return self.known_map or GridMap.through(
             self.case.boundary, self.psi, np.sign(self.case.Ip)
         )
 
@@ -82,10 +82,15 @@ class Equilibrium(Quantities):
         self,
         path: "PathLike | Location",
         cocos: int = 1,
-        grid: tuple[int, int] = DEFAULT_GRID,
+        grid: tuple[int, int] | None = None,
         positive: bool = False,
     ) -> None:
-        """`positive` drops the directions of Ip and B0, for codes that take only positive ones."""
+        """Write a G-EQDSK file in that COCOS. The case needs a B0.
+
+        `grid` counts the file's points in R and Z. By default it is 129 x 129, or finer where a
+        pedestal needs it. `positive` drops the directions of Ip and B0, for codes that take only
+        positive ones.
+        """
         from factory.storage import Location  # pyarrow is slow to import
 
         Location.of(path).write_bytes(geqdsk_text(self, cocos, grid, positive).encode())

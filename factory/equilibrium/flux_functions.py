@@ -18,12 +18,14 @@ from factory.equilibrium.surfaces import (
     place_of,
     spline,
 )
-from factory.errors import InputError
+from factory.errors import InputError, NoEquilibriumError
 
 _FINE = np.linspace(0, 1, 1025)  # in t; for a pedestal that the surfaces themselves would miss
 _FINE_LEVELS = np.sin(np.pi / 2 * _FINE) ** 2
 _FUNCTIONS_OF_F = ("F", "q", "shear", "toroidal_flux", "rho_tor")
 _MEANS_WITH_F = ("dV_drho", "grad_rho", "grad_rho2", "grad_rho2_over_R2", "B2", "trapped_fraction")
+_UNFILLED, _AMPERE = 0.05, 0.3  # misses beyond which surfaces mean nothing, whatever gave ψ
+_DIP = 0.05  # of the highest pressure
 _NEEDS_B0 = "needs the toroidal field. Give the case a B0 [T]."
 
 
@@ -34,17 +36,16 @@ class _Table(dict[str, Any]):
         raise KeyError(name)
 
 
-def _joined(table: Doubles) -> Any:
-    """Cubics through rows at even ψ̂. They are so fine that slopes from differences will do, which
-    take a fifth of the time of a spline's."""
-    from scipy.interpolate import PPoly  # slow to import
-
-    values, step = table.T, 1 / (table.shape[1] - 1)
-    slopes, chords = np.gradient(values, step, axis=0, edge_order=2), np.diff(values, axis=0) / step
-    cubic = (slopes[:-1] + slopes[1:] - 2 * chords) / step
-    powers = [cubic / step, (chords - slopes[:-1]) / step - cubic, slopes[:-1], values[:-1]]
-    nodes = np.arange(len(values)) * step
-    return PPoly.construct_fast(np.ascontiguousarray(powers), nodes, axis=1)
+def lowest_pressure(case: Case, psi_axis: float, scale: float) -> float | None:
+    """The lowest pressure [Pa] of p′ at that scale, if it is clearly below zero."""
+    R, _, width, height = case.boundary.box
+    slopes = case.profiles.table(R)[0] * (scale * psi_axis / R)
+    if slopes.min() >= 0:
+        return None
+    pressures = case.edge_pressure + np.cumsum(slopes[::-1]) / len(slopes)
+    poloidal = MU0 * case.Ip**2 / (8 * np.pi**2 * width * height)  # about that of β_p = 1
+    allowed = _DIP * max(pressures.max(), _DIP * poloidal)
+    return float(pressures.min()) if pressures.min() < -allowed else None
 
 
 class FluxFunctions:
@@ -55,7 +56,20 @@ class FluxFunctions:
 
     @cached_property
     def surfaces(self) -> Surfaces:
-        return Surfaces(self._map)
+        """The flux surfaces, unless they contradict the case or each other."""
+        surfaces, boundary = Surfaces(self._map), self._case.boundary
+        R, Z = boundary.points()
+        filled = surfaces.area[-1] / ((R[1:] + R[:-1]) / 2 @ np.diff(Z))
+        carried = surfaces.current[-1] / self._case.Ip
+        rising = (np.diff(surfaces.volume[:OUTERMOST]) > 0).all() and (
+            surfaces.volume_slope > 0
+        ).all()
+        if not (rising and abs(filled - 1) < _UNFILLED and abs(np.log(abs(carried))) < _AMPERE):
+            raise NoEquilibriumError(
+                f"This ψ has no nested flux surfaces: they fill {filled:.0%} of the boundary and "
+                f"carry {carried:.0%} of Ip. Check the boundary for steps, spikes and a waist."
+            )
+        return surfaces
 
     @property
     def B0(self) -> float:
@@ -63,21 +77,29 @@ class FluxFunctions:
             raise InputError(f"This {_NEEDS_B0}")
         return self._case.B0
 
-    def currents_of(self, sources: Doubles) -> Doubles:
-        """What p′ and what FF′ carry [A], from their values at even ψ̂."""
-        nodes, surfaces = np.linspace(0, 1, sources.shape[1]), self.surfaces
+    def currents_of(self, sources: Any) -> Doubles:
+        """What p′ and what FF′ carry [A], from a function of ψ̂ that gives both."""
+        surfaces = self.surfaces
         weights = np.c_[np.ones(len(T)), surfaces.mean_inverse_R2 / MU0]
         density = spline(weights * surfaces.volume_slope[:, None] / (2 * np.pi))(_FINE).T
-        values = [np.interp(_FINE_LEVELS, nodes, source) for source in sources]
-        return np.trapezoid(density * values, _FINE_LEVELS)
+        return np.trapezoid(density * sources(_FINE_LEVELS), _FINE_LEVELS)
 
     @cached_property
     def sources(self) -> Any:
-        """p′ and FF′, along the first axis."""
+        """p′ and FF′ as a function of ψ̂, which gives them along the first axis."""
+        from scipy.interpolate import PPoly  # slow to import
+
         R = self._case.boundary.box.R
-        table = self._case.profiles.table(R) * [[1 / R], [MU0 * R]]
-        scale = self._scale or self._case.Ip / self.currents_of(table).sum()
-        return _joined(scale * table)
+        knots, coefficients = self._case.profiles.cubics(R)
+        powers = np.ascontiguousarray(coefficients * [1 / R, MU0 * R])
+        sources = PPoly.construct_fast(powers, knots, axis=1)
+        scale = self._scale or self._case.Ip / self.currents_of(sources).sum()
+        if not self._scale and (lowest := lowest_pressure(self._case, self._psi_axis, scale)):
+            raise NoEquilibriumError(
+                f"The pressure would fall to {lowest:.3g} Pa. Check the sign of p′."
+            )
+        sources.c *= scale
+        return sources
 
     @cached_property
     def _antiderivatives(self) -> Any:
@@ -121,10 +143,15 @@ class FluxFunctions:
         return cumulative(self._flux_slope)
 
     def toroidal_flux(self, psi_norm: Doubles) -> Doubles:
-        return self._toroidal_flux(place_of(psi_norm))
+        t, F = place_of(psi_norm), self.B0 * self._case.boundary.box.R
+        return self._toroidal_flux(t) + F * np.interp(t, T, self.surfaces.beyond_held)
+
+    @cached_property
+    def _total_flux(self) -> Doubles:
+        return self.toroidal_flux(np.ones(()))
 
     def rho_tor(self, psi_norm: Doubles) -> Doubles:
-        return np.sqrt(abs(self.toroidal_flux(psi_norm) / self._toroidal_flux(1.0)))
+        return np.sqrt(abs(self.toroidal_flux(psi_norm) / self._total_flux))
 
     def psi_norm_at(self, rho_tor: Doubles) -> Doubles:
         return np.interp(rho_tor, self.rho_tor(_FINE_LEVELS), np.sqrt(_FINE_LEVELS)) ** 2
@@ -171,7 +198,7 @@ class FluxFunctions:
     def _with_field(self) -> dict[str, Doubles]:
         surfaces, B2 = self.surfaces, self.surfaces.field_squared(self.F(LEVELS))
         rho = self.rho_tor(np.maximum(LEVELS, 1e-8))  # where the innermost surface lies
-        rho_slope = self._flux_slope / (2 * rho * self._toroidal_flux(1.0))
+        rho_slope = self._flux_slope / (2 * rho * self._total_flux)
         per_psi, poloidal = abs(rho_slope / self._psi_axis), surfaces.gradient * surfaces.inverse_R
         return {
             "dV_drho": surfaces.volume_slope / rho_slope * (T > 0),

@@ -1,5 +1,6 @@
 """The smooth interpolant of ψ that an equilibrium holds."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,8 +9,10 @@ from numpy.typing import ArrayLike
 
 from factory.arrays import Doubles, Flags, Floats
 from factory.equilibrium.boundary import Boundary, Box
+from factory.equilibrium.limits import MU0
 from factory.equilibrium.rays import trace_rays
 from factory.errors import InputError
+from factory.mesh.fan import FOLD
 from factory.mesh.fitting import fit_nodes
 from factory.mesh.grid import Grid
 from factory.mesh.interpolation import sample
@@ -62,29 +65,26 @@ class Field:
         return found
 
 
-@dataclass(frozen=True)
-class FluxMap(Field):
-    """Its nodal values go on past the boundary, so that ψ has no kink there."""
+class FluxMap(ABC):
+    """ψ inside a boundary. A subclass says how it is held."""
 
+    box: Box
+    unit: float  # [Wb/rad]
     boundary: Boundary
-    peak: Peak
+    peak: Peak  # ψ / unit on the axis, and its place in the box
 
-    @classmethod
-    def through(
-        cls, boundary: Boundary, psi: Floats, sign: float, box: Box | None = None
-    ) -> "FluxMap":
-        """The interpolant of psi[i, j], which has that sign inside and is ignored outside.
+    @abstractmethod
+    def derivatives(self, R: ArrayLike, Z: ArrayLike) -> Doubles:
+        """ψ, ψ_R, ψ_Z, ψ_RR, ψ_RZ and ψ_ZZ, along a new first axis."""
 
-        It covers the boundary's own box, unless a larger one is given.
-        """
-        # A half needs a row on the midplane.
-        symmetric = boundary.symmetric and psi.shape[1] % 2 == 1 and box is None
-        outline = boundary.outline if symmetric else boundary.whole_outline
-        if box:
-            outline = np.array(box.coordinates(*boundary.box.position(*outline)))
-        values = np.ascontiguousarray(psi * np.float32(sign))
-        grid, extended, peak = fit_nodes(np.ascontiguousarray(outline), symmetric, values)
-        return cls(box or boundary.box, grid, extended, sign, boundary, peak)
+    @abstractmethod
+    def trace(self, axis: Point, dR: Doubles, dZ: Doubles, psi_norm: Doubles) -> Doubles:
+        """(3, levels, rays): s, ψ_R and ψ_Z where axis + s (dR, dZ) meets each of the rising ψ̂."""
+
+    @cached_property
+    def centre(self) -> Point:
+        """The axis to the last digit, as surfaces that shrink onto it need."""
+        return self.axis[1:]
 
     @property
     def axis(self) -> tuple[float, float, float]:
@@ -111,10 +111,12 @@ class FluxMap(Field):
         """ψ [Wb/rad] at points [m], and 0 outside the boundary."""
         return self.inside(R, Z, 0.0)[0]
 
-    @cached_property
-    def centre(self) -> Point:
-        """The axis to the last digit, as surfaces that shrink onto it need."""
-        return self.stationary_point(self.axis[1:]) or self.axis[1:]
+    def enclosed_current(self) -> float:
+        """[A], by Ampère's law round the boundary."""
+        (middles, (dx, dy)), box = self.boundary.elements(), self.boundary.box
+        R, Z = box.position(*middles)
+        _, psi_R, psi_Z, *_ = self.derivatives(R, Z)
+        return float((psi_Z * box.half_width * dx - psi_R * box.half_height * dy) @ (1 / R) / MU0)
 
     def reach(self, angles: Doubles) -> tuple[Doubles, Doubles]:
         """The steps in R and Z from the axis to the boundary, by the angle within its box."""
@@ -122,10 +124,40 @@ class FluxMap(Field):
         edge_R, edge_Z = self.boundary.points(per_arc=8)
         edge = (edge_R - R) / w + 1j * (edge_Z - Z) / h
         turned = np.cumsum(np.angle(np.r_[1, edge[1:] * edge[:-1].conj()]))  # from the first point
-        if ((furthest := np.maximum.accumulate(turned)) - turned).max() > 0.01:
+        if ((furthest := np.maximum.accumulate(turned)) - turned).max() > FOLD:
             raise InputError(
                 "Flux surfaces need a boundary that can all be seen from the magnetic axis. "
                 "This one folds back behind itself, so only ψ and the fields are known."
             )
         lengths = np.interp((angles - np.angle(edge[0])) % (2 * np.pi), furthest, abs(edge))
         return w * lengths * np.cos(angles), h * lengths * np.sin(angles)
+
+
+@dataclass(frozen=True)
+class GridMap(Field, FluxMap):
+    """Its nodal values go on past the boundary, so that ψ has no kink there."""
+
+    boundary: Boundary
+    peak: Peak
+
+    @classmethod
+    def through(
+        cls, boundary: Boundary, psi: Floats, sign: float, box: Box | None = None
+    ) -> "GridMap":
+        """The interpolant of psi[i, j], which has that sign inside and is ignored outside.
+
+        It covers the boundary's own box, unless a larger one is given.
+        """
+        # A half needs a row on the midplane.
+        symmetric = boundary.symmetric and psi.shape[1] % 2 == 1 and box is None
+        outline = boundary.outline if symmetric else boundary.whole_outline
+        if box:
+            outline = np.array(box.coordinates(*boundary.box.position(*outline)))
+        values = np.ascontiguousarray(psi * np.float32(sign))
+        grid, extended, peak = fit_nodes(np.ascontiguousarray(outline), symmetric, values)
+        return cls(box or boundary.box, grid, extended, sign, boundary, peak)
+
+    @cached_property
+    def centre(self) -> Point:
+        """The axis to the last digit, as surfaces that shrink onto it need."""
+        return self.stationary_point(self.axis[1:]) or self.axis[1:]

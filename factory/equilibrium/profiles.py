@@ -1,9 +1,10 @@
 """The two source profiles, p′ and FF′. Both are scaled by one factor λ, which Ip sets."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import FrozenInstanceError, dataclass
+from functools import cached_property
 from operator import length_hint
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,10 +21,30 @@ _MOST_NODES = 100_000
 _LOG_NODES = np.log(np.maximum(_POWER_NODES, 1e-300))
 
 
+class Cubics(NamedTuple):
+    """Two functions, each a cubic between neighbouring knots."""
+
+    knots: Doubles
+    coefficients: Doubles  # (falling power of the distance from a knot, interval, function)
+
+
 class Profiles(ABC):
     @abstractmethod
     def table(self, R: float) -> Doubles:
         """R p′ and FF′ / (μ0 R), the two parts of J / λ at the radius R, at evenly spaced ψ̂."""
+
+    def cubics(self, R: float) -> Cubics:
+        """The same two parts, at any ψ̂.
+
+        A table is so fine that slopes from differences will do, in a fifth of a spline's time.
+        """
+        values = self.table(R).T
+        step = 1 / (len(values) - 1)
+        slopes = np.gradient(values, step, axis=0, edge_order=2 if len(values) > 2 else 1)
+        chords = np.diff(values, axis=0) / step
+        cubic = (slopes[:-1] + slopes[1:] - 2 * chords) / step
+        powers = [cubic / step, (chords - slopes[:-1]) / step - cubic, slopes[:-1], values[:-1]]
+        return Cubics(np.linspace(0, 1, len(values)), np.array(powers))
 
 
 def power_profiles(
@@ -106,53 +127,99 @@ def _on_nodes(
             f"number, from 2 to {_MOST_NODES:,}."
         )
     ends = vectors[-1][[0, -1]]
-    if not np.allclose(ends, [0, 1], atol=1e-6) or (np.diff(vectors[-1]) <= 0).any():
+    if max(abs(ends[0]), abs(ends[1] - 1)) > 1.1e-5 or (np.diff(vectors[-1]) <= 0).any():
         raise InputError(
             f"{coordinate} runs from {ends[0]:g} to {ends[1]:g}. It must rise strictly from 0 to 1."
         )
+    for vector in vectors:
+        vector.flags.writeable = False
     return vectors
 
 
-class TabulatedProfiles(Profiles):
+class _Unchangeable(Profiles):
+    """A change would not reach what was worked out from the values, so none is allowed."""
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise FrozenInstanceError(f"{name} can't be changed. Make new profiles with other values.")
+
+
+class TabulatedProfiles(_Unchangeable):
     """p′ [Pa per Wb/rad] and FF′ [T² m² per Wb/rad], joined by cubic splines.
 
     `psi_norm` rises from 0 on the axis to 1 on the boundary, evenly unless given.
+    The values are copied, and the copies are read-only.
     """
+
+    pprime: Doubles
+    ffprime: Doubles
+    psi_norm: Doubles
 
     def __init__(
         self, pprime: ArrayLike, ffprime: ArrayLike, psi_norm: ArrayLike | None = None
     ) -> None:
-        from scipy.interpolate import CubicSpline  # slow to import, and seldom needed
-
         given = {"pprime": pprime, "ffprime": ffprime}
-        self.pprime, self.ffprime, self.psi_norm = _on_nodes(given, "psi_norm", psi_norm)
+        vars(self).update(
+            zip([*given, "psi_norm"], _on_nodes(given, "psi_norm", psi_norm), strict=True)
+        )
         if not (self.pprime.any() or self.ffprime.any()):
             raise InputError(
                 "pprime and ffprime are both zero everywhere, so they can carry no current."
             )
-        spline = CubicSpline(self.psi_norm, [self.pprime, self.ffprime], axis=1)
-        self.resampled: Doubles = np.ascontiguousarray(spline(TABLE_NODES))
+
+    @cached_property
+    def _spline(self) -> Any:
+        from scipy.interpolate import CubicSpline  # slow to import, and seldom needed
+
+        return CubicSpline(self.psi_norm, [self.pprime, self.ffprime], axis=1)
+
+    @cached_property
+    def _resampled(self) -> Doubles:
+        return np.ascontiguousarray(self._spline(TABLE_NODES))
 
     def table(self, R: float) -> Doubles:
-        return self.resampled * np.array([[R], [1 / (MU0 * R)]])
+        return self._resampled * np.array([[R], [1 / (MU0 * R)]])
+
+    def cubics(self, R: float) -> Cubics:
+        return Cubics(self.psi_norm.copy(), self._spline.c * np.array([R, 1 / (MU0 * R)]))
 
 
-class TransportProfiles(Profiles):
+class TransportProfiles(_Unchangeable):
     """The pressure [Pa], with FF′ or the current density. See Case.from_profiles."""
+
+    kind: str  # j_tor or ffprime
+    coordinate: str  # psi_norm or rho_tor
+    pressure: Doubles
+    current: Doubles
+    nodes: Doubles
 
     def __init__(
         self, pressure: ArrayLike, kind: str, current: Any, coordinate: str, nodes: Any
     ) -> None:
-        self.kind, self.coordinate = kind, coordinate  # j_tor or ffprime; psi_norm or rho_tor
-        given = {"pressure": pressure, kind: current}
-        self.pressure, self.current, self.nodes = _on_nodes(given, coordinate, nodes)
-        if self.pressure.min() < -0.02 * self.pressure.max():  # a fit may dip a little below 0
-            raise InputError(f"The pressure falls to {self.pressure.min():g} Pa. Keep it above 0.")
-        if not self.current.any():
+        pressure, current, nodes = _on_nodes(
+            {"pressure": pressure, kind: current}, coordinate, nodes
+        )
+        if pressure.min() < -0.02 * pressure.max():  # a fit may dip a little below 0
+            raise InputError(f"The pressure falls to {pressure.min():g} Pa. Keep it above 0.")
+        if not current.any():
             raise InputError(f"{kind} is zero everywhere, so no scale of it can meet Ip.")
+        vars(self).update(
+            kind=kind, coordinate=coordinate, pressure=pressure, current=current, nodes=nodes
+        )
 
     def table(self, R: float) -> Doubles:
         raise InputError("p′ follows from a pressure only with the flux. Solve the case first.")
+
+    @cached_property
+    def given(self) -> Cubics:
+        """The pressure and the current profile, as functions of their own coordinate."""
+        from scipy.interpolate import CubicSpline  # slow to import
+
+        # A smooth function of ρ_tor is flat on the axis. Any slope there would make p′ infinite.
+        on_axis = (1, [0, 0]) if self.coordinate == "rho_tor" else "not-a-knot"
+        values = np.c_[self.pressure, self.current]
+        return Cubics(
+            self.nodes.copy(), CubicSpline(self.nodes, values, bc_type=(on_axis, "not-a-knot")).c
+        )
 
 
 class ContradictedProfiles(Profiles):

@@ -72,12 +72,20 @@ class Surfaces:
         # Ampère's law, with the sign of Ip.
         self.current = np.vecdot(self._shells, (self.gradient / self.R) ** 2)
         self.current /= 2 * np.pi * MU0 * flux_map.axis[0]
+        self.beyond_held = np.zeros(len(T))  # the ∫ dA / R that the held averages leave out
         if cornered or steepness[-1].min() < _NEAR_X_POINT * np.median(steepness[-1]):
             # V′ and q are infinite on a separatrix, and B_p is not.
             outer = (values[OUTERMOST:] for values in (self.R, self.Z, psi_R, psi_Z))
             self.current[OUTERMOST:] = enclosed_current(*outer)
             for values in (self._shells, self._radii, self.gradient):
                 values[OUTERMOST:] = values[OUTERMOST]
+            rings = np.diff(square[OUTERMOST:], axis=0) / (
+                self.R[OUTERMOST:-1] + self.R[OUTERMOST + 1 :]
+            )
+            held = (
+                self._shells[-1] @ self._radii[-1] ** -2 / (2 * np.pi) * np.diff(LEVELS[OUTERMOST:])
+            )
+            self.beyond_held[OUTERMOST + 1 :] = np.cumsum(rings @ sector - held)
         self.volume_slope = self._shells.sum(1)
 
     def mean(self, values: Doubles) -> Doubles:

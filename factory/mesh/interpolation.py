@@ -13,10 +13,10 @@ from factory.compiled import allocating_kernel, entry_point, kernel
 from factory.mesh.grid import MARGIN, Grid
 from factory.mesh.outline import COLUMNS, ON_CURVE, find_crossings
 
-_TAPS = 6
+TAPS = 6
 _LANES = 16
 # Row m holds the weight of node m - 2 as a polynomial in the position t within the cell.
-_WEIGHTS = (
+TAP_POLYNOMIALS = (
     np.array(
         [
             [0, 2, -1, -9, 13, -5],
@@ -32,9 +32,9 @@ _WEIGHTS = (
 
 
 @kernel
-def _weight(tap: int, t: float) -> tuple[float, float, float]:
+def tap_weight(tap: int, t: float) -> tuple[float, float, float]:
     """A node's weight, with its first and second derivatives."""
-    c = _WEIGHTS[tap]
+    c = TAP_POLYNOMIALS[tap]
     return (
         c[0] + t * (c[1] + t * (c[2] + t * (c[3] + t * (c[4] + t * c[5])))),
         c[1] + t * (2 * c[2] + t * (3 * c[3] + t * (4 * c[4] + t * 5 * c[5]))),
@@ -43,28 +43,35 @@ def _weight(tap: int, t: float) -> tuple[float, float, float]:
 
 
 @kernel
-def _cell(position: float, cells: int) -> tuple[int, float]:
+def cell_of(position: float, cells: int) -> tuple[int, float]:
     cell = min(max(int(position), 0), cells - 1)
     return cell, position - cell
 
 
 @kernel
 def derivatives(
-    grid: Grid, u: Floats, i: float, j: float
+    grid: Grid, u: Floats | Doubles, i: float, j: float
 ) -> tuple[float, float, float, float, float, float]:
     """u, u_i, u_j, u_ii, u_ij and u_jj at a fractional node (i, j)."""
-    column, s = _cell(i, grid.nx)
-    row, t = _cell(j, grid.rows)
+    column, s = cell_of(i, grid.nx)
+    row, t = cell_of(j, grid.rows)
     corner = grid.origin + (row - 2) * grid.pitch + column - 2
     value = u_i = u_j = u_ii = u_ij = u_jj = 0.0
-    along = _weight(0, s), _weight(1, s), _weight(2, s), _weight(3, s), _weight(4, s), _weight(5, s)
-    for b in range(_TAPS):
+    along = (
+        tap_weight(0, s),
+        tap_weight(1, s),
+        tap_weight(2, s),
+        tap_weight(3, s),
+        tap_weight(4, s),
+        tap_weight(5, s),
+    )
+    for b in range(TAPS):
         level = slope = curvature = 0.0
-        for a in range(_TAPS):
+        for a in range(TAPS):
             w, dw, ddw = along[a]
             node = u[np.uint32(corner + b * grid.pitch + a)]
             level, slope, curvature = level + w * node, slope + dw * node, curvature + ddw * node
-        w, dw, ddw = _weight(b, t)
+        w, dw, ddw = tap_weight(b, t)
         value, u_i, u_ii = value + w * level, u_i + w * slope, u_ii + w * curvature
         u_j, u_ij, u_jj = u_j + dw * level, u_ij + dw * slope, u_jj + ddw * level
     return value, u_i, u_j, u_ii, u_ij, u_jj
@@ -96,9 +103,9 @@ def _blend(source: Floats, pitch: int, t: float, scale: float, out: Floats) -> N
     """Interpolate between six rows of `source`."""
     r0, r1, r2 = source, source[pitch:], source[2 * pitch :]
     r3, r4, r5 = source[3 * pitch :], source[4 * pitch :], source[5 * pitch :]
-    w0, w1 = np.float32(scale * _weight(0, t)[0]), np.float32(scale * _weight(1, t)[0])
-    w2, w3 = np.float32(scale * _weight(2, t)[0]), np.float32(scale * _weight(3, t)[0])
-    w4, w5 = np.float32(scale * _weight(4, t)[0]), np.float32(scale * _weight(5, t)[0])
+    w0, w1 = np.float32(scale * tap_weight(0, t)[0]), np.float32(scale * tap_weight(1, t)[0])
+    w2, w3 = np.float32(scale * tap_weight(2, t)[0]), np.float32(scale * tap_weight(3, t)[0])
+    w4, w5 = np.float32(scale * tap_weight(4, t)[0]), np.float32(scale * tap_weight(5, t)[0])
     for n in range(len(out)):
         out[n] = w0 * r0[n] + w1 * r1[n] + w2 * r2[n] + w3 * r3[n] + w4 * r4[n] + w5 * r5[n]
 
@@ -112,7 +119,7 @@ def resample(grid: Grid, u: Floats, scale: float, skipped_rows: int, out: Floats
     line = np.empty((width + _LANES - 1) // _LANES * _LANES, np.float32)
     by_column = np.empty(width * rows, np.float32)
     for j in range((ny + 1) // 2 if grid.symmetric else skipped_rows, ny + 1):
-        row, t = _cell(j * grid.ny / ny - grid.skipped_rows, grid.rows)
+        row, t = cell_of(j * grid.ny / ny - grid.skipped_rows, grid.rows)
         _blend(u[grid.origin + (row - 2) * grid.pitch - 2 :], grid.pitch, t, scale, line)
         above = j - skipped_rows
         below = ny - j if grid.symmetric and skipped_rows == 0 else above
@@ -121,7 +128,7 @@ def resample(grid: Grid, u: Floats, scale: float, skipped_rows: int, out: Floats
                 i
             ]
     for i in range(columns):
-        column, t = _cell(i * grid.nx / (columns - 1), grid.nx)
+        column, t = cell_of(i * grid.nx / (columns - 1), grid.nx)
         _blend(by_column[column * rows :], rows, t, 1.0, out[i])
 
 

@@ -11,33 +11,20 @@ from factory.mesh.grid import Grid, active
 from factory.mesh.interpolation import clip_to_outline, resample
 from factory.mesh.peak import find_peak
 from factory.solver.anderson import dot
+from factory.solver.failures import DIVERGED, OK, REVERSED, ROUNDED, STALLED, UNRESOLVED
 from factory.solver.iteration import ROUNDING, Goal, iterate
 from factory.solver.level import carry_over, make_level
 from factory.solver.problem import Problem
 from factory.solver.settings import Plan
 from factory.solver.source import make_source, total_current
 
-OK, UNRESOLVED, STALLED, DIVERGED, REVERSED, ROUNDED = range(6)
-
 _COLD_GOAL = 3e-4  # about the first grid's own error
-_ITERATION_SHARE = 0.5  # of a later grid's own error
 _MAX_STALLS = 4  # grids in a row; past these, finer ones only cost time
 _HOPELESS_CELLS, _HOPELESS_ERROR = 640, 0.1  # as they do after so large an error on so fine a grid
-_ALIASING = 0.2  # share of a correction to λ that remains as an error in the flux
 # On coarse grids, an extreme case can seem to have converged with this many times the error.
 _DISTRUST, _TRUSTED = 30.0, 1e-6  # and the estimate below which none did
-
-REPORT = np.dtype(
-    [
-        ("status", np.int64),
-        ("cells", np.int64),  # across the last grid
-        ("error_estimate", np.float64),
-        ("amplitude", np.float64),  # λ
-        ("u_axis", np.float64),
-        ("x_axis", np.float64),
-        ("y_axis", np.float64),
-    ]
-)
+# Its iteration also crawls, so that what a step leaves undone would pass for the grid's error.
+_THOROUGH = 20
 
 
 @kernel
@@ -69,12 +56,12 @@ def _refine(
     source, ladder = make_source(problem, table), plan.ladder
     finer = make_level(problem, ladder[0, 0], ladder[0, 1])
     gain = 0.0  # the expected distance from the guess, over the error left; 0 with no guess
-    stalls = 0
+    stalls, share = 0, plan.iteration / (_THOROUGH if extreme else 1)
     for rung in range(len(ladder) - 1):
         level, finer = finer, make_level(problem, ladder[rung + 1, 0], ladder[rung + 1, 1])
         grid, cold = level.region.grid, gain == 0
         guess = level.u[active(grid)].copy()
-        goal = Goal(_COLD_GOAL, 1.0) if cold else Goal(math.inf, _ITERATION_SHARE / gain)
+        goal = Goal(_COLD_GOAL, 1.0) if cold else Goal(math.inf, share / gain)
         outcome = iterate(problem, source, level, cold, plan.multigrid, goal)
         report["cells"], report["error_estimate"] = grid.nx, math.inf
         extended = extend(level.region, level.u)
@@ -90,7 +77,10 @@ def _refine(
             _rescale(values, correction)
         discretisation = math.inf if cold else _distance(level.u[active(grid)], guess) / gain
         estimate = math.sqrt(
-            discretisation**2 + (_ALIASING * (correction - 1)) ** 2 + outcome.error**2 + ROUNDING**2
+            discretisation**2
+            + (plan.aliasing * (correction - 1)) ** 2
+            + outcome.error**2
+            + ROUNDING**2
         )
         hopeless = grid.nx >= _HOPELESS_CELLS and _HOPELESS_ERROR < estimate < math.inf
         if extreme:

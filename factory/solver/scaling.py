@@ -8,13 +8,13 @@ import numpy as np
 from factory.arrays import Doubles, Flags, Floats, Records
 from factory.equilibrium.batch import boxes_of, currents_of
 from factory.equilibrium.case import Case
-from factory.equilibrium.flux_map import FluxMap
+from factory.equilibrium.flux_map import GridMap
 from factory.equilibrium.limits import EXPONENTS, MU0
 from factory.equilibrium.table import CaseTable, Table
 from factory.mesh.grid import Grid
 from factory.mesh.peak import Peak
-from factory.solver import refinement
-from factory.solver.settings import Plan, Settings
+from factory.solver import failures, refinement
+from factory.solver.settings import ANY, CORNERED, SMOOTH, Plan, Settings
 
 # Beyond these, cells are too stretched or layers of current too thin for the plain error estimate.
 _USUAL = {"kappa": (0.45, 3.5)} | dict.fromkeys(EXPONENTS, (0.9, 20))
@@ -63,15 +63,18 @@ def _run(
 
 def solve_table(cases: Table, settings: Settings, psi: Floats, reports: Records) -> None:
     outlines, tables = cases.outlines(), cases.profile_tables()
-    plan = settings.plan(analytic=isinstance(cases, CaseTable))
+    plan = settings.plan(SMOOTH if isinstance(cases, CaseTable) else CORNERED)
     extreme = _is_extreme({name: cases.column(name) for name in _USUAL if name in cases.scalars})
     problems = outlines, cases.symmetric, cases.boxes, currents_of(cases), tables, extreme
     _run(*problems, plan, psi, reports)
+    # These tables' p′ is mostly positive, so a negative λ takes the pressure below zero.
+    negative = (reports["status"] == failures.OK) & (reports["amplitude"] * tables[:, 0].sum(1) < 0)
+    reports["status"][negative] = failures.NEGATIVE_PRESSURE
 
 
-def solve_case(
+def solve_on_grid(
     case: Case, settings: Settings, psi: Floats, reports: Records
-) -> tuple[FluxMap, float]:
+) -> tuple[GridMap, float]:
     """Returns the interpolant and λ, which mean something only if the report is OK."""
     boundary, box = case.boundary, case.boundary.box
     table = case.profiles.table(box.R)
@@ -84,11 +87,11 @@ def solve_case(
         currents_of([case]),
         table[None] / size,
         np.array([_is_extreme(vars(case.profiles) | {"kappa": box.half_height / box.half_width})]),
-        settings.plan(analytic=case.parameters is not None),
+        settings.plan(ANY if case.parameters is None else SMOOTH),
         psi,
         reports,
     )
     report = reports[0]
     peak = Peak(float(report["u_axis"]), float(report["x_axis"]), float(report["y_axis"]))
     profile_scale = float(report["amplitude"]) * case.Ip / (box.half_width * box.half_height * size)
-    return FluxMap(box, grid, values, MU0 * case.Ip * box.R, boundary, peak), profile_scale
+    return GridMap(box, grid, values, MU0 * case.Ip * box.R, boundary, peak), profile_scale

@@ -24,13 +24,31 @@ _LADDER = np.array(
 )
 
 
+class Convergence(NamedTuple):
+    """How a kind of case converges on the grids."""
+
+    order: float  # the slowest rate at which the error is expected to fall with the cell size
+    aliasing: float  # share of a correction to λ that remains as an error in the flux
+    iteration: float  # the iteration's error, as a share of the grid's own
+    skipped: int  # grids too coarse to tell anything
+
+
+SMOOTH = Convergence(3.7, 0.2, 0.5, 0)  # the paper's family
+# A pedestal shows in the current long before it does in ψ, so λ's correction counts tenfold.
+CORNERED = Convergence(2.0, 2.0, 0.1, 1)  # rows of shapes, with X-points and pedestals
+# At a corner that points inwards the error goes as h^(4/3), and the iteration crawls.
+ANY = Convergence(1.1, 2.0, 0.03, 1)
+
+
 class Plan(NamedTuple):
-    """Settings as the kernels take them."""
+    """Settings as the kernels take them. Convergence explains the last three."""
 
     ladder: Integers  # the grids' cells in x and y; the last grid only integrates the current
     multigrid: bool
-    order: float  # the slowest rate at which the error is expected to fall with the cell size
     tolerance: float
+    order: float
+    aliasing: float
+    iteration: float
 
 
 @dataclass(frozen=True)
@@ -44,19 +62,16 @@ class Settings:
         check_tolerance(self.tolerance)
         check_choice("method", self.method, tuple(METHODS))
 
-    def plan(self, analytic: bool) -> Plan:
-        """Data that are not analytic can hold corners and pedestals, which slow convergence."""
-        tolerance = float(self.tolerance)
+    def plan(self, convergence: Convergence) -> Plan:
+        """For the method on grids."""
+        tolerance, (order, aliasing, iteration, skipped) = float(self.tolerance), convergence
         if self.method == "multigrid":
-            return (
-                Plan(_LADDER, True, 3.7, tolerance)
-                if analytic
-                else Plan(_LADDER[1:], True, 2.0, tolerance)
-            )
+            return Plan(_LADDER[skipped:], True, tolerance, order, aliasing, iteration)
         # Plain SOR solves on the result's own grid; the half-sized one gives its error estimate.
         half = np.maximum((np.array(self.grid) + 2) // 4 * 2, 12)
         doublings = max(1, int(np.log2(_FINEST / half.max())))
-        return Plan(np.array([half * 2**n for n in range(doublings + 2)]), False, 2.0, tolerance)
+        ladder = np.array([half * 2**n for n in range(doublings + 2)])
+        return Plan(ladder, False, tolerance, 2.0, aliasing, SMOOTH.iteration)
 
 
 def check_tolerance(tolerance: object) -> None:

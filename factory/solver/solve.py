@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,13 +16,11 @@ from factory.equilibrium.batch import Batch
 from factory.equilibrium.case import Case
 from factory.equilibrium.equilibrium import Equilibrium
 from factory.equilibrium.limits import EXAMPLE
-from factory.equilibrium.profiles import TransportProfiles
 from factory.equilibrium.table import Table
-from factory.equilibrium.transport import settle
-from factory.errors import InputError, SolveError
-from factory.solver import refinement
-from factory.solver.failures import STATUSES, explain
-from factory.solver.scaling import axes_of, solve_case, solve_table
+from factory.errors import InputError
+from factory.solver.failures import OK, REPORT, STATUSES, failure_of
+from factory.solver.methods import solve_case
+from factory.solver.scaling import axes_of, solve_table
 from factory.solver.settings import DEFAULT_GRID, DEFAULT_TOLERANCE, Settings
 from factory.threads import usable_cores
 
@@ -45,16 +43,12 @@ def solve(
             f"solve takes a Case, not a {type(case).__name__}. See Case.parametric and solve_many."
         )
     settings = Settings(grid, tolerance, method)
-    if isinstance(case.profiles, TransportProfiles):
-        return settle(case, partial(solve, **vars(settings)), tolerance)
-    psi, reports = np.empty((1, *settings.grid), np.float32), np.zeros(1, refinement.REPORT)
-    flux_map, profile_scale = solve_case(case, settings, psi, reports)
-    report = reports[0]
-    if report["status"] != refinement.OK:
-        raise SolveError(explain(report, tolerance))
-    return Equilibrium(
-        case, psi[0], float(report["error_estimate"]), "solver", profile_scale, flux_map
-    )
+    psi, reports = np.empty((1, *settings.grid), np.float32), np.zeros(1, REPORT)
+    flux_map, profile_scale, settled_case = solve_case(case, settings, psi, reports)
+    if reports[0]["status"] != OK:
+        raise failure_of(reports[0], tolerance)
+    estimate = float(reports[0]["error_estimate"])
+    return Equilibrium(case, psi[0], estimate, "solver", profile_scale, flux_map, settled_case)
 
 
 def solve_many(
@@ -73,36 +67,24 @@ def solve_many(
     check_whole("threads", threads, 1, 4096)
     check_memory(len(cases), settings.grid)
     psi = _empty_fields(len(cases), *settings.grid)
-    reports = np.zeros(len(cases), refinement.REPORT)
+    reports = np.zeros(len(cases), REPORT)
     size = _CHUNK if isinstance(cases, Table) else 1
 
     def solve_chunk(start: int) -> None:
         chunk = slice(start, start + size)
         if isinstance(cases, Table):
             solve_table(cases[chunk], settings, psi[chunk], reports[chunk])
-        elif case := _with_sources(cases[start], settings):
-            solve_case(case, settings, psi[chunk], reports[chunk])
         else:
-            reports["status"][chunk] = refinement.STALLED
+            solve_case(cases[start], settings, psi[chunk], reports[chunk])
 
     starts = range(0, len(cases), size)
     with ThreadPoolExecutor(threads) as pool:
         list((pool.map if min(threads, len(starts)) > 1 else map)(solve_chunk, starts))
-    failed = reports["status"] != refinement.OK
+    failed = reports["status"] != OK
     psi[failed] = np.nan
     estimates = np.where(failed, np.nan, reports["error_estimate"])
     status, source = STATUSES[reports["status"]], np.full(len(cases), "solver")
     return SolvedBatch(cases, psi, status, estimates, source, settings, reports)
-
-
-def _with_sources(case: Case, settings: Settings) -> Case | None:
-    """The case in terms of p′ and FF′, or None if they can't be found."""
-    if not isinstance(case.profiles, TransportProfiles):
-        return case
-    try:
-        return solve(case, **vars(settings)).settled_case
-    except SolveError:
-        return None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -113,13 +95,11 @@ class SolvedBatch(Batch):
     error_estimate: Doubles
     source: np.ndarray
     settings: Settings
-    reports: Records  # see refinement.REPORT
+    reports: Records  # see failures.REPORT
 
     def __getitem__(self, index: int) -> Equilibrium:
         if not self.ok[index]:
-            raise SolveError(
-                f"Case {index}: {explain(self.reports[index], self.settings.tolerance)}"
-            )
+            raise failure_of(self.reports[index], self.settings.tolerance, f"Case {index}: ")
         # Solving again is cheaper than keeping every case's interpolant.
         return solve(self.cases[index], **vars(self.settings))
 

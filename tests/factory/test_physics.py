@@ -7,8 +7,8 @@ import psiforge as pf
 from factory.dataset.sampling import draw_cases
 from factory.dataset.space import Space
 from factory.equilibrium.limits import MU0
-from factory.solver import refinement
-from factory.solver.scaling import solve_case
+from factory.solver.failures import REPORT
+from factory.solver.scaling import solve_on_grid
 from factory.solver.settings import Plan
 from tests.helpers import distance, example
 from tests.plasmas import ANGLE, Solovev, lopsided
@@ -31,12 +31,12 @@ def test_error_falls_at_the_order_of_the_scheme(multigrid, lowest, highest):
 
     def error_with(cells):
         class Fixed:  # an order of 20 makes the iteration run to the end
-            def plan(self, analytic):
+            def plan(self, convergence):
                 ladder = np.outer([cells // 2, cells, 2 * cells], [1, 1])
-                return Plan(ladder, multigrid, 20.0, 0.5)
+                return Plan(ladder, multigrid, 0.5, 20.0, 0.2, 0.5)
 
-        psi, reports = np.empty((1, 101, 161), np.float32), np.zeros(1, refinement.REPORT)
-        solve_case(case, Fixed(), psi, reports)
+        psi, reports = np.empty((1, 101, 161), np.float32), np.zeros(1, REPORT)
+        solve_on_grid(case, Fixed(), psi, reports)
         assert reports[0]["cells"] == cells
         return distance(psi[0], truth)
 
@@ -67,14 +67,17 @@ def test_mirrored_shape_gives_the_mirrored_flux():
     assert mirrored.Z_axis == pytest.approx(-eq.Z_axis, abs=1e-5)
 
 
-def test_symmetric_path_agrees_with_the_general_one():
+def test_the_grid_and_the_flux_surfaces_agree():
     case = example(delta=-0.4, n_p=3, m_f=1)
     R, Z = 1.25 + 0.4 * np.cos(ANGLE - 0.4 * np.sin(ANGLE)), 0.68 * np.sin(ANGLE)
     x = np.linspace(0, 1, 200) ** 1.3
     profiles = pf.TabulatedProfiles(0.8 / 1.25 * (1 - x**3) ** 2, MU0 * 0.2 * 1.25 * (1 - x**2), x)
     general = pf.solve(pf.Case(pf.PointBoundary(R, Z), profiles, case.Ip), tolerance=2e-6)
     symmetric = pf.solve(case, tolerance=2e-6)
-    assert (general.flux_map.grid.symmetric, symmetric.flux_map.grid.symmetric) == (False, True)
+    assert (type(general.flux_map).__name__, symmetric.flux_map.grid.symmetric) == (
+        "ContourMap",
+        True,
+    )
     assert distance(general.psi, symmetric.psi) < 5e-6
     assert general.profile_scale == pytest.approx(symmetric.profile_scale, rel=1e-5)
 

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 import psiforge as pf
-from factory.equilibrium.flux_map import FluxMap
+from factory.equilibrium.flux_map import GridMap
 from factory.equilibrium.limits import EXAMPLE
 from tests.helpers import distance, example, python
 
@@ -36,7 +36,7 @@ def test_psi_at_takes_scalars_and_points_anywhere():
 @pytest.mark.parametrize("grid", [(101, 161), (80, 80)])
 def test_interpolant_is_rebuilt_from_grid_values(grid):
     eq = pf.solve(example(Ip=-1e6), grid=grid, tolerance=1e-6)
-    rebuilt = FluxMap.through(eq.case.boundary, eq.psi, -1.0)
+    rebuilt = GridMap.through(eq.case.boundary, eq.psi, -1.0)
     R, Z = np.random.default_rng(0).uniform([0.85, -0.68], [1.65, 0.68], (2000, 2)).T
     assert distance(rebuilt(R, Z), eq.psi_at(R, Z)) < 2e-6
     assert rebuilt.axis == pytest.approx(eq.flux_map.axis, abs=1e-5)

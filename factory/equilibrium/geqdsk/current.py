@@ -6,7 +6,7 @@ from factory.equilibrium.flux_map import FluxMap
 from factory.equilibrium.geqdsk.sections import Sections
 from factory.equilibrium.geqdsk.sources import Sources
 from factory.equilibrium.limits import MU0
-from factory.equilibrium.surfaces import LEVELS, Surfaces, T, cumulative, enclosed_current
+from factory.equilibrium.surfaces import LEVELS, Surfaces, T, cumulative
 from factory.errors import InputError
 
 _SAME_CURRENT, _SAME_UNIT = 0.01, 0.3
@@ -16,8 +16,7 @@ _MIDDLE = len(LEVELS) // 2  # ψ̂ = 0.5
 
 def current_at_edge(flux_map: FluxMap) -> float:
     """By Ampère's law round the boundary, for a map that is positive inside."""
-    R, Z = (values[:-1] for values in flux_map.boundary.points())
-    current = float(enclosed_current(R, Z, *flux_map.derivatives(R, Z)[1:3]))
+    current = flux_map.enclosed_current()
     if not current > 0:
         raise InputError("its flux map encloses no current.")
     return current

@@ -8,7 +8,7 @@ import numpy as np
 
 from factory.arrays import Doubles
 from factory.equilibrium.boundary import Box, turns_between
-from factory.equilibrium.flux_map import Field, FluxMap, Point
+from factory.equilibrium.flux_map import Field, GridMap, Point
 from factory.equilibrium.geqdsk.axis import find_axis, is_saddle
 from factory.equilibrium.geqdsk.fill import beside, bridged, find_fill
 from factory.equilibrium.geqdsk.noise import denoised
@@ -27,7 +27,7 @@ _OFF_CONTOUR = 0.03  # in ψ̂: what misses the edge by more than this is no gui
 _EDGE = np.ones(1)
 
 
-def find_plasma(file: Sections, notes: list[str]) -> tuple[FluxMap, Doubles, float]:
+def find_plasma(file: Sections, notes: list[str]) -> tuple[GridMap, Doubles, float]:
     """The map in the file's unit and positive inside, its values at the file's nodes, and the sign
     that this took. Adds notes."""
     fill = find_fill(file.psirz, abs(file.levels[0] - file.levels[1]))
@@ -56,7 +56,7 @@ def find_plasma(file: Sections, notes: list[str]) -> tuple[FluxMap, Doubles, flo
             field = _field(file.box, psi := psi - flux.max())
     boundary = boundary or PointBoundary(*_contour(field, axis, corners))
     peak = Peak(float(field.derivatives(*axis)[0]), *map(float, file.box.coordinates(*axis)))
-    return FluxMap(**vars(field), boundary=boundary, peak=peak), psi, sign
+    return GridMap(**vars(field), boundary=boundary, peak=peak), psi, sign
 
 
 def _has_legs(field: Field, axis: Point, x_point: Point) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from factory.arrays import Doubles
-from factory.equilibrium.flux_map import FluxMap
+from factory.equilibrium.flux_map import GridMap
 from factory.equilibrium.geqdsk.sections import Sections
 from factory.equilibrium.limits import MU0
 from factory.errors import InputError
@@ -77,7 +77,7 @@ class _Core(NamedTuple):
         return np.linalg.norm(projected[..., None, :] - self.targets, axis=-1).min(-1)
 
 
-def confirmed_sources(file: Sections, flux_map: FluxMap, psi: Doubles, unit: float) -> Sources:
+def confirmed_sources(file: Sections, flux_map: GridMap, psi: Doubles, unit: float) -> Sources:
     """`psi` is our ψ at the file's nodes, and `unit` is our ψ over the file's."""
     core, count = _core(flux_map, psi), len(file.pres)
     even, psi_axis = np.linspace(0, 1, count), flux_map.axis[0]
@@ -163,7 +163,7 @@ def _integrals(slopes: Doubles, values: Doubles, step: float) -> tuple[Doubles, 
     return step * (np.cumsum(slopes) - (slopes + slopes[0]) / 2), values - values[0]
 
 
-def _core(flux_map: FluxMap, psi: Doubles) -> _Core:
+def _core(flux_map: GridMap, psi: Doubles) -> _Core:
     cell = 2 * np.array(flux_map.box[2:]) / (np.array(psi.shape) - 1)
     strides = (2 * np.array(flux_map.boundary.box[2:]) / cell // _MOST_LINES + 1).astype(int)
     (R, Z), (a, b) = flux_map.box.lines(*psi.shape), strides

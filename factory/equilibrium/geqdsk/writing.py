@@ -16,7 +16,7 @@ from factory.equilibrium.geqdsk.sections import Sections, to_text
 if TYPE_CHECKING:
     from factory.equilibrium.equilibrium import Equilibrium
 
-DEFAULT_GRID = (129, 129)
+FEWEST_POINTS, MOST_POINTS = 33, 999  # each way
 
 _MARGIN = 0.2  # of the boundary's half-width and half-height
 _KINK = np.radians(10)
@@ -30,7 +30,7 @@ def geqdsk_text(eq: "Equilibrium", cocos: int, grid: tuple[int, int] | None, pos
     left, right = max(R - w - _MARGIN * w, (R - w) / 4), R + w + _MARGIN * w
     box = Box((left + right) / 2, Z, (right - left) / 2, h + _MARGIN * h)
     resolution = Resolution(eq, box)
-    nR, nZ = resolution.grid() if grid is None else check_grid(grid, 33, 999)
+    nR, nZ = resolution.grid() if grid is None else check_grid(grid, FEWEST_POINTS, MOST_POINTS)
     levels = np.linspace(0, 1, nR)
     F, (pprime, ffprime) = theirs.phi * eq.F(levels), eq.functions.sources(levels)
     Ip = theirs.phi * case.Ip

@@ -1,0 +1,73 @@
+"""Which method answers a case: the grid for the paper's family, and flux surfaces for the rest."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from factory.arrays import Floats, Records
+from factory.equilibrium.case import Case
+from factory.equilibrium.flux_map import FluxMap
+from factory.equilibrium.profiles import TransportProfiles
+from factory.mesh import nested
+from factory.solver import failures
+from factory.solver.aligned.drives import driver_of
+from factory.solver.aligned.refinement import Refinement
+from factory.solver.consistency import check_signs, check_surfaces
+from factory.solver.scaling import solve_on_grid
+from factory.solver.settings import Settings
+
+
+class Solution(NamedTuple):
+    flux_map: FluxMap
+    profile_scale: float
+    settled_case: Case | None = None  # a pressure and a current profile, as p′ and FF′
+
+
+def solve_case(case: Case, settings: Settings, psi: Floats, reports: Records) -> Solution:
+    """Fill one report and one field. The result means something only if the report is OK."""
+    report = reports[0]
+    if isinstance(case.profiles, TransportProfiles):
+        solution = _aligned(case, settings, psi[0], report)
+        if settings.method == "sor" and solution.settled_case:
+            flux_map, _ = solve_on_grid(solution.settled_case, settings, psi, reports)
+            return solution._replace(flux_map=flux_map)
+        return solution
+    if case.parameters is not None:
+        solution = Solution(*solve_on_grid(case, settings, psi, reports))
+    else:
+        solution = _with_any_sources(case, settings, psi, reports)
+    if report["status"] == failures.OK:
+        check_signs(case, solution.flux_map.axis[0], solution.profile_scale, report)
+    return solution
+
+
+def _with_any_sources(case: Case, settings: Settings, psi: Floats, reports: Records) -> Solution:
+    """The grid takes over where the boundary hides from the axis, or the surfaces don't nest."""
+    report, cause = reports[0], failures.STALLED
+    if settings.method != "sor":
+        solution = _aligned(case, settings, psi[0], report)
+        if (cause := int(report["status"])) in (failures.OK, failures.ROUNDED):
+            return solution
+    solution = Solution(*solve_on_grid(case, settings, psi, reports))
+    if report["status"] == failures.OK:
+        check_surfaces(case, solution.flux_map, report)
+    elif cause == failures.NO_CURRENT and report["status"] == failures.STALLED:
+        report["status"] = cause
+    return solution
+
+
+def _aligned(case: Case, settings: Settings, psi: Floats, report: np.void) -> Solution:
+    driver = driver_of(case)
+    refinement = Refinement(driver, settings.tolerance)
+    level, detail = refinement.run()
+    flux_map = refinement.flux_map(level)
+    report["status"], report["error_estimate"] = level.status, level.error_estimate
+    report["u_axis"], report["x_axis"], report["y_axis"] = flux_map.peak
+    report["detail"] = detail
+    if level.status != failures.OK:
+        return Solution(flux_map, math.nan)
+    nested.fill_grid(case.boundary.whole_outline, flux_map.unit, psi, *level.contours)
+    sources = driver.sources(level.table)
+    return Solution(flux_map, float(detail), replace(case, profiles=sources) if sources else None)
