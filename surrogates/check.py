@@ -17,8 +17,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from factory.equilibrium.chords import CHORDS
 from factory.equilibrium.limits import MU0
-from factory.equilibrium.shapes import BOX_SLACK
+from factory.equilibrium.shapes import BOX_SLACK, SIDE_SLACK
 from factory.solver.settings import PREDICT_TOLERANCE
 from surrogates.disc import Resolution, disc
 from surrogates.layers import Module
@@ -36,8 +37,9 @@ _KINDS = {
 _HOLLOW_SAFETY, _AXIS_SAFETY = 3.0, 25.0
 _CORE, _AXIS = 0.4, 0.03  # widths in ψ̂
 _REVERSAL = 0.63  # how far a negative current is taken to lower ψ's slope at the edge
-_LOWEST_PRESSURE = -0.02  # of the highest; a fit may dip a little below 0
+_LOWEST_PRESSURE = -0.02  # of the largest; a fit may dip a little below 0
 _NO_PRESSURE = 1e-6  # in units of the mean current density
+_RIPPLES = (8, 16)  # half-waves along a side, over which the modes lose sight of them
 _TABLE_INTERVALS = 192
 # Linear interpolation blurs ψ by 1/12 of its second differences, on average. This undoes that.
 _SHARPENING = np.array([[0, -1, 0], [-1, 16, -1], [0, -1, 0]]) / 12
@@ -145,7 +147,7 @@ class ErrorCheck(Module):
         # ψ's slope there must outweigh it. The slope is relative to that of a uniform current.
         uniform = MU0 * drive / (2 * math.pi * anisotropy) * half * half * self.unit_envelope
         margin = blurred.flatten(1) / uniform + _REVERSAL * (density / total).clamp(max=0)
-        return error + torch.relu(-margin.amin(1, keepdim=True)) + self._faults(plasmas, total)
+        return self._with_faults(error, plasmas, total) + torch.relu(-margin.amin(1, keepdim=True))
 
     def _sample(self, psi: Tensor, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """u at the points as (n, 1, y, s), the same without sharpening, and ψ on the axis.
@@ -165,9 +167,9 @@ class ErrorCheck(Module):
         """As Plasmas.profiles, with a row of ψ̂ for each case."""
         return plasmas.profiles(psi_norm)
 
-    def _faults(self, plasmas: Plasmas, total: Tensor) -> Tensor | float:
-        """By how much a row fails to describe a plasma. Any within the family's range does."""
-        return 0.0
+    def _with_faults(self, error: Tensor, plasmas: Plasmas, total: Tensor) -> Tensor:
+        """The error, raised for what the residual can't show. The family has nothing such."""
+        return error
 
 
 class ShapeErrorCheck(ErrorCheck):
@@ -175,6 +177,7 @@ class ShapeErrorCheck(ErrorCheck):
 
     table_nodes: Tensor
     to_pressure: Tensor
+    to_ripples: Tensor
 
     def __init__(self, kind: str, sharpen: bool) -> None:
         super().__init__(kind, sharpen)
@@ -182,7 +185,15 @@ class ShapeErrorCheck(ErrorCheck):
         places = np.linspace(-1, 1, _TABLE_INTERVALS + 1)
         nodes = np.sin(np.arcsin(places / math.sqrt(2)) + math.pi / 4).clip(0, 1) ** 2
         outward = nodes[:, None] >= nodes[:-1:8]
-        self.constants(table_nodes=nodes, to_pressure=np.gradient(nodes)[:, None] * outward)
+        # A side's waves, scaled by the relative L2 size of the ridges that they make in an ellipse.
+        angles, orders = np.linspace(0, math.pi, CHORDS), np.arange(CHORDS)
+        weights = np.sin(angles)[:, None] ** 2 * math.sqrt(8 / (CHORDS - 1))
+        waves = np.linalg.qr(weights * np.cos(np.outer(angles, orders)))[0]
+        self.constants(
+            table_nodes=nodes,
+            to_pressure=np.gradient(nodes)[:, None] * outward,
+            to_ripples=weights * waves * np.interp(orders, _RIPPLES, [0, 1]),
+        )
 
     def _profiles(self, plasmas: Plasmas, psi_norm: Tensor) -> tuple[Tensor, Tensor]:
         place = (psi_norm.sqrt() - (1 - psi_norm).sqrt() + 1) * (_TABLE_INTERVALS / 2)
@@ -196,19 +207,23 @@ class ShapeErrorCheck(ErrorCheck):
         pressure, field = plasmas.profiles(self.table_nodes)
         return look_up(pressure), look_up(field)
 
-    def _faults(self, plasmas: Plasmas, total: Tensor) -> Tensor:
-        """Sides that cross, leave their box or fail to meet, and a negative pressure."""
+    def _with_faults(self, error: Tensor, plasmas: Plasmas, total: Tensor) -> Tensor:
+        """A ripple in the boundary runs along whole rows of the network's ψ, too fine for the
+        modes. And a row is no plasma if its sides cross, part at an end or leave the box, or if
+        its pressure is negative."""
         assert isinstance(plasmas, ShapePlasmas)
         left, right = plasmas.left, plasmas.right
-        widths = right - left
+        parts = torch.cat([error, left @ self.to_ripples, right @ self.to_ripples], dim=1)
         pressure = plasmas.profiles(self.table_nodes)[0] @ self.to_pressure / total
         pressure = pressure / (pressure.abs().amax(1, keepdim=True) + _NO_PRESSURE)
         excesses = [
-            torch.cat([-widths, widths[:, :1], widths[:, -1:], right - 1, -1 - left], dim=1)
-            - BOX_SLACK,
-            _LOWEST_PRESSURE * pressure.amax(1, keepdim=True) - pressure,
+            (left - right) / SIDE_SLACK - 1,
+            (right - left)[:, :: CHORDS - 1] / SIDE_SLACK - 1,
+            torch.maximum(right, -left) - (1 + BOX_SLACK),
+            _LOWEST_PRESSURE - pressure,
         ]
-        return torch.relu(torch.cat(excesses, dim=1).amax(1, keepdim=True))
+        fault = torch.relu(torch.cat(excesses, dim=1).amax(1, keepdim=True))
+        return torch.linalg.vector_norm(parts, dim=1, keepdim=True) + fault
 
 
 def error_check(kind: str, sharpen: bool) -> ErrorCheck:

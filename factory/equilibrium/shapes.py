@@ -24,7 +24,8 @@ from factory.errors import InputError
 PROFILE_NODES = np.sin(np.linspace(0, math.pi / 2, CHORDS)) ** 2  # ψ̂; dense at the pedestal
 SCALARS = ("R0", "Z0", "a", "kappa", "Ip", "B0", "edge_pressure")  # R0 to kappa give the box
 VECTORS = ("left", "right", "pprime", "ffprime")
-BOX_SLACK = 0.01  # of the half-width: how far sides may miss the box, or each other at the ends
+# In half-widths: how far the sides may leave their box, and may cross or fail to meet at an end.
+BOX_SLACK, SIDE_SLACK = 0.01, 1e-5
 
 _FINE_TABLE, _MOMENTS = 257, 6
 
@@ -72,7 +73,7 @@ class ShapeTable(Table):
         widths = right - left
         if not (
             widths[1:-1].min() > 0
-            and abs(widths[[0, -1]]).max() <= BOX_SLACK
+            and abs(widths[[0, -1]]).max() <= SIDE_SLACK
             and max(-left.min(), right.max()) <= 1 + BOX_SLACK
         ):
             raise InputError(

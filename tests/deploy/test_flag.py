@@ -163,6 +163,12 @@ def test_senseless_rows_of_any_shape_are_never_good(any_shape):
             any_shape.predict_many([row])
 
 
+def test_dent_between_the_sampled_rows_is_not_overlooked(any_shape):
+    rows = any_shape.inputs(single_null()).repeat(20, 0)
+    rows[np.arange(20), RIGHT.start + 22 + np.arange(20)] -= 0.05
+    assert not any_shape.flux(rows).ok.any()
+
+
 def test_negative_pressure_is_never_good(any_shape):
     x = np.linspace(0, 1, 9)
     cases = [
