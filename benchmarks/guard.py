@@ -31,7 +31,7 @@ def main() -> None:
     parser.add_argument("models", nargs="+")
     parser.add_argument("--spaces", nargs="+", required=True, help="presets, files, or peaked")
     parser.add_argument("--cases", type=int, default=20_000)
-    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--seed", type=int, default=2028)
     options = parser.parse_args()
     for name in options.models:
         model = pf.load(name)
