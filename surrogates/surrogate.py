@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from factory.errors import InputError
-from surrogates.check import error_check
+from surrogates.checks import error_check
 from surrogates.domain import Domain
 from surrogates.encodings.encoding import Encoding
 from surrogates.encodings.lean import LeanEncoding

@@ -1,4 +1,4 @@
-"""Exports the error checks anew. Run it after any change to surrogates/check.py."""
+"""Exports the error checks anew. Run it after any change to surrogates/checks."""
 
 import onnx
 import torch
@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from deploy.checks import COLUMNS, FILES
 from deploy.exports.onnx import export_module
 from deploy.runtimes.runtime import ESTIMATE, INPUT, OUTPUTS
-from surrogates.check import error_check
+from surrogates.checks import error_check
 from surrogates.domain import Domain
 from surrogates.plasmas import plasmas_of
 

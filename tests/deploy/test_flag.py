@@ -21,7 +21,7 @@ from factory.dataset.space import Space
 from factory.equilibrium.arguments import as_cases
 from factory.equilibrium.limits import EXAMPLE
 from factory.storage import Location
-from surrogates.check import error_check
+from surrogates.checks import error_check
 from surrogates.domain import Domain
 from surrogates.metrics import relative_l2
 from surrogates.plasmas import plasmas_of
@@ -176,6 +176,17 @@ def test_negative_pressure_is_never_good(any_shape):
         for sign in (1, 0, -1)
     ]
     assert any_shape.flux(cases).ok.tolist() == [True, True, False]
+
+
+def test_profiles_that_oppose_each_other_are_not_turned_round(any_shape):
+    x = np.linspace(0, 1, 9)
+    cases = [
+        replace(
+            single_null(), profiles=pf.TabulatedProfiles(sign * (1 - x), -sign * 4e-7 * (1 - x))
+        )
+        for sign in (1, -1)
+    ]
+    assert any_shape.flux(cases).ok.tolist() == [True, False]
 
 
 def test_any_shape_takes_its_own_rows(any_shape):

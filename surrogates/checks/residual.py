@@ -7,7 +7,7 @@ With u = ψ / ψ_axis and r = R / R0, the residual against each of a few smooth 
 where j is the current that the profiles give for this u, scaled to meet Ip. Dividing by the modes'
 stiffness gives the change that one step of Picard's iteration would make. The error is a multiple
 of that change, which is larger for a peaked or a hollow current. docs/deployment.md has how well
-this does. Each operation costs as much as its arithmetic, so linear steps share their matrices.
+this does. Starting an operation costs more than its arithmetic, so there are few of them.
 """
 
 import math
@@ -17,13 +17,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from factory.equilibrium.chords import CHORDS
 from factory.equilibrium.limits import MU0
-from factory.equilibrium.shapes import BOX_SLACK, SIDE_SLACK
 from factory.solver.settings import PREDICT_TOLERANCE
-from surrogates.disc import Resolution, disc
+from surrogates.checks.disc import Resolution, disc
 from surrogates.layers import Module
-from surrogates.plasmas import Plasmas, ShapePlasmas
+from surrogates.plasmas import Plasmas
 
 # For each of Domain.check's kinds: the rule, whether a half of the plasma will do, and the error
 # over Picard's step, times ∫ u². These and the next few numbers were chosen on draws with seed
@@ -37,10 +35,6 @@ _KINDS = {
 _HOLLOW_SAFETY, _AXIS_SAFETY = 8.0, 25.0
 _CORE, _AXIS = 0.4, 0.03  # widths in ψ̂
 _REVERSAL = 0.8  # how far a negative current is taken to lower ψ's slope at the edge
-_LOWEST_PRESSURE = -0.02  # of the largest; a fit may dip a little below 0
-_NO_PRESSURE = 1e-6  # in units of the mean current density
-_RIPPLES = (8, 16)  # half-waves along a side, over which the modes lose sight of them
-_TABLE_INTERVALS = 192
 # Linear interpolation blurs ψ by 1/12 of its second differences, on average. This undoes that.
 _SHARPENING = np.array([[0, -1, 0], [-1, 16, -1], [0, -1, 0]]) / 12
 
@@ -72,7 +66,7 @@ class ErrorCheck(Module):
 
     def __init__(self, kind: str, sharpen: bool) -> None:
         super().__init__()
-        resolution, symmetric, self._safety = _KINDS[kind]
+        resolution, symmetric, safety = _KINDS[kind]
         self._plain, self._sharpen, rule = kind == "plain", sharpen, disc(resolution, symmetric)
         same, none = np.eye(len(rule.y)), np.zeros((len(rule.y), len(rule.y)))
         of_middle = np.stack([same, none, rule.middle_slope.T, none, none], axis=2)
@@ -98,7 +92,7 @@ class ErrorCheck(Module):
             tests=(term_weights * rule.modes).reshape(-1, len(rule.x_share)),
             x_share=rule.x_share,
             y_share=1 - rule.x_share,
-            to_norm=self._safety * rule.to_norm,
+            to_norm=safety * rule.to_norm,
             axis=[0],
             sharpening=_SHARPENING[None, None],
         )
@@ -170,65 +164,6 @@ class ErrorCheck(Module):
     def _with_faults(self, error: Tensor, plasmas: Plasmas, total: Tensor) -> Tensor:
         """The error, raised for what the residual can't show. The family has nothing such."""
         return error
-
-
-class ShapeErrorCheck(ErrorCheck):
-    """For any shape and profiles. It has more points, for corners and pedestals."""
-
-    table_nodes: Tensor
-    to_pressure: Tensor
-    to_ripples: Tensor
-
-    def __init__(self, kind: str, sharpen: bool) -> None:
-        super().__init__(kind, sharpen)
-        # The nodes are even in √ψ̂ - √(1 - ψ̂), so they crowd at both ends and are quick to find.
-        places = np.linspace(-1, 1, _TABLE_INTERVALS + 1)
-        nodes = np.sin(np.arcsin(places / math.sqrt(2)) + math.pi / 4).clip(0, 1) ** 2
-        outward = nodes[:, None] >= nodes[:-1:8]
-        # A side's waves, scaled by the relative L2 size of the ridges that they make in an ellipse.
-        angles, orders = np.linspace(0, math.pi, CHORDS), np.arange(CHORDS)
-        weights = np.sin(angles)[:, None] ** 2 * math.sqrt(8 / (CHORDS - 1))
-        waves = np.linalg.qr(weights * np.cos(np.outer(angles, orders)))[0]
-        self.constants(
-            table_nodes=nodes,
-            to_pressure=np.gradient(nodes)[:, None] * outward,
-            to_ripples=weights * waves * np.interp(orders, _RIPPLES, [0, 1]),
-        )
-
-    def _profiles(self, plasmas: Plasmas, psi_norm: Tensor) -> tuple[Tensor, Tensor]:
-        place = (psi_norm.sqrt() - (1 - psi_norm).sqrt() + 1) * (_TABLE_INTERVALS / 2)
-        below = place.long().clamp(0, _TABLE_INTERVALS - 1)  # a NaN must make a valid index too
-        above, share = below + 1, place - below
-
-        def look_up(table: Tensor) -> Tensor:
-            start = table.gather(1, below)
-            return start + share * (table.gather(1, above) - start)
-
-        pressure, field = plasmas.profiles(self.table_nodes)
-        return look_up(pressure), look_up(field)
-
-    def _with_faults(self, error: Tensor, plasmas: Plasmas, total: Tensor) -> Tensor:
-        """A ripple in the boundary runs along whole rows of the network's ψ, too fine for the
-        modes. And a row is no plasma if its sides cross, part at an end or leave the box, or if
-        its pressure is negative."""
-        assert isinstance(plasmas, ShapePlasmas)
-        left, right = plasmas.left, plasmas.right
-        parts = torch.cat([error, left @ self.to_ripples, right @ self.to_ripples], dim=1)
-        pressure = plasmas.profiles(self.table_nodes)[0] @ self.to_pressure / total
-        pressure = pressure / (pressure.abs().amax(1, keepdim=True) + _NO_PRESSURE)
-        excesses = [
-            (left - right) / SIDE_SLACK - 1,
-            (right - left)[:, :: CHORDS - 1] / SIDE_SLACK - 1,
-            torch.maximum(right, -left) - (1 + BOX_SLACK),
-            _LOWEST_PRESSURE - pressure,
-        ]
-        fault = torch.relu(torch.cat(excesses, dim=1).amax(1, keepdim=True))
-        return torch.linalg.vector_norm(parts, dim=1, keepdim=True) + fault
-
-
-def error_check(kind: str, sharpen: bool) -> ErrorCheck:
-    """One of Domain.check's kinds. Sharpening takes time, and only a coarse grid needs it."""
-    return (ShapeErrorCheck if kind == "shapes" else ErrorCheck)(kind, sharpen)
 
 
 def _density(r: Tensor, pressure: Tensor, field: Tensor) -> Tensor:
