@@ -1,6 +1,6 @@
 """What a model takes as input, and where it has been trained."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -18,7 +18,7 @@ Array = TypeVar("Array", bound=Any)  # numpy's or torch's
 
 _SLACK = 1e-6  # float32's rounding must not put the ends of a range outside it
 _OPTIONAL = ("beta0", "hollow")  # B0 does not affect ψ
-_FINE_GRID = 60  # points each way
+_FINE_GRID = 80  # points each way
 SHAPE_SCALARS = ("R0", "a", "kappa", "Ip")
 SHAPE_INPUTS = [*SHAPE_SCALARS, *ShapeTable.names[len(ShapeTable.scalars) :]]
 
@@ -36,6 +36,11 @@ def extent(space: Space) -> dict[str, list[float]]:
 
 def best_encoding(space: Space) -> str:
     return "lean" if space.family == "shapes" else "tuned"
+
+
+def is_coarse(grid: Sequence[int]) -> bool:
+    """Whether linear interpolation on the grid errs by a good part of the tolerance."""
+    return min(grid) < _FINE_GRID
 
 
 @dataclass(frozen=True)
@@ -73,11 +78,6 @@ class Domain:
     @property
     def any_shape(self) -> bool:
         return self.inputs[-1] == SHAPE_INPUTS[-1]
-
-    @property
-    def coarse(self) -> bool:
-        """Whether linear interpolation on the grid errs by a good part of the tolerance."""
-        return min(self.grid) < _FINE_GRID
 
     def check(self, encoding: str) -> str:
         """The kind of error check that a model needs: shapes, plain or general.

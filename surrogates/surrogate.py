@@ -85,7 +85,7 @@ class Surrogate(Module):
         self.network = architecture(
             self.encoding.feature_count, self.encoding.nodes, blueprint.width
         )
-        self.check = error_check(self.domain.check(blueprint.encoding), self.domain.coarse)
+        self.check = error_check(self.domain.check(blueprint.encoding), self.domain.grid)
         self.constants(low=self.domain.bounds[0], high=self.domain.bounds[1])
 
     def plasmas(self, parameters: Tensor) -> Plasmas:

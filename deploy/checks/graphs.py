@@ -1,13 +1,15 @@
 """Fitting an exported error check to a model, and joining it to the model's graph."""
 
+from typing import cast
+
 import numpy as np
 import onnx
 import onnx_ir as ir
-from onnx_ir.passes.common import CommonSubexpressionEliminationPass
+from onnx_ir.passes.common import CommonSubexpressionEliminationPass, RemoveUnusedNodesPass
 
 from deploy.checks import COLUMNS, FILES
 from deploy.runtimes.runtime import ESTIMATE, OUTPUTS
-from surrogates.domain import Domain
+from surrogates.domain import Domain, is_coarse
 
 
 def check_alone(domain: Domain, encoding: str) -> bytes:
@@ -41,35 +43,36 @@ def _fitted(domain: Domain, encoding: str) -> ir.Model:
     """The check for that model's grid and inputs."""
     kind = domain.check(encoding)
     model = ir.load(FILES[kind])
-    graph, (rows, psi, _) = model.graph, model.graph.inputs
+    graph, (rows, psi, _, *lines) = model.graph, model.graph.inputs
     for node in graph:
         for value in node.outputs:  # a runtime works them out again, with the grid's true size
             value.shape = None
     psi.shape = ir.Shape(["cases", *domain.grid])
-    if not domain.coarse:
-        (sharpening,) = (node for node in graph if node.op_type == "Conv")
-        image, kernel = (value for value in sharpening.inputs if value)
-        sharpening.outputs[0].replace_all_uses_with(image)
-        graph.remove(sharpening, safe=True)
-        graph.initializers.pop(str(kernel.name))
-        CommonSubexpressionEliminationPass()(model)  # the field is now sampled twice alike
+    for line, points in zip(lines, domain.grid, strict=True):
+        graph.inputs.remove(line)
+        line.replace_all_uses_with(_constant(graph, str(line.name), np.linspace(-1, 1, points)))
+    for node in list(graph):
+        if node.op_type == "Conv" and not is_coarse(domain.grid):  # the sharpening
+            node.outputs[0].replace_all_uses_with(cast(ir.Value, node.inputs[0]))
     if domain.inputs != COLUMNS[kind]:
         _add_fixed_columns(graph, rows, domain, COLUMNS[kind])
+    CommonSubexpressionEliminationPass()(model)  # with no sharpening, samples are taken twice
+    RemoveUnusedNodesPass()(model)
     return model
+
+
+def _constant(graph: ir.Graph, name: str, array: np.ndarray) -> ir.Value:
+    value = ir.val(name, const_value=ir.tensor(array.astype(np.float32), name=name))
+    graph.register_initializer(value)
+    return value
 
 
 def _add_fixed_columns(graph: ir.Graph, rows: ir.Value, domain: Domain, wanted: list[str]) -> None:
     """Let the graph take the model's inputs, and fill in the parameters that did not vary."""
-    arrays = {
-        "placing": np.equal.outer(domain.inputs, wanted),
-        "fixed": np.array([domain.fixed.get(name, 0) for name in wanted]),
-    }
     constants = [
-        ir.val(name, const_value=ir.tensor(array.astype(np.float32), name=name))
-        for name, array in arrays.items()
+        _constant(graph, "placing", np.equal.outer(domain.inputs, wanted)),
+        _constant(graph, "fixed", np.array([domain.fixed.get(name, 0) for name in wanted])),
     ]
-    for value in constants:
-        graph.register_initializer(value)
     node = ir.node("Gemm", [None, *constants], outputs=[ir.val("all_columns")], name="fill")
     rows.replace_all_uses_with(node.outputs[0])
     node.replace_input_with(0, rows)

@@ -12,6 +12,7 @@ from surrogates.checks import error_check
 from surrogates.domain import Domain
 from surrogates.plasmas import plasmas_of
 
+_GRID = (33, 41)  # a coarse one, so that the exports hold the sharpening too
 _LARGEST_CONSTANT = 100_000
 
 
@@ -19,10 +20,14 @@ class _OfRows(nn.Module):
     def __init__(self, kind: str) -> None:
         super().__init__()
         self.domain = Domain(COLUMNS[kind], {"hollow": 0} if kind == "plain" else {}, {}, [])
-        self.check = error_check(kind, sharpen=True)
+        self.check = error_check(kind, _GRID)
 
-    def forward(self, parameters: Tensor, psi: Tensor, in_range: Tensor) -> tuple[Tensor, Tensor]:
-        return self.check(plasmas_of(self.domain, parameters), psi, in_range)
+    def forward(
+        self, parameters: Tensor, psi: Tensor, in_range: Tensor, grid_x: Tensor, grid_y: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        arguments = plasmas_of(self.domain, parameters), psi, in_range
+        lines = {"grid_x": grid_x, "grid_y": grid_y}
+        return torch.func.functional_call(self.check, lines, arguments)
 
 
 def main() -> None:
@@ -31,8 +36,10 @@ def main() -> None:
     for kind, file in FILES.items():
         inputs = {
             INPUT: (torch.ones(5, len(COLUMNS[kind])), {0: cases}),
-            OUTPUTS[0]: (torch.ones(5, 33, 41), same | {1: nR, 2: nZ}),
+            OUTPUTS[0]: (torch.ones(5, *_GRID), same | {1: nR, 2: nZ}),
             OUTPUTS[1]: (torch.ones(5, dtype=torch.bool), same),
+            "grid_x": (torch.zeros(_GRID[0]), same),
+            "grid_y": (torch.zeros(_GRID[1]), same),
         }
         graph = export_module(_OfRows(kind).eval(), inputs, ("good", ESTIMATE))
         # The exporter leaves large constants for each load to work out.

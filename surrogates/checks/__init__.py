@@ -1,9 +1,11 @@
 """A model's estimate of its own error."""
 
+from collections.abc import Sequence
+
 from surrogates.checks.residual import ErrorCheck
 from surrogates.checks.shapes import ShapeErrorCheck
 
 
-def error_check(kind: str, sharpen: bool) -> ErrorCheck:
-    """One of Domain.check's kinds. Sharpening takes time, and only a coarse grid needs it."""
-    return (ShapeErrorCheck if kind == "shapes" else ErrorCheck)(kind, sharpen)
+def error_check(kind: str, grid: Sequence[int]) -> ErrorCheck:
+    """One of Domain.check's kinds, for fields on that grid."""
+    return (ShapeErrorCheck if kind == "shapes" else ErrorCheck)(kind, grid)

@@ -11,6 +11,7 @@ this does. Starting an operation costs more than its arithmetic, so there are fe
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -20,8 +21,9 @@ from torch.nn import functional
 from factory.equilibrium.limits import MU0
 from factory.solver.settings import PREDICT_TOLERANCE
 from surrogates.checks.disc import Resolution, disc
+from surrogates.domain import is_coarse
 from surrogates.layers import Module
-from surrogates.plasmas import Plasmas
+from surrogates.plasmas import Plasmas, envelope
 
 # For each of Domain.check's kinds: the rule, whether a half of the plasma will do, and the error
 # over Picard's step, times ∫ u². These and the next few numbers were chosen on draws with seed
@@ -35,6 +37,7 @@ _KINDS = {
 _HOLLOW_SAFETY, _AXIS_SAFETY = 8.0, 25.0
 _CORE, _AXIS = 0.4, 0.03  # widths in ψ̂
 _REVERSAL = 0.8  # how far a negative current is taken to lower ψ's slope at the edge
+_TINY = 1e-6
 # Linear interpolation blurs ψ by 1/12 of its second differences, on average. This undoes that.
 _SHARPENING = np.array([[0, -1, 0], [-1, 16, -1], [0, -1, 0]]) / 12
 
@@ -42,7 +45,9 @@ _SHARPENING = np.array([[0, -1, 0], [-1, 16, -1], [0, -1, 0]]) / 12
 class ErrorCheck(Module):
     """For the paper's family, and the base of the check for any shape."""
 
-    y: Tensor
+    grid_x: Tensor
+    grid_y: Tensor
+    y: Tensor  # of the rows of points
     # These three give five numbers a row: its middle and half-length, their slopes, and its y.
     of_middles: Tensor
     of_halves: Tensor
@@ -64,10 +69,11 @@ class ErrorCheck(Module):
     sharpening: Tensor
     axis: Tensor  # its ψ̂
 
-    def __init__(self, kind: str, sharpen: bool) -> None:
+    def __init__(self, kind: str, grid: Sequence[int]) -> None:
         super().__init__()
         resolution, symmetric, safety = _KINDS[kind]
-        self._plain, self._sharpen, rule = kind == "plain", sharpen, disc(resolution, symmetric)
+        self._plain, self._sharpen = kind == "plain", is_coarse(grid)
+        rule = disc(resolution, symmetric)
         same, none = np.eye(len(rule.y)), np.zeros((len(rule.y), len(rule.y)))
         of_middle = np.stack([same, none, rule.middle_slope.T, none, none], axis=2)
         of_half = np.stack([none, same, none, rule.half_slope.T, none], axis=2)
@@ -75,6 +81,8 @@ class ErrorCheck(Module):
         to_x = np.array([one, s, zero, zero, zero])
         term_weights = np.multiply.outer([1, 1, -MU0], rule.weights)[..., None]
         self.constants(
+            grid_x=np.linspace(-1, 1, grid[0]),
+            grid_y=np.linspace(-1, 1, grid[1]),
             y=rule.y,
             of_middles=of_middle.reshape(len(same), -1),
             of_halves=of_half.reshape(len(same), -1),
@@ -109,7 +117,19 @@ class ErrorCheck(Module):
         rows = torch.addmm(rows, halves, self.of_halves).unflatten(1, (-1, 5))
         x, half, shear = ((rows @ to).flatten(1) for to in (self.to_x, self.to_half, self.to_shear))
         points = (rows @ self.to_points).unflatten(2, (-1, 2))
-        field, blurred, psi_axis = self._sample(psi, points)
+        image = psi[:, None]
+        # One of the two extremes is the 0 outside the plasma.
+        extreme = image.amax((2, 3), keepdim=True) + image.amin((2, 3), keepdim=True)
+        field, blurred = self._sample(image, points)
+        field, psi_axis = field / extreme, extreme.flatten(1)
+        if not self._plain:
+            # Interpolation rounds off ψ's kink at the boundary, just where a pedestal lies. The
+            # envelope has the same kink, and its true values are known.
+            on_grid = envelope(self.grid_x, *plasmas.chords(self.grid_y))[:, None]
+            sharp_envelope, blurred_envelope = self._sample(on_grid, points)
+            slope = blurred / (extreme * blurred_envelope.clamp(min=_TINY))
+            exact = (half * half * self.unit_envelope).view_as(field)
+            field = field + slope * (exact - sharp_envelope)
         u, r, kappa_squared = field.flatten(1), 1 + plasmas.epsilon * x, plasmas.kappa.square()
 
         u_x = (field @ self.along_s).flatten(1) / half
@@ -139,23 +159,17 @@ class ErrorCheck(Module):
 
         # A negative current may turn ψ's sign at the edge, and then there is no equilibrium. So
         # ψ's slope there must outweigh it. The slope is relative to that of a uniform current.
-        uniform = MU0 * drive / (2 * math.pi * anisotropy) * half * half * self.unit_envelope
-        margin = blurred.flatten(1) / uniform + _REVERSAL * (density / total).clamp(max=0)
+        uniform = MU0 * drive / (2 * math.pi * anisotropy)
+        margin = slope.flatten(1) / uniform + _REVERSAL * (density / total).clamp(max=0)
         return self._with_faults(error, plasmas, total) + torch.relu(-margin.amin(1, keepdim=True))
 
-    def _sample(self, psi: Tensor, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """u at the points as (n, 1, y, s), the same without sharpening, and ψ on the axis.
-
-        Sharpening spoils the sign of ψ next to the boundary.
-        """
-        image = psi[:, None]
-        # One of the two extremes is the 0 outside the plasma.
-        psi_axis = image.amax((2, 3), keepdim=True) + image.amin((2, 3), keepdim=True)
-        sharp = blurred = functional.grid_sample(image, points, align_corners=True) / psi_axis
+    def _sample(self, image: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
+        """A field at the points, as (n, 1, y, s): sharpened if the grid is coarse, and not."""
+        sharp = blurred = functional.grid_sample(image, points, align_corners=True)
         if self._sharpen:
             image = torch.conv2d(image, self.sharpening, padding=1)
-            sharp = functional.grid_sample(image, points, align_corners=True) / psi_axis
-        return sharp, blurred, psi_axis.flatten(1)
+            sharp = functional.grid_sample(image, points, align_corners=True)
+        return sharp, blurred
 
     def _profiles(self, plasmas: Plasmas, psi_norm: Tensor) -> tuple[Tensor, Tensor]:
         """As Plasmas.profiles, with a row of ψ̂ for each case."""

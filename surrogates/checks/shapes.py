@@ -1,6 +1,7 @@
 """The error check for any shape and profiles, whose rows may also describe no plasma."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -26,8 +27,8 @@ class ShapeErrorCheck(ErrorCheck):
     to_outer_integrals: Tensor
     to_ripples: Tensor
 
-    def __init__(self, kind: str, sharpen: bool) -> None:
-        super().__init__(kind, sharpen)
+    def __init__(self, kind: str, grid: Sequence[int]) -> None:
+        super().__init__(kind, grid)
         # The nodes are even in √ψ̂ - √(1 - ψ̂), so they crowd at both ends and are quick to find.
         places = np.linspace(-1, 1, _TABLE_INTERVALS + 1)
         nodes = np.sin(np.arcsin(places / math.sqrt(2)) + math.pi / 4).clip(0, 1) ** 2

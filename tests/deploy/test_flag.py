@@ -45,7 +45,7 @@ def any_shape():
 def estimated(case, psi, kind="plain"):
     domain = Domain(COLUMNS["general"], {}, {}, list(psi.shape))
     rows = torch.tensor(as_cases(case).columns(domain.inputs)).float()
-    check = error_check(kind, domain.coarse)
+    check = error_check(kind, domain.grid)
     return check.estimate(plasmas_of(domain, rows), torch.tensor(psi[None]).float()).item()
 
 
@@ -88,7 +88,7 @@ def test_faults_that_only_the_paper_encoding_can_make_are_seen(fault):
     assert estimated(example(), wrong, "general") > 5e-3
 
 
-@pytest.mark.parametrize("grid", [(33, 41), (65, 70)])
+@pytest.mark.parametrize("grid", [(33, 41), (81, 90)])
 @pytest.mark.parametrize(
     ("space", "encoding"),
     [
@@ -107,10 +107,20 @@ def test_exported_checks_equal_the_definition(space, encoding, grid):
     psi = pf.solve_many(cases, grid).psi * np.linspace(1, 1.01, 12, dtype="f")[:, None, None]
     in_range = np.arange(12) != 2
     flags, estimates = SeparateCheck(domain, encoding)(rows, psi, in_range)
-    check = error_check(domain.check(encoding), domain.coarse)
+    check = error_check(domain.check(encoding), domain.grid)
     right = check.estimate(plasmas_of(domain, torch.tensor(rows)), torch.tensor(psi))[:, 0]
     np.testing.assert_allclose(estimates, right, rtol=1e-3, atol=1e-5)
     np.testing.assert_array_equal(flags, in_range & (estimates <= 5e-3))
+
+
+def test_true_flux_with_a_pedestal_passes_on_a_coarse_grid():
+    x = np.linspace(0, 1, 257)
+    pprime = 2e5 * (1 - x + 2 / np.cosh((x - 0.97) / 0.025) ** 2)
+    case = replace(single_null(), profiles=pf.TabulatedProfiles(pprime, 0.3 * (1 - x)))
+    domain = Domain.of(Space.load("shapes"), (33, 41), "lean")
+    rows = domain.table.encoding([case])[0].columns(domain.inputs).astype(np.float32)
+    psi = pf.solve(case, (33, 41)).psi[None]
+    assert SeparateCheck(domain, "lean")(rows, psi, np.ones(1, bool))[1][0] < 3e-3
 
 
 def test_peaked_case_is_not_good(wide):
