@@ -12,6 +12,7 @@ from factory.storage import PARTIAL, Location
 
 PLAN = "_plan.json"
 
+_VERSION = "format_version"
 _REMEDY = "Nothing was changed. Choose another folder."
 
 
@@ -24,7 +25,7 @@ def check_folder(folder: Location, plan: dict[str, Any]) -> None:
         raise InputError(f"{existing} is a file, not a folder. {_REMEDY}")
     names = _content(folder)
     if PLAN in names:
-        _check_plan(folder, json.loads(json.dumps(plan)))
+        _check_plan(folder, plan)
     elif names:
         raise InputError(f"{folder} holds other data, such as {names[0]}. {_REMEDY}")
 
@@ -40,9 +41,14 @@ def claimed(folder: Location, plan: dict[str, Any]) -> Iterator[None]:
     try:
         with locked(folder, folder / LOCK):
             check_folder(folder, plan)  # a rival may have come and gone
-            folder.delete_partial_files()
             if not (folder / PLAN).is_file():
                 (folder / PLAN).write_json(plan)
+            elif _VERSION in plan and (folder / PLAN).read_json()[_VERSION] != plan[_VERSION]:
+                raise InputError(
+                    f"{folder} has an older format, which this psiforge reads but cannot add to. "
+                    f"{_REMEDY}"
+                )
+            folder.delete_partial_files()
             try:
                 yield
             except InputError:
@@ -55,17 +61,31 @@ def claimed(folder: Location, plan: dict[str, Any]) -> Iterator[None]:
                 os.rmdir(each.path)
 
 
-def read_versioned(file: Location, kind: str, version: int) -> dict[str, Any]:
-    """A manifest or card, if this release can read its format."""
+def read_versioned(file: Location, kind: str, newest: int) -> dict[str, Any]:
+    """A manifest or card of any format from 1 to the newest that this release knows."""
     content = file.read_json()
     if not isinstance(content, dict) or content.get("kind") != kind:
         raise InputError(f"{file} does not describe a psiforge {kind}.")
-    if content.get("format_version") != version:
+    version = content.get(_VERSION)
+    if type(version) is not int or version < 1:
+        raise InputError(f"{file} is damaged: {_VERSION} = {version!r} must be 1 or more.")
+    if version > newest:
         raise InputError(
-            f"{file} has format version {content.get('format_version')}, and this psiforge reads "
-            f"version {version}. Upgrade psiforge to open a newer {kind}."
+            f"{file} has format version {version}, and this psiforge reads up to "
+            f"version {newest}. Upgrade psiforge to open a newer {kind}."
         )
     return content
+
+
+def plan_identity(plan: Any) -> Any:
+    """A plan as JSON holds it, and with each format version set to 1.
+
+    The same work then has the same identity in every release.
+    """
+    return json.loads(
+        json.dumps(plan),
+        object_hook=lambda part: part | {_VERSION: 1} if _VERSION in part else part,
+    )
 
 
 def _absent(folder: Location) -> list[Location]:
@@ -79,12 +99,14 @@ def _content(folder: Location) -> list[str]:
 
 
 def _check_plan(folder: Location, plan: dict[str, Any]) -> None:
-    stored = (folder / PLAN).read_json()
-    for key, value in plan.items():
+    stored = plan_identity((folder / PLAN).read_json())
+    if not isinstance(stored, dict):
+        raise InputError(f"{folder} holds other data, such as {PLAN}. {_REMEDY}")
+    if _VERSION in plan and stored.get("kind") == plan["kind"]:
+        read_versioned(folder / PLAN, plan["kind"], plan[_VERSION])
+    for key, value in plan_identity(plan).items():
         if stored.get(key) == value:
             continue
-        if key == "format_version":
-            read_versioned(folder / PLAN, plan["kind"], value)
         detail = f"{key} = {stored.get(key)}, not {value}"
         detail = f"another {key}" if isinstance(value, dict) else detail
         raise InputError(f"{folder} holds work made with {detail}. {_REMEDY}")

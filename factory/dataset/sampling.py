@@ -5,6 +5,7 @@ rows, memory does not grow with the count, and no library's random stream can ch
 """
 
 import itertools
+import zlib
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,14 +13,22 @@ from numpy.typing import NDArray
 from factory.arrays import Doubles, Integers
 from factory.dataset.invention import invent
 from factory.dataset.space import Space
-from factory.equilibrium.limits import COLUMNS
 from factory.equilibrium.table import CaseTable, Table
 
 Words = NDArray[np.uint64]
 
 _ROUNDS = 6
-# Of random numbers. A made-up shape takes more.
-_STREAMS = (*COLUMNS, "epsilon", "spread", "variety")
+# These parameters draw from the random streams 0 to 14, and a made-up shape from the next ones.
+# Changing the list would change every dataset of a given seed. A new parameter needs no entry.
+_NUMBERED = (
+    *("R0", "a", "kappa", "delta", "Ip", "n_p", "m_p", "n_f", "m_f"),
+    *("beta0", "B0", "hollow", "epsilon", "spread", "variety"),
+)
+
+
+def _stream_of(name: str) -> int:
+    """The number of a parameter's random stream, which no other parameter affects."""
+    return _NUMBERED.index(name) if name in _NUMBERED else 2**32 + zlib.crc32(name.encode())
 
 
 def _scramble(words: Words) -> Words:
@@ -57,13 +66,13 @@ def draw_cases(space: Space, count: int, seed: int, ids: Integers | None = None)
         return (_scramble(words ^ keys_of(stream)[-1]) >> 40) / 2**24
 
     for name, (low, high, whole, skew) in space.ranges.items():
-        stream = _STREAMS.index(name)
+        stream = _stream_of(name)
         unit = ((_permute(words, count, keys_of(stream)[:-1]) + uniform(stream)) / count) ** skew
         columns[name] = low + (np.floor(unit * (high - low + 1)) if whole else unit * (high - low))
     if space.family == "parametric":
         return CaseTable.from_columns(columns)
     drawn = {name: column[:, None] for name, column in columns.items()}
-    streams = itertools.count(len(_STREAMS))
+    streams = itertools.count(len(_NUMBERED))
     return invent(drawn, np.array(space.anchors), lambda: uniform(next(streams))[:, None])
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from factory.errors import InputError
+from factory.folders import plan_identity
 from factory.storage import Location, PathLike
 from factory.workspace import results_home
 
@@ -16,7 +17,7 @@ def output_folder(
     out: PathLike | Location | None, group: str, name: str, plan: dict[str, Any]
 ) -> Location:
     """By default, a name that is the same for the same plan, so that a command can continue."""
-    digest = hashlib.sha256(json.dumps(plan).encode()).hexdigest()[:8]
+    digest = hashlib.sha256(json.dumps(plan_identity(plan)).encode()).hexdigest()[:8]
     return folder_or_default(out, f"{group}/{name}-{digest}")
 
 

@@ -1,11 +1,14 @@
+import runpy
 from collections import Counter
 
 import numpy as np
 import pytest
 
 import psiforge as pf
+from factory.dataset import sampling
 from factory.dataset.sampling import draw_cases, split_of
-from factory.dataset.space import Space
+from factory.dataset.space import Range, Space
+from factory.equilibrium import limits
 from factory.equilibrium.limits import PARAMETERS
 from tests.helpers import ROOT
 
@@ -86,3 +89,34 @@ def test_skew_favours_the_low_end_and_is_stored_with_the_space():
     for skew, message in (({"kappa": 0}, "from 0.1 to 10"), ({"kapa": 2}, "Did you mean")):
         with pytest.raises(pf.InputError, match=message):
             Space.from_dict({"base": "iid", "skew": skew})
+
+
+def released_space(name):
+    """A preset, a space with the optional parameters, or one round a user's cases."""
+    if name == "optional":
+        extras = {"beta0": [0.2, 1.0], "B0": [1.0, 3.0], "hollow": [False, True]}
+        return Space.from_dict({"base": "iid"} | extras)
+    if name == "around":
+        x = np.linspace(0, 1, 65)
+        side = np.sin(np.pi * x)
+        anchors = np.array([[-side, side, k * (1 - x), (2 - k) * (1 - x)] for k in (0.5, 1.5)])
+        ranges = {"R0": [1.5, 1.8], "epsilon": [0.3, 0.4], "kappa": [1.5, 1.9], "Ip": [1e6, 2e6]}
+        others = {"family": "shapes", "spread": [0, 0.6], "anchors": anchors.tolist()}
+        return Space.from_dict(ranges | others)
+    return Space.load(name)
+
+
+@pytest.mark.parametrize("name", ["iid", "ood", "wide", "exl50u", "shapes", "optional", "around"])
+def test_released_spaces_keep_their_rows(name):
+    """The stored rows were drawn by release 0.1.0. Never change them."""
+    stored = np.load(ROOT / "tests" / "stored" / "drawn_rows.npz")[name]
+    rows = draw_cases(released_space(name), 1000, 7, np.arange(0, 1000, 50)).values
+    np.testing.assert_allclose(rows, stored, rtol=1e-5, atol=1e-9)
+
+
+def test_new_parameter_changes_no_other_draw(monkeypatch):
+    space = Space.load("shapes")
+    monkeypatch.setattr(limits, "COLUMNS", ("squareness", *limits.COLUMNS))
+    later = runpy.run_path(sampling.__file__)["draw_cases"]
+    wider = Space({"squareness": Range(0, 1, False)} | space.ranges, space.splits, "shapes")
+    np.testing.assert_array_equal(later(wider, 20, 1).values, draw_cases(space, 20, 1).values)

@@ -7,9 +7,13 @@ import pytest
 
 import psiforge as pf
 from deploy import files
-from factory.dataset import plan
+from factory.dataset import plan, reader
+from factory.folders import check_folder
+from factory.storage import Location
+from psiforge.workflows.outputs import output_folder
 from tests.helpers import ROOT, example
 from tune import conduct
+from tune.study import Study
 
 STORED = ROOT / "tests" / "stored"
 CURRENT = {
@@ -88,3 +92,32 @@ def test_newer_format_is_named_and_left_alone(kind, use, tmp_path):
     ):
         use(folder)
     assert before == {path: path.stat().st_mtime_ns for path in folder.iterdir()}
+
+
+def test_next_format_still_opens_todays_files(tmp_path, monkeypatch):
+    def study_plan():
+        return Study.load(STORED / "study.toml").to_dict()
+
+    default = output_folder(None, "studies", "study", study_plan()).path
+    for module in (plan, reader, files, conduct):
+        monkeypatch.setattr(module, "FORMAT_VERSION", module.FORMAT_VERSION + 1)
+    assert output_folder(None, "studies", "study", study_plan()).path == default
+    study = Location.of(STORED / "v1" / "study")
+    check_folder(study, study_plan())
+    assert conduct._read_manifest(study)["finished"]
+    for version in versions("model"):
+        card = files.ModelFiles.read(Location.of(STORED / f"v{version}" / "model")).card
+        assert card["format_version"] == version
+    folder = copy_of("dataset", 1, tmp_path)
+    assert pf.generate("iid", 60, out=folder, grid=(9, 9)).summary()["count"] == 60
+    (folder / "_manifest.json").unlink()
+    with pytest.raises(pf.InputError, match="older format"):  # its shards would be of two formats
+        pf.generate("iid", 60, out=folder, grid=(9, 9))
+
+
+@pytest.mark.parametrize("version", [0, "1", None, True])
+def test_version_that_never_was_is_damage(tmp_path, version):
+    file = copy_of("dataset", 1, tmp_path) / "_manifest.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"format_version": version}))
+    with pytest.raises(pf.InputError, match="is damaged"):
+        pf.Dataset.open(file.parent)
