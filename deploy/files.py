@@ -32,10 +32,7 @@ class ModelFiles:
                 "train has finished, a registered model such as models:/spectral@champion, or "
                 "a shipped one: wide or any-shape."
             )
-        try:
-            card = read_versioned(folder / CARD, "model", 1)
-        except InputError:
-            card = read_versioned(folder / CARD, "model", FORMAT_VERSION)
+        card = read_versioned(folder / CARD, "model", FORMAT_VERSION)
         names = [WEIGHTS, ANSWERS, *(ARTIFACTS[target] for target in ARTIFACTS if target in card)]
         files = cls(card, {name: (folder / name).read_bytes() for name in names})
         for name, digest in files.hashes.items():
