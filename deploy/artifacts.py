@@ -18,6 +18,7 @@ from deploy.runtimes.tensorrt import TensorRtRuntime
 from deploy.runtimes.torch import TorchRuntime, one_thread
 from deploy.verification import UNVERIFIED, measure
 from factory.errors import ExportError
+from factory.progress import announce
 from surrogates.encodings.traits import ENCODINGS
 from surrogates.models.architecture import Architecture
 from surrogates.surrogate import Surrogate
@@ -76,7 +77,9 @@ def with_engine(files: ModelFiles, trt: Any) -> ModelFiles:
     }
     try:
         runtime = TensorRtRuntime(engine, library, files.domain)
-    except UnavailableError:
+    except UnavailableError as error:
+        if torch.cuda.is_available():
+            announce(f"The engine was built, but could not be checked here. {error}")
         return files.with_artifact("tensorrt", engine, record | UNVERIFIED)
     measured = measure(runtime, files.answers, "tensorrt", precision, ExportError)
     return files.with_artifact("tensorrt", engine, record | measured)

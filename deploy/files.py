@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from deploy.answers import Answers
+from deploy.external_data import refuse_external_data
 from factory.dataset.space import Space
 from factory.errors import InputError
 from factory.folders import read_versioned
@@ -40,6 +41,7 @@ class ModelFiles:
                 raise InputError(
                     f"{folder / name} is not the file that its card describes. Copy it again."
                 )
+        refuse_external_data(files.content.get(GRAPH, b""), folder / GRAPH)
         return files
 
     def write(self, folder: Location) -> None:

@@ -16,14 +16,14 @@ Source = PathLike | Location | Model
 def load(source: Source | None = None, runtime: str | None = None) -> Model:
     """The shipped model; or one by its name, its folder, models:/NAME@ALIAS or models:/NAME/3.
 
-    `runtime` is onnx, tensorrt, or cuda for compiled torch on a GPU. The default is onnx, or
-    tensorrt for a folder with an engine. One that misses the model's stored answers is refused.
+    `runtime` is onnx (the default), tensorrt, or cuda for compiled torch on a GPU. One that misses
+    the model's stored answers is refused. An engine is native code, so ask for tensorrt only with
+    a model that you trust.
     """
     if isinstance(source, Model) and runtime is None:
         return source
     files, store = _find(shipped.FOLDERS[shipped.DEFAULT] if source is None else source, runtime)
-    runtime = runtime or ("tensorrt" if "tensorrt" in files.card else "onnx")
-    model = Model(files, runtime)
+    model = Model(files, runtime or "onnx")
     if runtime == "tensorrt" and not (record := files.card[runtime])["verified"]:
         record |= measure(model.runtime, files.answers, runtime, record["precision"], InputError)
         with suppress(OSError):  # a read-only copy is checked on every load all the same

@@ -6,17 +6,23 @@ import torch
 
 from deploy.runtimes.cuda import CHUNK
 from deploy.runtimes.runtime import INPUT, UnavailableError
-from deploy.runtimes.tensorrt import ANY_BATCH, LIBRARIES, ONE_CASE, installed, logger_of
+from deploy.tensorrt_library import (
+    LIBRARIES,
+    RTX,
+    RTX_CARDS,
+    STANDARD,
+    installed,
+    logger_of,
+    started,
+)
 from factory.errors import ExportError
 from surrogates.encodings.traits import ENCODINGS
-
-_RTX_CARDS = "NVIDIA RTX cards from Ampere on, and the A100"
 
 
 def choose_library() -> Any:
     """TensorRT times its kernels on the GPU. Only TensorRT for RTX can build without one."""
     trt = installed(*(LIBRARIES if torch.cuda.is_available() else reversed(LIBRARIES)))
-    if trt.__name__ == "tensorrt" and not torch.cuda.is_available():
+    if trt.__name__ == STANDARD and not torch.cuda.is_available():
         raise UnavailableError(
             "TensorRT builds only on a GPU, and torch sees none. To build for RTX cards without "
             "one, run pip install 'psiforge[tensorrt-rtx]'."
@@ -25,12 +31,12 @@ def choose_library() -> Any:
 
 
 def target_gpu(trt: Any) -> str:
-    return torch.cuda.get_device_name() if trt.__name__ == "tensorrt" else _RTX_CARDS
+    return torch.cuda.get_device_name() if trt.__name__ == STANDARD else RTX_CARDS
 
 
 def build_engine(trt: Any, graph: bytes, encoding: str) -> bytes:
     logger = logger_of(trt)
-    builder = trt.Builder(logger)
+    builder = started(trt, trt.Builder)
     network = builder.create_network(0)  # strongly typed, as all are since TensorRT 11
     parser = trt.OnnxParser(network, logger)
     if not parser.parse(graph):
@@ -38,10 +44,11 @@ def build_engine(trt: Any, graph: bytes, encoding: str) -> bytes:
     config = builder.create_builder_config()
     config.clear_flag(trt.BuilderFlag.TF32)  # its rounding is larger than our models' error
     config.set_flag(trt.BuilderFlag.STRICT_NANS)  # a NaN must leave the trained range
-    if trt.__name__ == "tensorrt_rtx":
+    if trt.__name__ == RTX:
         config.set_flag(trt.BuilderFlag.REQUIRE_USER_ALLOCATION)  # or it can't be recorded
-    batches = {ANY_BATCH: (1, CHUNK, ENCODINGS[encoding].engine_cases), ONE_CASE: (1, 1, 1)}
-    for _, sizes in sorted(batches.items()):
+    # A context needs the memory of its profile's largest batch, so small batches have their own.
+    for most in dict.fromkeys((ENCODINGS[encoding].engine_cases, 1, CHUNK)):
+        sizes = 1, min(most, CHUNK), most
         profile = builder.create_optimization_profile()
         profile.set_shape(INPUT, *((size, network.get_input(0).shape[1]) for size in sizes))
         config.add_optimization_profile(profile)

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from deploy.runtimes.runtime import Runtime, UnavailableError
 from factory.arrays import Flags, Floats
+from factory.errors import InputError
 from surrogates.domain import Domain
 from surrogates.replay import WARM_UP_CALLS, record
 
@@ -25,6 +26,25 @@ def require_gpu(runtime: str) -> None:
             f"The runtime {runtime} needs an NVIDIA GPU, and torch {torch.__version__} sees none. "
             "To run this model on the CPU, load it with runtime='onnx'."
         )
+
+
+def check_rows(rows: object, width: int, device: torch.device) -> None:
+    """Refuse all but a float32 tensor on that device, with one or more rows of that width."""
+    if isinstance(rows, Tensor):
+        right_kind = (rows.dtype, rows.device, rows.layout) == (
+            torch.float32,
+            device,
+            torch.strided,
+        )
+        if right_kind and rows.shape[1:] == (width,) and len(rows):
+            return
+        found = f"{rows.dtype} of shape {tuple(rows.shape)} on {rows.device}"
+    else:
+        found = f"a {type(rows).__name__}"
+    raise InputError(
+        f"rows is {found}. It must be a dense float32 tensor of shape (n, {width}) on {device}, "
+        f"such as torch.tensor(model.inputs(cases), device='{device}')."
+    )
 
 
 def recorded(work: Callable[[], object]) -> Callable[[], None]:
@@ -44,11 +64,20 @@ class CudaRuntime(Runtime):
     def __init__(self, domain: Domain) -> None:
         super().__init__(domain, CHUNK)
         self.device, self._lock = torch.cuda.get_device_name(), threading.Lock()
+        self._gpu = torch.device("cuda", torch.cuda.current_device())
         self._round_trip = cache(self._record_round_trip)
 
-    @abstractmethod
     def bind(self, rows: Tensor) -> Launch:
-        """The model, as a function of whatever this buffer on the GPU holds at each launch."""
+        """The model, as a function of whatever this buffer on the GPU holds at each launch.
+
+        `rows` is float32, with a column for each of the model's inputs. The launch keeps it alive.
+        """
+        check_rows(rows, len(self.domain.inputs), self._gpu)
+        return self._bind(rows)
+
+    @abstractmethod
+    def _bind(self, rows: Tensor) -> Launch:
+        """As `bind`, for a tensor of the right type, shape and device."""
 
     def results(self, rows: Floats, out: Floats | None = None) -> Sequence[np.ndarray]:
         with self._lock:  # all calls share the buffers
@@ -65,7 +94,7 @@ class CudaRuntime(Runtime):
         given = torch.ones(size, len(self.domain.inputs)).pin_memory()
         psi = torch.empty(size, *self.domain.grid).pin_memory()
         in_range = torch.empty(size, dtype=torch.bool).pin_memory()
-        rows = given.cuda()
+        rows = given.to(self._gpu)
         launch = self.bind(rows)
 
         def there_and_back() -> None:

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import onnxruntime
+from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
 from deploy.runtimes.runtime import ESTIMATE, INPUT, OUTPUTS, Runtime, UnavailableError
 from factory.arrays import Flags, Floats
+from factory.errors import InputError
 from surrogates.domain import Domain
 from surrogates.encodings.traits import ENCODINGS
 
@@ -56,10 +58,20 @@ def _open_session(graph: bytes, device: str = "cpu") -> onnxruntime.InferenceSes
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # the operations are too small to share out
     options.log_severity_level = 3  # it warns of each float16 operation that it can't fold
+    # It would also take its own format, in which no one has looked for external data.
+    options.add_session_config_entry("session.load_model_format", "ONNX")
     if device == "cuda" and _CUDA not in onnxruntime.get_available_providers():
         raise UnavailableError("ONNX Runtime needs the package onnxruntime-gpu for a GPU.")
     provider = (_CUDA, {"use_tf32": 0}) if device == "cuda" else "CPUExecutionProvider"
-    return onnxruntime.InferenceSession(graph, options, providers=[provider])
+    try:
+        return onnxruntime.InferenceSession(graph, options, providers=[provider])
+    except (
+        errors.Fail,
+        errors.InvalidArgument,
+        errors.InvalidGraph,
+        errors.InvalidProtobuf,
+    ) as error:
+        raise InputError(f"ONNX Runtime can't open the model's graph: {error}") from None
 
 
 def _with_output(graph: bytes, name: str) -> bytes:

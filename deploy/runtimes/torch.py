@@ -57,7 +57,7 @@ class TorchCudaRuntime(CudaRuntime):
         super().__init__(domain)
         self._module, self._compiled = module.cuda(), compiled
 
-    def bind(self, rows: Tensor) -> Launch:
+    def _bind(self, rows: Tensor) -> Launch:
         forward = _compile(self._module, rows) if self._compiled else self._module
 
         @torch.no_grad()

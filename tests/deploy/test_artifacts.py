@@ -1,5 +1,4 @@
 import json
-import sys
 from copy import deepcopy
 
 import numpy as np
@@ -14,7 +13,7 @@ from factory.errors import ExportError
 from factory.storage import Location
 from psiforge.summaries import SUMMARIES
 from surrogates.models import ARCHITECTURES
-from tests.helpers import ROOT, distance, example, python, untrained
+from tests.helpers import ROOT, distance, python, untrained
 
 ALONE = """
 import os, sys
@@ -99,24 +98,6 @@ def test_export_that_differs_from_torch_is_refused(export, monkeypatch):
     monkeypatch.setattr(artifacts, "in_precision", altered)
     with pytest.raises(ExportError, match="refused"):
         getattr(artifacts, export)(files, artifacts.restore(files))
-
-
-def test_missing_tensorrt_gives_the_install_command(monkeypatch, tmp_path):
-    for name in ("tensorrt", "tensorrt_rtx"):
-        monkeypatch.setitem(sys.modules, name, None)
-    with pytest.raises(pf.InputError, match=r"pip install 'psiforge\[tensorrt\]'"):
-        pf.deploy("wide", "tensorrt", tmp_path / "out")
-    assert not list(tmp_path.iterdir())
-
-
-def test_engine_is_never_loaded_unchecked(tensorrt, tmp_path, monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    result = pf.deploy("wide", "tensorrt", tmp_path, precision="float16")
-    assert (result["verified"], result["precision"], result["latency"]) == (False, "float16", None)
-    for source in (tmp_path, pf.deploy("wide", "tensorrt")["uri"]):
-        with pytest.raises(pf.InputError, match="needs an NVIDIA GPU"):
-            pf.load(source, runtime=None if source is tmp_path else "tensorrt")
-    assert pf.load(tmp_path, runtime="onnx").predict(example()).source == "surrogate"
 
 
 def test_bench_times_every_runtime_beside_the_solver_and_the_paper():

@@ -1,3 +1,4 @@
+import gc
 import io
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,10 @@ import psiforge as pf
 from deploy.answers import Answers, sample_rows
 from deploy.artifacts import build
 from deploy.definition import restore
+from deploy.exports.tensorrt import build_engine
+from deploy.runtimes.tensorrt import TensorRtRuntime
 from deploy.runtimes.torch import TorchCudaRuntime
+from deploy.tensorrt_library import RTX, installed
 from deploy.verification import UNVERIFIED
 from factory.equilibrium.limits import EXAMPLE
 from factory.storage import Location
@@ -61,16 +65,61 @@ def test_derivatives_equal_those_on_a_cpu():
     torch.testing.assert_close(on_gpu.cpu(), on_cpu)
 
 
-@pytest.mark.parametrize("name", ARCHITECTURES)
-def test_engine_is_verified_on_its_first_load(name, tmp_path):
+def with_engine(files):
     try:
-        files = build(untrained(name), "tensorrt", "float32")
+        files = build(files, "tensorrt", "float32")
     except pf.InputError as error:
         pytest.skip(str(error))
     if not files.card["tensorrt"]["verified"]:
         pytest.skip("this TensorRT's engines do not run on this GPU")
+    return files
+
+
+@pytest.fixture(scope="module")
+def engine(gpu):
+    return with_engine(pf.load().files)
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_engine_is_verified_on_its_first_load(name, tmp_path):
+    files = with_engine(untrained(name))
     files.card["tensorrt"] |= UNVERIFIED
     files.write(Location.of(tmp_path))
-    assert_equals_onnx(pf.load(tmp_path).runtime, files)
+    assert_equals_onnx(pf.load(tmp_path, runtime="tensorrt").runtime, files)
     record = json.loads((tmp_path / "card.json").read_text())["tensorrt"]
     assert (record["verified"], record["measured_on"]) == (True, torch.cuda.get_device_name())
+
+
+def test_launch_outlives_the_callers_tensor_and_model(engine):
+    answers = engine.answers
+    launch = pf.Model(engine, "tensorrt").runtime.bind(torch.tensor(answers.rows).cuda())
+    gc.collect()
+    # Torch would hand freed memory to these.
+    others = [torch.full(answers.rows.shape, torch.nan, device="cuda") for _ in range(1000)]
+    assert relative_l2(launch()[0].cpu().numpy(), answers.psi).max() < 1e-5
+    assert torch.stack(others).isnan().all()
+
+
+def test_tensor_that_an_engine_would_misread_is_refused(engine):
+    runtime = pf.Model(engine, "tensorrt").runtime
+    rows = torch.tensor(engine.answers.rows).cuda()
+    wrong = rows.cpu(), rows.double(), rows[:, :-1], rows[::2], rows[1:], rows.repeat(2000, 1)
+    for tensor in wrong:
+        with pytest.raises(pf.InputError, match=r"^rows "):
+            runtime.bind(tensor)
+
+
+def test_context_takes_only_the_memory_of_its_own_profile(engine):
+    runtime = pf.Model(engine, "tensorrt").runtime
+    row = torch.tensor(engine.answers.rows[:1]).cuda()
+    sizes = [len(runtime.bind(row.repeat(count, 1)).scratch) for count in (1, 32, 4096)]
+    assert 10 * max(sizes[:2]) < sizes[2]
+
+
+def test_rtx_engine_on_another_gpu_names_the_other_extra(tensorrt):
+    if torch.cuda.get_device_capability()[0] not in (9, 10):
+        pytest.skip("this needs a data-centre GPU from the H100 on")
+    files = pf.load().files
+    plan = build_engine(installed(RTX), files.content["model.onnx"], files.encoding)
+    with pytest.raises(pf.InputError, match=r"psiforge\[tensorrt\]"):
+        TensorRtRuntime(plan, RTX, files.domain)
