@@ -15,7 +15,7 @@ SOLVER_TESTS := solve physics properties real_plasmas
 test-avx2: .venv/.installed
 	NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2,+fma NUMBA_CACHE_DIR="$(CURDIR)/.avx2_cache" \
 		OPENBLAS_NUM_THREADS=1 nice $(BIN)/pytest --durations 5 \
-		$(wildcard $(SOLVER_TESTS:%=tests/factory/test_%.py))
+		$(SOLVER_TESTS:%=tests/factory/test_%.py)
 
 lint: .venv/.installed
 	$(BIN)/ruff check .
@@ -38,6 +38,7 @@ bench: .venv/.installed .venv-peers/.installed
 	$(PEERS) -m benchmarks.solver $(OPTIONS)
 	$(PEERS) -m benchmarks.solver --space ood --cases 100 $(OPTIONS)
 	$(if $(GEQDSK),$(PEERS) -m benchmarks.machines --tokamaker $(GEQDSK))
+	$(BIN)/python -m benchmarks.pedestals
 	$(BIN)/python -m benchmarks.calls $(GEQDSK)
 	$(BIN)/python -m benchmarks.interfaces $(GEQDSK)
 	$(BIN)/python -m benchmarks.scale

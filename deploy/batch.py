@@ -11,6 +11,7 @@ from factory.equilibrium.arguments import select
 from factory.equilibrium.batch import Batch, boxes_of, currents_of
 from factory.equilibrium.case import Case
 from factory.equilibrium.equilibrium import Equilibrium
+from factory.equilibrium.shapes import ShapeTable
 from factory.equilibrium.table import Table
 from factory.errors import InputError
 from factory.mesh.fitting import find_peaks
@@ -127,4 +128,7 @@ class AnsweredBatch(PredictedBatch):
         return network_equilibrium(self.cases[index], psi, estimate, self._tolerance, solution)
 
     def _solve(self, chosen: Flags, grid: tuple[int, int]) -> Batch:
-        return solve_many(select(self.cases, chosen), grid, solver_tolerance(self._tolerance))
+        cases = select(self.cases, chosen)
+        if isinstance(cases, ShapeTable):  # as a table they would get a dataset's labels, unchecked
+            cases = list(cases)
+        return solve_many(cases, grid, solver_tolerance(self._tolerance))

@@ -54,7 +54,8 @@ def invent(drawn: dict[str, Doubles], anchors: Doubles, uniform: Uniform) -> Sha
         pressure, field = pressure + shift, field - shift
     zero = np.zeros_like(R)
     scalars = [R, zero, drawn["epsilon"] * R, drawn["kappa"], drawn["Ip"], zero + np.nan, zero]
-    return ShapeTable(np.hstack([*scalars, *ends, pressure / R, field * MU0 * R]))
+    sign = np.sign(drawn["Ip"])  # ψ has it too, and so has the p′ of a peaked pressure
+    return ShapeTable(np.hstack([*scalars, *ends, sign * pressure / R, sign * field * MU0 * R]))
 
 
 def anchors_of(table: ShapeTable) -> Doubles:

@@ -1,7 +1,7 @@
 """The geometry of flux surfaces, and averages over them.
 
 Surfaces lie at ψ̂ = sin²(π t / 2) for even t. A function of ψ̂ is then smooth in t at the axis, and a
-pedestal or a separatrix gets many of them.
+separatrix gets many of them. Where pedestals lie there are twice as many, for the shear.
 """
 
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from factory.arrays import Doubles
 from factory.equilibrium.flux_map import FluxMap
 from factory.equilibrium.limits import MU0
 
-T = np.linspace(0, 1, 65)
+T = np.r_[0:48, 48:60:0.5, 60:65] / 64  # doubled from ψ̂ = 0.85 to 0.99
 LEVELS = np.sin(np.pi / 2 * T) ** 2
 OUTERMOST = -3  # ψ̂ = 0.9976: the last that has averages of its own, inside a separatrix
 

@@ -16,9 +16,9 @@ from factory.mesh.polynomials import cell_polynomials, evaluate, invert
 
 _TURN = 2 * math.pi
 _PARTS_PER_RAY, _CELLS_PER_RAY = 3, 8  # of a turn: for the curvature, and for the spacing
-_BLUR = 4.0  # over the number of rays: the angle across which a corner is felt
-_FLAT, _CROWDING = 0.5, 0.65  # the rays' density goes as (_FLAT + curvature²) ** _CROWDING
-_SMOOTHINGS = 9
+_BLUR = 2.0  # over the number of rays: the angle across which a corner is felt
+_FLAT, _CROWDING = 0.5, 0.6  # the rays' density goes as (_FLAT + curvature²) ** _CROWDING
+_SMOOTHINGS = 5
 FOLD = 0.01  # the angle by which a visible curve may run backwards
 
 

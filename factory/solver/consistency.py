@@ -25,6 +25,13 @@ def check_signs(case: Case, psi_axis: float, scale: float, report: np.void) -> N
             report["status"], report["detail"] = failures.OPPOSED, scale
 
 
+def blame_signs(case: Case, report: np.void) -> None:
+    """Give a failed report the plainer cause, if p′ has the wrong sign."""
+    pressure, field = case.profiles.table(case.boundary.box.R).sum(1) * case.Ip
+    if pressure < -_NOTABLE * field < 0:
+        report["status"] = failures.WRONG_PPRIME
+
+
 def check_surfaces(case: Case, flux_map: FluxMap, report: np.void) -> None:
     """Fail the report unless the flux has one axis, nested surfaces and the case's current.
 

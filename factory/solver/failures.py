@@ -8,7 +8,7 @@ from factory.errors import NoEquilibriumError, SolveError
 
 OK, UNRESOLVED, STALLED, DIVERGED, REVERSED, ROUNDED, NO_CURRENT, DOUBLET = range(8)
 INCONSISTENT, HIDDEN, PRESSURE, UNMET, REVERSED_FFPRIME, NEGATIVE_PRESSURE = range(8, 14)
-OPPOSED, WEAK_FIELD = range(14, 16)
+OPPOSED, WEAK_FIELD, WRONG_PPRIME = range(14, 17)
 
 REPORT = np.dtype(
     [
@@ -103,6 +103,12 @@ _FAILURES = {
     WEAK_FIELD: _Failure(
         "weak field",
         "B0 is too weak for this plasma, which would expel it. Raise it",
+        NoEquilibriumError,
+    ),
+    WRONG_PPRIME: _Failure(
+        "negative p",
+        "p′ opposes both Ip and FF′, so the pressure would be negative. Check its sign: ψ has the "
+        "sign of Ip here, and so has the p′ of a pressure that peaks on the axis",
         NoEquilibriumError,
     ),
 }

@@ -14,7 +14,7 @@ from factory.mesh import nested
 from factory.solver import failures
 from factory.solver.aligned.drives import driver_of
 from factory.solver.aligned.refinement import Refinement
-from factory.solver.consistency import check_signs, check_surfaces
+from factory.solver.consistency import blame_signs, check_signs, check_surfaces
 from factory.solver.scaling import solve_on_grid
 from factory.solver.settings import Settings
 
@@ -40,6 +40,8 @@ def solve_case(case: Case, settings: Settings, psi: Floats, reports: Records) ->
         solution = _with_any_sources(case, settings, psi, reports)
     if report["status"] == failures.OK:
         check_signs(case, solution.flux_map.axis[0], solution.profile_scale, report)
+    elif report["status"] != failures.ROUNDED:
+        blame_signs(case, report)
     return solution
 
 

@@ -186,6 +186,8 @@ def test_negative_pressure_is_never_good(any_shape):
         for sign in (1, 0, -1)
     ]
     assert any_shape.flux(cases).ok.tolist() == [True, True, False]
+    for given in (cases, any_shape.inputs(cases)):
+        assert any_shape.predict_many(given).status.tolist() == ["ok", "ok", "negative p"]
 
 
 def test_profiles_that_oppose_each_other_are_not_turned_round(any_shape):

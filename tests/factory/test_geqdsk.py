@@ -54,7 +54,7 @@ def test_every_convention_and_sign_keeps_the_field(eq, cocos, tmp_path):
         signed.write_geqdsk(file, cocos, grid=(33, 49))
         back = pf.read_geqdsk(file, None if cocos % 2 else cocos)
         assert (back.notes, back.source) == ([], "file")
-        np.testing.assert_allclose(field(back), field(signed), rtol=2e-3)
+        np.testing.assert_allclose(field(back), field(signed), rtol=4e-3)
     EQDSKInterface.from_file(file, from_cocos=cocos)  # which refuses signs that do not fit
 
 

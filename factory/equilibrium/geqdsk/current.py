@@ -10,8 +10,7 @@ from factory.equilibrium.surfaces import LEVELS, Surfaces, T, cumulative
 from factory.errors import InputError
 
 _SAME_CURRENT, _SAME_UNIT = 0.01, 0.3
-_INNER = 45  # ψ̂ = 0.8
-_MIDDLE = len(LEVELS) // 2  # ψ̂ = 0.5
+_INNER, _MIDDLE = 45, 32  # the surfaces at ψ̂ = 0.8 and 0.5
 
 
 def current_at_edge(flux_map: FluxMap) -> float:

@@ -26,7 +26,7 @@ _ORDER = 2.0  # of the error in the number of rays; corners and rough boundaries
 # What the default tolerance allows. A looser one allows more, and a tighter one less roughness.
 _CURRENT = 6e-4  # relative error of Ampère's law round the boundary
 _EDGE_FIELD = 8e-3  # relative root mean square error of B_p at ψ̂ = 0.99
-_ROUGHNESS, _ROUGHNESS_ORDER = 1.2e-2, 3.2  # which leaves about 0.02 in the shear
+_ROUGHNESS, _ROUGHNESS_ORDER = 5e-3, 3.2  # which leaves about 0.01 in the shear
 
 # Two meshes are compared on these surfaces, of which the last is for B_p, and in these directions.
 _ROOTS = np.array([0.2, 0.45, 0.7, 0.88, math.sqrt(0.99)])
