@@ -3,7 +3,7 @@
 import json
 import re
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,14 +26,17 @@ from deploy.registry_pages import DATASET, PICTURE, describe_dataset, describe_v
 from deploy.runtimes.runtime import INPUT, OUTPUTS
 from factory.dataset.reader import Dataset
 from factory.errors import InputError
-from factory.privacy import environment
+from factory.privacy import environment, without_credentials
+from factory.progress import announce
+from factory.relocation import adopt_stray_databases, relocated
 from factory.storage import Location
-from factory.workspace import store_exists
+from factory.workspace import store_exists, tracking_database
 from surrogates import tracking
+from surrogates.tracking_errors import failing_plainly, using_artifact_store
 
 CHAMPION = "champion"
 
-_ABOUT = "Tokamak flux maps. The champion has beaten each earlier one on the same validation data."
+_ABOUT = "Tokamak flux maps. The champion has beaten each earlier one of its space, on equal data."
 _URI = re.compile(r"models:/([\w.-]+)(?:@([\w-]+)|/(\d+))")
 _NOT_FOUND = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 
@@ -45,7 +48,7 @@ class Registration:
     champion: bool
 
 
-@tracking.failing_plainly()
+@failing_plainly()
 def download(uri: str, target: str | None = None) -> ModelFiles:
     """A version as it was trained, or as it was deployed in float32 for that target."""
     match = _URI.fullmatch(uri)
@@ -56,6 +59,7 @@ def download(uri: str, target: str | None = None) -> ModelFiles:
         f"The registry has no {uri}. Train a model first, or set PSIFORGE_HOME or "
         "MLFLOW_TRACKING_URI to where it was registered."
     )
+    adopt_stray_databases()
     if not store_exists():
         raise missing
     client = tracking.connect()
@@ -73,11 +77,12 @@ def download(uri: str, target: str | None = None) -> ModelFiles:
         return _files_at(client, client.get_model_version_download_uri(name, version.version))
     if f"{target}.artifact" not in version.tags:
         raise InputError(f"{uri} has no {target} artifact. Run psiforge deploy --target {target}.")
-    return _files_at(client, version.tags[f"{target}.artifact"].rpartition("/")[0])
+    _, run_id, *folder, _ = version.tags[f"{target}.artifact"].split("/")  # runs:/ID/FOLDER/FILE
+    return _files_at(client, "/".join([str(client.get_run(run_id).info.artifact_uri), *folder]))
 
 
 def register(model: Model, dataset: Dataset, run_id: str | None = None) -> Registration:
-    """Add a version, unless these weights have one. The best is the champion.
+    """Add a version, unless these weights have one. The best of the champion's space takes over.
 
     Its training is logged as a new run, unless it has one already.
     """
@@ -85,9 +90,7 @@ def register(model: Model, dataset: Dataset, run_id: str | None = None) -> Regis
     version = _version_of(client, model.files) or _add_version(client, model, dataset, run_id)
     holder = client.get_registered_model(name).aliases.get(CHAMPION)
     wins = str(holder) == str(version.version)
-    if not wins and (
-        holder is None or _beats(model, download(f"models:/{name}/{holder}"), dataset)
-    ):
+    if not wins and (holder is None or _beats(model, f"models:/{name}/{holder}", dataset)):
         client.set_registered_model_alias(name, CHAMPION, version.version)
         wins = True
     return Registration(f"models:/{name}/{version.version}", str(version.run_id), wins)
@@ -108,7 +111,7 @@ def attach_artifact(deployed: ModelFiles, target: str, source: ModelFiles | None
         path += "/" + re.sub(r"\W+", "-", record["target_gpu"])
     with tempfile.TemporaryDirectory() as folder:
         deployed.write(Location.of(folder))
-        client.log_artifacts(str(version.run_id), folder, path)
+        tracking.log_folder(client, str(version.run_id), folder, path)
     for key, value in _tags(target, record, f"runs:/{version.run_id}/{path}").items():
         client.set_model_version_tag(version.name, version.version, key, value)
     return f"models:/{version.name}/{version.version}"
@@ -132,13 +135,23 @@ def _tags(target: str, record: dict[str, Any], folder: str) -> dict[str, str]:
     return {f"{_label(target, record)}.{key}": value for key, value in facts.items()}
 
 
-def _beats(model: Model, holder: ModelFiles, dataset: Dataset) -> bool:
+def _beats(model: Model, champion: str, dataset: Dataset) -> bool:
+    """Whether the model serves the champion's users better.
+
+    Only one of the same space can: a model that wins on its own cases may be far off on theirs.
+    """
     try:
-        same_data = holder.card["dataset"]["hash"] == dataset.hash
-        stored = holder.card["scores"]["validation"]
-        theirs = stored if same_data else Model(holder).score(dataset, "validation")
-    except InputError:  # made for another grid or other inputs, so that the two can't be compared
+        holder = download(champion)
+    except InputError as error:
+        announce(f"{champion} can't be compared, so it stays the champion. {error}")
         return False
+    spaces = [replace(files.space, splits={}) for files in (model.files, holder)]
+    if spaces[0] != spaces[1] or model.files.domain.grid != holder.domain.grid:
+        announce(f"{champion} was trained on another space or grid, so it stays the champion.")
+        return False
+    same_data = holder.card["dataset"]["hash"] == dataset.hash
+    stored = holder.card["scores"]["validation"]
+    theirs = stored if same_data else Model(holder).score(dataset, "validation")
     return bool(model.card["scores"]["validation"]["rel_l2"]["mean"] < theirs["rel_l2"]["mean"])
 
 
@@ -149,10 +162,21 @@ def _version_of(client: MlflowClient, files: ModelFiles) -> ModelVersion | None:
 
 def _files_at(client: MlflowClient, source: str) -> ModelFiles:
     quiet = environment({"MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false"})
+    if database := tracking_database():
+        source = relocated(database, source)
     with quiet, tempfile.TemporaryDirectory() as folder:
-        path = mlflow.artifacts.download_artifacts(
-            source, dst_path=folder, tracking_uri=client.tracking_uri
-        )
+        try:
+            with using_artifact_store(source):
+                path = mlflow.artifacts.download_artifacts(
+                    source, dst_path=folder, tracking_uri=client.tracking_uri
+                )
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            raise InputError(
+                f"The model's files are not in {without_credentials(source)}. Put them back, or "
+                "load the model's own folder. Move a workspace only as a whole."
+            ) from None
         return ModelFiles.read(Location.of(path))
 
 
@@ -179,7 +203,7 @@ def _add_version(
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / "model"
         _save_for_mlflow(model, folder)
-        client.log_artifacts(run_id, str(folder), "model")
+        tracking.log_folder(client, run_id, str(folder), "model")
     _log_dataset(client, run_id, card, dataset)
     if png := picture(model):
         tracking.log_file(client, run_id, png, PICTURE)

@@ -2,10 +2,14 @@
 
 import os
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 from factory.errors import InputError
+from factory.uri_secrets import public_part
 
-_DATABASE, _DEFAULT, _SQLITE = "mlflow.db", "psiforge-runs", "sqlite:///"
+MLFLOW_DATABASE, OPTUNA_DATABASE, ARTIFACTS = "mlflow.db", "optuna.db", "artifacts"
+
+_DEFAULT, _SQLITE = "psiforge-runs", "sqlite:///"
 _JOBS_COPY = f"{os.sep}runtime_resources{os.sep}working_dir_files{os.sep}"
 
 
@@ -37,23 +41,48 @@ def tracking_server() -> str | None:
     return os.environ.get("MLFLOW_TRACKING_URI")
 
 
+def sqlite_uri(file: Path) -> str:
+    """The address of a database, in which SQLAlchemy would act on a bare % or ?."""
+    try:
+        return _SQLITE + quote(str(file), safe="/ ")
+    except UnicodeEncodeError:
+        raise InputError(
+            f"The path {str(file.parent)!a} is not in UTF-8, which MLflow and Optuna need. Rename "
+            "the folder, or set PSIFORGE_HOME to another."
+        ) from None
+
+
 def tracking_uri() -> str:
-    uri = tracking_server() or f"{_SQLITE}{workspace() / _DATABASE}"
+    """The address of MLflow's server or database. It may hold a password, so never print it."""
+    uri = tracking_server() or sqlite_uri(workspace() / MLFLOW_DATABASE)
+    label = f"MLFLOW_TRACKING_URI = {public_part(uri)}"
     if uri.startswith(_SQLITE):
-        check_lasting(uri.removeprefix(_SQLITE), f"MLFLOW_TRACKING_URI = {uri}")
+        check_lasting(uri.removeprefix(_SQLITE), label)
+    if uri.startswith("http") and {"?", "#"} & set(uri):  # MLflow adds its paths at the very end
+        raise InputError(
+            f"{label} goes on with ? or #, which MLflow can't use. Give the address alone, and put "
+            "a token in MLFLOW_TRACKING_TOKEN, or a password in MLFLOW_TRACKING_PASSWORD."
+        )
     return uri
+
+
+def tracking_database() -> Path | None:
+    """MLflow's SQLite file, unless a server or another kind of database takes its place."""
+    if (uri := tracking_uri()).startswith(_SQLITE):
+        return Path(unquote(uri.removeprefix(_SQLITE).partition("?")[0])).absolute()
+    return None
 
 
 def artifact_root() -> str | None:
     """For MLflow's files. A server has a place of its own, and a database would take ./mlruns."""
     served = tracking_uri().startswith(("http", "databricks"))
-    return None if served else (workspace() / "artifacts").as_uri()
+    return None if served else (workspace() / ARTIFACTS).as_uri()
 
 
 def optuna_uri() -> str:
     """One store for all studies, so that one dashboard shows them."""
     workspace().mkdir(parents=True, exist_ok=True)
-    return f"{_SQLITE}{workspace() / 'optuna.db'}"
+    return sqlite_uri(workspace() / OPTUNA_DATABASE)
 
 
 def tensorboard_folder() -> Path:
@@ -61,4 +90,4 @@ def tensorboard_folder() -> Path:
 
 
 def store_exists() -> bool:
-    return bool(tracking_server()) or (workspace() / _DATABASE).is_file()
+    return bool(tracking_server()) or (workspace() / MLFLOW_DATABASE).is_file()

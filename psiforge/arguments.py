@@ -166,6 +166,6 @@ def _build_parser() -> argparse.ArgumentParser:
     )
     sub.add_argument("--seconds", type=float, help="for each figure (default: 0.5)")
 
-    sub = command("ui", "serve MLflow, Optuna and TensorBoard on this machine, until Ctrl-C")
+    sub = command("ui", "serve MLflow, Optuna and TensorBoard behind a token, until Ctrl-C")
     sub.add_argument("--port", type=int, help="MLflow's (default: 5000, or any that is free)")
     return parser

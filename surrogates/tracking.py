@@ -2,27 +2,39 @@
 
 import logging
 import os
+import shlex
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param
+from mlflow.entities import LifecycleStage, Metric, Param
 from mlflow.exceptions import MlflowException
-from requests import RequestException
-from sqlalchemy.exc import SQLAlchemyError
 
-from factory.errors import ServiceError
-from factory.privacy import without_credentials
 from factory.progress import announce
-from factory.workspace import artifact_root, tracking_server, tracking_uri, workspace
+from factory.relocation import EXPERIMENT_TAGS, adopt_stray_databases, follow_move
+from factory.uri_secrets import public_part
+from factory.workspace import (
+    artifact_root,
+    sqlite_uri,
+    tracking_database,
+    tracking_server,
+    tracking_uri,
+)
 from surrogates.metrics import METRICS
+from surrogates.tracking_errors import (
+    RefusedError,
+    failing_plainly,
+    needing_packages,
+    needing_permission,
+    using_artifact_store,
+)
 
-_EXPERIMENT = "psiforge"
-_NOT_GENERATIVE = {"mlflow.experimentKind": "custom_model_development"}  # picks MLflow's pages
+_ANOTHER_NAME = "Set MLFLOW_EXPERIMENT_NAME to a new name"
 
 
 class _RetryNotice(logging.Handler):
@@ -40,29 +52,61 @@ for _name in ("mlflow", "alembic"):  # they narrate every new database
     logging.getLogger(_name).setLevel(logging.WARNING)
 
 
-@contextmanager
-def failing_plainly(safe: object = None) -> Iterator[None]:
-    """A failure of MLflow becomes one line, which names the result that is safe all the same."""
-    try:
-        yield
-    except (MlflowException, SQLAlchemyError, RequestException) as error:
-        cause = str(error).partition("\n")[0].split(" with exception ")[-1]
-        kept = f" Nothing in {safe} is lost." if safe else ""
-        message = f"MLflow at {tracking_uri()} failed: {cause}.{kept}"
-        raise ServiceError(without_credentials(message)) from None
-
-
 def connect() -> MlflowClient:
-    if not tracking_server():
-        workspace().mkdir(parents=True, exist_ok=True)
-    return MlflowClient(tracking_uri(), registry_uri=tracking_uri())
+    """A client of the user's MLflow, or of the workspace's database, which this keeps in order."""
+    uri, database = tracking_uri(), tracking_database()
+    if database and not tracking_server() and not database.exists():
+        _create(database)
+    try:
+        with needing_packages():
+            client = MlflowClient(uri, registry_uri=uri)
+    except ValueError:  # which would quote a part of the address
+        raise RefusedError("has no valid address. In a password, write @ as %40.") from None
+    if database and database.is_file():
+        follow_move(database)
+    return client
+
+
+def _create(database: Path) -> None:
+    """Making the tables takes seconds, in which no other command may use or make them."""
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore  # a server needs none of it
+
+    draft = database.with_name(f".{database.name}-draft")
+    with FileLock(database.with_name(".lock-mlflow")):
+        adopt_stray_databases()
+        if not database.exists():
+            draft.unlink(missing_ok=True)
+            SqlAlchemyStore(sqlite_uri(draft), artifact_root()).engine.dispose()
+            draft.rename(database)
+
+
+def experiment_name() -> str:
+    return os.environ.get("MLFLOW_EXPERIMENT_NAME") or "psiforge"
+
+
+def writing_to_experiment() -> AbstractContextManager[None]:
+    """For calls that a server refuses if the experiment is another user's."""
+    remedy = f"{_ANOTHER_NAME}, or ask its owner to let you edit it."
+    return needing_permission(f"the experiment {experiment_name()!r}", remedy)
 
 
 def experiment(client: MlflowClient) -> str:
-    """The id of the one that holds all our runs."""
-    if found := client.get_experiment_by_name(_EXPERIMENT):
-        return found.experiment_id
-    return client.create_experiment(_EXPERIMENT, artifact_root(), _NOT_GENERATIVE)
+    """The id of the experiment that holds all our runs, which is created if it is new."""
+    name = experiment_name()
+    with writing_to_experiment():
+        if not (found := client.get_experiment_by_name(name)):
+            try:
+                return client.create_experiment(name, artifact_root(), EXPERIMENT_TAGS)
+            except MlflowException:
+                if not (found := client.get_experiment_by_name(name)):  # from a rival command
+                    raise
+    if found.lifecycle_stage == LifecycleStage.DELETED:
+        raise RefusedError(
+            f"has deleted the experiment {name!r}, and keeps its name taken. {_ANOTHER_NAME}, or "
+            f"restore it with: MLFLOW_TRACKING_URI={shlex.quote(public_part(tracking_uri()))} "
+            f"mlflow experiments restore --experiment-id {found.experiment_id}"
+        )
+    return found.experiment_id
 
 
 def log_run(
@@ -74,7 +118,10 @@ def log_run(
 ) -> str:
     """Start a run with its settings and loss curves, and return its id."""
     clock = time.time() - sum(entry["seconds"] for entry in history)
-    run_id: str = client.create_run(experiment(client), int(clock * 1000), tags, name).info.run_id
+    with writing_to_experiment():
+        run_id: str = client.create_run(
+            experiment(client), int(clock * 1000), tags, name
+        ).info.run_id
     curves = []
     for epoch, entry in enumerate(history, 1):
         clock += entry["seconds"]
@@ -98,10 +145,16 @@ def log_scores(client: MlflowClient, run_id: str, scores: Mapping[str, Mapping[s
     client.log_batch(run_id, metrics)
 
 
+def log_folder(client: MlflowClient, run_id: str, folder: str, path: str | None = None) -> None:
+    """Store a local folder's files with a run, under that path."""
+    with using_artifact_store(str(client.get_run(run_id).info.artifact_uri)):
+        client.log_artifacts(run_id, folder, path)
+
+
 def log_file(client: MlflowClient, run_id: str, content: bytes, name: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         (Path(folder) / name).write_bytes(content)
-        client.log_artifacts(run_id, folder)
+        log_folder(client, run_id, folder)
 
 
 def log_report(

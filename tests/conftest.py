@@ -39,7 +39,7 @@ def workspace(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PSIFORGE_HOME", str(folder))
         patch.setenv("MPLBACKEND", "agg")
-        for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI"):
+        for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME"):
             patch.delenv(name, raising=False)
         yield folder
 

@@ -9,6 +9,7 @@ import torch
 
 import psiforge as pf
 from deploy import packaging
+from deploy.files import WEIGHTS, ModelFiles
 from factory.dataset.space import Space
 from factory.equilibrium.limits import EXAMPLE
 from surrogates.domain import Domain
@@ -52,6 +53,12 @@ def command_json(*arguments, **options):
 @cache
 def untrained(architecture, encoding="tuned"):
     return packaging.untrained(blueprint(architecture, encoding), Space.load("iid"))
+
+
+def as_new_version(model, label, card=None):
+    """The same graph, which the registry takes for another model, by its weights' hash."""
+    weights = model.files.content[WEIGHTS] + label.encode()
+    return pf.Model(ModelFiles(card or model.card, model.files.content | {WEIGHTS: weights}))
 
 
 def trained_without_ray(dataset, **changes):

@@ -36,7 +36,7 @@ def deploy(
         # Torch and MLflow take seconds to import, so bad input is refused before they are.
         from deploy.artifacts import build
         from deploy.registry import attach_artifact
-        from surrogates.tracking import failing_plainly
+        from surrogates.tracking_errors import failing_plainly
 
         deployed = build(files, target, precision, architecture)
         deployed.write(folder)

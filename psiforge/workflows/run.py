@@ -95,6 +95,9 @@ def _generate_and_train(
     outs, trained = {name: folder / recipe / name for name in sizes.architectures}, []
     with ExitStack() as stack:
         if not all((out / CARD).is_file() for out in outs.values()):
+            from deploy.registry_check import check_registration  # MLflow is slow to import
+
+            check_registration(sizes.architectures)
             stack.enter_context(ray_cluster())  # one cluster for all the steps
         announce("1/4 Solving the datasets")
         datasets = {space: generate_dataset(plan, folder / space) for space, plan in plans.items()}
@@ -128,5 +131,6 @@ def _illustrate(
     picture.write_bytes(png)
     with tracking.failing_plainly(picture.parent):
         client = tracking.connect()
-        tracking.log_scores(client, run_id, {"ood": scores["ood"]})
-        tracking.log_file(client, run_id, png, "comparison.png")
+        if client.get_run(run_id).info.lifecycle_stage == "active":  # a version outlives its run
+            tracking.log_scores(client, run_id, {"ood": scores["ood"]})
+            tracking.log_file(client, run_id, png, "comparison.png")

@@ -70,11 +70,14 @@ def train(
     folder = output_folder(out, "models", registered_name(name), order.plan)
     with claimed(folder, order.plan):
         if not (folder / CARD).is_file():
+            from deploy.registry_check import check_registration
+
+            check_registration([registered_name(name)])
             _train_into(folder, order, workers)
         (folder / _CHECKPOINTS).delete()
 
         from deploy.registry import register  # last, so that a failure of MLflow loses no model
-        from surrogates.tracking import failing_plainly
+        from surrogates.tracking_errors import failing_plainly
 
         model = Model(ModelFiles.read(folder))
         with failing_plainly(folder):

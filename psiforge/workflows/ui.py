@@ -1,45 +1,31 @@
 """psiforge ui."""
 
 import os
+import secrets
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
-from urllib.parse import urlsplit
 
 import psutil
 
 from factory import ray_dashboard
 from factory.checks import check_whole
 from factory.errors import InputError
-from factory.privacy import without_credentials
 from factory.progress import announce
+from factory.relocation import adopt_stray_databases
 from factory.servers import LOOPBACK, Server, free_port, running, usual_port
-from factory.workspace import (
-    artifact_root,
-    optuna_uri,
-    store_exists,
-    tensorboard_folder,
-    tracking_server,
-    tracking_uri,
-    workspace,
-)
-
-_MLFLOW_PORT, _OPTUNA_PORT, _TENSORBOARD_PORT = 5000, 8080, 6006
-_REGISTRY = "/#/models"
-# Unlike its command, this creates the store's tables, so that it can start before any study.
-_OPTUNA = """
-import sys, optuna, optuna_dashboard
-optuna_dashboard.run_server(optuna.storages.RDBStorage(sys.argv[1]), sys.argv[2], int(sys.argv[3]))
-"""
+from factory.uri_secrets import public_part
+from factory.workspace import optuna_uri, store_exists, tracking_server, tracking_uri, workspace
+from psiforge.dashboards import DASHBOARDS, READY, TOKEN_VARIABLE
 
 
 @dataclass(frozen=True)
 class Pages:
-    addresses: dict[str, str]  # of mlflow, optuna, tensorboard and ray
+    addresses: dict[str, str]  # of mlflow, optuna, tensorboard and ray; ours carry the token
     servers: list[psutil.Popen]
+    token: str  # for a program, which sends it as a bearer token
 
     def wait(self) -> None:
         """Until interrupted."""
@@ -50,53 +36,36 @@ class Pages:
 
 @contextmanager
 def ui(port: int | None = None) -> Iterator[Pages]:
-    """Serve the workspace's dashboards on loopback, for as long as the `with` block lasts."""
-    users, addresses, servers = urlsplit(tracking_server() or ""), {}, []
-    if users.scheme in ("http", "https"):
-        addresses["mlflow"] = without_credentials(tracking_server()).rstrip("/") + _REGISTRY
+    """Serve the workspace's dashboards on loopback, for as long as the `with` block lasts.
+
+    Every request needs a token, which is new for each call. `port` is MLflow's.
+    """
+    token, addresses, ports = secrets.token_hex(24), {}, {}
+    optuna_uri()  # refuses a workspace that can hold no database
+    adopt_stray_databases()
+    if (users := tracking_server() or "").startswith("http"):
+        addresses["mlflow"] = f"{public_part(users).rstrip('/')}/{DASHBOARDS['mlflow'].fragment}"
     else:
-        port = usual_port(_MLFLOW_PORT) if port is None else _checked(port)
-        addresses["mlflow"] = f"http://{LOOPBACK}:{port}{_REGISTRY}"
-        servers.append(_mlflow(port))
-    for name, server, usual in (
-        ("optuna", _optuna, _OPTUNA_PORT),
-        ("tensorboard", _tensorboard, _TENSORBOARD_PORT),
-    ):
-        chosen = free_port() if usual == port else usual_port(usual)
-        addresses[name] = f"http://{LOOPBACK}:{chosen}"
-        servers.append(server(chosen))
-    with running(*servers) as processes:
-        yield Pages(addresses | {"ray": ray_dashboard.address()}, processes)
+        tracking_uri()  # refuses one that would not last
+        if port is not None:
+            ports["mlflow"] = _checked(port)
+        if not store_exists():
+            announce(f"{workspace()} has no models yet. For another workspace, set PSIFORGE_HOME.")
+    for name, dashboard in DASHBOARDS.items():
+        if name not in addresses:
+            if name not in ports:
+                ports[name] = free_port() if dashboard.port == port else usual_port(dashboard.port)
+            page = f"{dashboard.path}?token={token}{dashboard.fragment}"
+            addresses[name] = f"http://{LOOPBACK}:{ports[name]}{page}"
+    with running(*(_server(name, chosen, token) for name, chosen in ports.items())) as processes:
+        yield Pages(addresses | {"ray": ray_dashboard.address()}, processes, token)
 
 
-def _mlflow(port: int) -> Server:
-    if not store_exists():
-        announce(f"{workspace()} has no models yet. For another workspace, set PSIFORGE_HOME.")
-    command = [sys.executable, "-m", "mlflow", "server", "--workers=1", "--no-serve-artifacts"]
-    command += [f"--host={LOOPBACK}", f"--port={port}"]
-    command += [f"--default-artifact-root={artifact_root()}"]
-    environment = {
-        "MLFLOW_BACKEND_STORE_URI": tracking_uri(),  # in a command, others would see its password
-        "MLFLOW_ENABLE_AI_GATEWAY": "false",
-        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # it would start a dozen more processes
-    }
-    return Server(command, _log("mlflow", port), "Uvicorn running", environment)
-
-
-def _optuna(port: int) -> Server:
-    command = [sys.executable, "-c", _OPTUNA, optuna_uri(), LOOPBACK, str(port)]
-    return Server(command, _log("optuna", port), "Listening on")
-
-
-def _tensorboard(port: int) -> Server:
-    command = [sys.executable, "-m", "tensorboard.main", f"--logdir={tensorboard_folder()}"]
-    command += [f"--host={LOOPBACK}", f"--port={port}", "--reload_interval=2"]
-    command += ["--load_fast=false"]  # that would be one more server
-    return Server(command, _log("tensorboard", port), "Press CTRL+C")
-
-
-def _log(name: str, port: int) -> Path:
-    return workspace() / "logs" / f"{name}-{port}.log"
+def _server(name: str, port: int, token: str) -> Server:
+    # With -P, a file in the current folder can't stand in for a module.
+    command = [sys.executable, "-P", "-m", "psiforge.dashboards", name, str(port)]
+    log = workspace() / "logs" / f"{name}-{port}.log"
+    return Server(command, log, READY, {TOKEN_VARIABLE: token})  # anyone can read a command line
 
 
 def _checked(port: int) -> int:

@@ -2,6 +2,7 @@ import json
 from copy import deepcopy
 
 import numpy as np
+import onnx
 import pytest
 import torch
 
@@ -50,6 +51,14 @@ def test_each_architecture_has_an_opt_in_half_precision(name):
     files = artifacts.build(untrained(name), "torchscript", "float16")
     assert 1e-6 < files.card["torchscript"]["rel_l2_against_torch"] < 1e-2
     assert files.card["onnx"]["precision"] == "float32"
+
+
+def test_graphs_keep_to_the_onnx_versions_that_the_docs_give():
+    """If these change, measure the oldest ONNX Runtime of docs/deployment.md again."""
+    for files in (pf.load("wide").files, pf.load("any-shape").files, untrained("transformer")):
+        graph = onnx.load_from_string(files.content["model.onnx"])
+        assert graph.ir_version == 10
+        assert {(each.domain, each.version) for each in graph.opset_import} == {("", 20)}
 
 
 def test_half_precision_is_on_the_card_and_is_undone_by_the_next_deployment(tmp_path):

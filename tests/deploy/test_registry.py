@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import mlflow.pyfunc
 import numpy as np
 import pytest
@@ -7,7 +9,7 @@ from deploy.registry import register
 from factory.equilibrium.limits import EXAMPLE
 from factory.workspace import tracking_uri
 from surrogates import tracking
-from tests.helpers import TRAINED, python, trained_without_ray
+from tests.helpers import TRAINED, as_new_version, python, trained_without_ray
 
 
 def test_run_holds_parameters_curves_hash_and_scores(trained, dataset):
@@ -39,6 +41,19 @@ def test_worse_model_is_registered_but_not_champion(trained, model, dataset):
     tracking.connect().set_registered_model_alias(name, "champion", version)
     again = pf.train("spectral", dataset, trained["path"], **TRAINED)
     assert again == trained  # no new version, and the better model takes the alias
+
+
+@pytest.mark.parametrize("change", [{"R0": [1.0, 9.0]}, {"kappa": [1.5, 1.6]}])
+def test_alias_never_passes_to_a_model_of_another_space(trained, model, dataset, change, capsys):
+    """Even though its scores are better, and the champion can be scored on its cases."""
+    card = deepcopy(model.card)
+    card["dataset"]["space"] |= change
+    card["scores"]["validation"]["rel_l2"]["mean"] /= 2
+    rival = register(as_new_version(model, repr(change), card), dataset)
+    assert rival.uri != trained["uri"]
+    assert not rival.champion
+    assert "another space or grid, so it stays the champion" in capsys.readouterr().err
+    assert pf.load("models:/spectral@champion").files.hashes == model.files.hashes
 
 
 def test_deployment_is_stored_with_its_version(trained, tmp_path):
