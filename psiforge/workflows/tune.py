@@ -12,6 +12,7 @@ from factory.storage import Location, PathLike
 from factory.tasks import require_seen, require_shared
 from psiforge.workflows.generate import generate_planned
 from psiforge.workflows.outputs import output_folder
+from surrogates.models import registered_name
 from tune.study import Study
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ def tune(
 
 
 def _run(study: Study, out: PathLike | Location | None) -> dict[str, Any]:
+    from deploy.registry_check import check_registration
     from tune.conduct import conduct
     from tune.job import Networks
 
@@ -60,6 +62,7 @@ def _run(study: Study, out: PathLike | Location | None) -> dict[str, Any]:
     plan = study.to_dict() | {"code": networks.fingerprints}
     folder = output_folder(out, "studies", study.name, plan)
     with claimed(folder, plan):
+        check_registration(map(registered_name, study.architectures))
         return conduct(networks, folder, _job(networks, folder))
 
 
