@@ -52,6 +52,10 @@ def test_model_survives_a_broken_mlflow_and_is_registered_later(dataset, tmp_pat
 
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:hush@127.0.0.1:{free_port()}")
+    with pytest.raises(OSError, match="MLflow at http://127"):
+        train()
+    assert not (tmp_path / "model" / "card.json").exists()
+    monkeypatch.setattr("deploy.registry_check.check_registration", list)  # as if it failed later
     with pytest.raises(OSError, match=r"MLflow at http://127.*Nothing in .*model is lost") as error:
         train()
     assert "hush" not in str(error.value)
