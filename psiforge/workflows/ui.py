@@ -17,7 +17,7 @@ from factory.progress import announce
 from factory.relocation import adopt_stray_databases
 from factory.servers import LOOPBACK, Server, free_port, running, usual_port
 from factory.uri_secrets import public_part
-from factory.workspace import optuna_uri, store_exists, tracking_server, tracking_uri, workspace
+from factory.workspace import optuna_uri, store_exists, tracking_server, workspace
 from psiforge.dashboards import DASHBOARDS, READY, TOKEN_VARIABLE
 
 
@@ -40,25 +40,26 @@ def ui(port: int | None = None) -> Iterator[Pages]:
 
     Every request needs a token, which is new for each call. `port` is MLflow's.
     """
-    token, addresses, ports = secrets.token_hex(24), {}, {}
-    optuna_uri()  # refuses a workspace that can hold no database
-    adopt_stray_databases()
+    token, addresses = secrets.token_hex(24), {}
     if (users := tracking_server() or "").startswith("http"):
         addresses["mlflow"] = f"{public_part(users).rstrip('/')}/{DASHBOARDS['mlflow'].fragment}"
-    else:
-        tracking_uri()  # refuses one that would not last
-        if port is not None:
-            ports["mlflow"] = _checked(port)
-        if not store_exists():
-            announce(f"{workspace()} has no models yet. For another workspace, set PSIFORGE_HOME.")
-    for name, dashboard in DASHBOARDS.items():
-        if name not in addresses:
-            if name not in ports:
-                ports[name] = free_port() if dashboard.port == port else usual_port(dashboard.port)
-            page = f"{dashboard.path}?token={token}{dashboard.fragment}"
-            addresses[name] = f"http://{LOOPBACK}:{ports[name]}{page}"
+    ports = {name: _port(name, port) for name in DASHBOARDS if name not in addresses}
+    for name, chosen in ports.items():
+        page = f"{DASHBOARDS[name].path}?token={token}{DASHBOARDS[name].fragment}"
+        addresses[name] = f"http://{LOOPBACK}:{chosen}{page}"
+    optuna_uri()  # refuses a workspace that can hold no database, which a server would only log
+    adopt_stray_databases()
+    if not store_exists():
+        announce(f"{workspace()} has no models yet. For another workspace, set PSIFORGE_HOME.")
     with running(*(_server(name, chosen, token) for name, chosen in ports.items())) as processes:
         yield Pages(addresses | {"ray": ray_dashboard.address()}, processes, token)
+
+
+def _port(name: str, for_mlflow: int | None) -> int:
+    if name == "mlflow" and for_mlflow is not None:
+        return _checked(for_mlflow)
+    usual = DASHBOARDS[name].port
+    return free_port() if usual == for_mlflow else usual_port(usual)
 
 
 def _server(name: str, port: int, token: str) -> Server:

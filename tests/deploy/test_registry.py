@@ -56,6 +56,18 @@ def test_alias_never_passes_to_a_model_of_another_space(trained, model, dataset,
     assert pf.load("models:/spectral@champion").files.hashes == model.files.hashes
 
 
+def test_alias_passes_to_a_better_model_of_the_same_space_with_other_splits(
+    trained, model, dataset
+):
+    card = deepcopy(model.card)
+    card["dataset"]["space"]["splits"] = {"train": 0.8, "validation": 0.1, "test": 0.1}
+    card["scores"]["validation"]["rel_l2"]["mean"] /= 2
+    better = register(as_new_version(model, "other splits", card), dataset)
+    name, version = trained["uri"].split("/")[1:]
+    tracking.connect().set_registered_model_alias(name, "champion", version)  # for other tests
+    assert better.champion
+
+
 def test_deployment_is_stored_with_its_version(trained, tmp_path):
     assert pf.deploy(trained["uri"], "onnx", tmp_path / "out")["uri"] == trained["uri"]
     client = tracking.connect()
