@@ -1,6 +1,7 @@
 """Checks of what users give, each with the one wording of its complaint."""
 
 import difflib
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
@@ -25,6 +26,15 @@ def check_keys(
         raise InputError(
             f"No value for {', '.join(missing)}. These are needed: {', '.join(required)}."
         )
+
+
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A JSON parser's `object_pairs_hook`. Without it, the last of two equal keys would win."""
+    content = dict(pairs)
+    if len(content) < len(pairs):
+        key, count = Counter(key for key, _ in pairs).most_common(1)[0]
+        raise InputError(f"The key {key!r} is given {count} times in one object. Keep one.")
+    return content
 
 
 def check_choice(kind: str, value: object, allowed: tuple[str, ...]) -> None:

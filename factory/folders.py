@@ -8,9 +8,8 @@ from typing import Any
 
 from factory.errors import InputError
 from factory.locks import LOCK, locked
+from factory.protection import PLAN, check_outside_work
 from factory.storage import PARTIAL, Location
-
-PLAN = "_plan.json"
 
 _VERSION = "format_version"
 _REMEDY = "Nothing was changed. Choose another folder."
@@ -23,6 +22,7 @@ def check_folder(folder: Location, plan: dict[str, Any]) -> None:
     existing = absent[-1].parent if absent else folder
     if existing.is_file():
         raise InputError(f"{existing} is a file, not a folder. {_REMEDY}")
+    check_outside_work(folder)
     names = _content(folder)
     if PLAN in names:
         _check_plan(folder, plan)
@@ -95,7 +95,13 @@ def _absent(folder: Location) -> list[Location]:
 
 
 def _content(folder: Location) -> list[str]:
-    return [name for name in folder.names() if not name.startswith((PARTIAL, LOCK))]
+    """The names in a folder, but for locks and drafts. It never looks emptier than it is."""
+
+    def lasting(names: list[str]) -> list[str]:
+        return [name for name in names if not name.startswith((PARTIAL, LOCK))]
+
+    names = lasting(folder.names())
+    return lasting(folder.all_names()) if names in ([], [PLAN]) else names
 
 
 def _check_plan(folder: Location, plan: dict[str, Any]) -> None:

@@ -28,8 +28,9 @@ def locked(output: Location, lock: Location) -> Iterator[None]:
 
 @contextmanager
 def locked_file(file: Location) -> Iterator[None]:
-    with locked(file, file.parent / f"{LOCK}-{file.tag}"):
-        file.parent.delete_partial_files(file.tag)
+    target = file.resolved()  # so that two links to one file share its lock
+    with locked(file, target.parent / f"{LOCK}-{target.tag}"):
+        target.parent.delete_partial_files(target.tag)
         yield
 
 

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
+from pyarrow import ArrowCapacityError
+
 from factory.errors import ServiceError
 from factory.progress import announce
 
@@ -14,14 +16,28 @@ Result = TypeVar("Result")
 
 _PATIENCE_SECONDS, _PAUSE_SECONDS = 120, 2
 # pyarrow has no types for these, only words in its messages.
-_OUTAGE = re.compile(
-    r"AWS Error (NETWORK_CONNECTION|SERVICE_UNAVAILABLE|SLOW_DOWN|INTERNAL_FAILURE|REQUEST_TIMEOUT"
-    r"|UNKNOWN \(HTTP status 5)"
+_THROTTLING = re.compile(
+    r"AWS Error (THROTTLING|SLOW_DOWN|UNKNOWN \(HTTP status (429|503))"
+    r"|ExceptionName: (RequestLimitExceeded|TooManyRequests)"
+    r"|google::cloud::Status\((RESOURCE_EXHAUSTED|UNAVAILABLE.*\b(429|rateLimitExceeded)\b)",
+    re.DOTALL,
+)
+_FAILURE = re.compile(
+    r"AWS Error (NETWORK_CONNECTION|SERVICE_UNAVAILABLE|INTERNAL_FAILURE|REQUEST_TIMEOUT"
+    r"|UNKNOWN \(HTTP status (408|5))"
+    r"|google::cloud::Status\((UNAVAILABLE|INTERNAL|DEADLINE_EXCEEDED)"
 )
 
 
-def is_outage(error: OSError) -> bool:
-    return not isinstance(error, ServiceError) and bool(_OUTAGE.search(str(error)))
+def is_throttling(error: Exception) -> bool:
+    """Whether a store is there, and asks for fewer requests."""
+    return bool(_THROTTLING.search(str(error)))
+
+
+def is_outage(error: Exception) -> bool:
+    """Whether a store's error may pass, and has not been waited for yet."""
+    may_pass = is_throttling(error) or bool(_FAILURE.search(str(error)))
+    return may_pass and not isinstance(error, ServiceError)
 
 
 def patient(operation: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -33,7 +49,7 @@ def patient(operation: Callable[Arguments, Result]) -> Callable[Arguments, Resul
         while True:
             try:
                 return operation(*arguments, **options)
-            except OSError as error:
+            except (OSError, ArrowCapacityError) as error:  # the second is GCS's lack of quota
                 if not is_outage(error):
                     raise
                 away = f"The store of {arguments[0]} does not answer"

@@ -1,7 +1,5 @@
 """Writing the answers to a table of cases, in the format that a file's suffix names."""
 
-import io
-import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
@@ -13,7 +11,6 @@ import numpy as np
 from factory.case_columns import case_columns
 from factory.case_files import CaseStream
 from factory.checks import check_grid
-from factory.dataset.reader import MANIFEST
 from factory.dataset.rows import open_writer, rows_per_group, to_rows
 from factory.equilibrium.batch import Batch
 from factory.equilibrium.case import Case
@@ -21,9 +18,10 @@ from factory.equilibrium.geqdsk.cocos import Cocos
 from factory.equilibrium.geqdsk.reading import SUFFIXES
 from factory.equilibrium.geqdsk.writing import FEWEST_POINTS, MOST_POINTS
 from factory.equilibrium.table import Table
-from factory.errors import InputError
+from factory.errors import InputError, SolveError
 from factory.locks import locked_file
 from factory.progress import progress_bar
+from factory.protection import check_output_file
 from factory.storage import Location, PathLike
 from factory.threads import map_ahead
 
@@ -34,11 +32,11 @@ _MOST_REMOTE_BYTES = 5_000_000_000  # S3 copies no larger file into place
 
 
 def output_file(out: PathLike, cases: PathLike) -> Location:
+    """Where the answers to a file of cases go, if writing them there harms nothing."""
     target = Location.of(out)
-    if os.path.realpath(target.path) == os.path.realpath(Location.of(cases).path):
-        raise InputError(
-            f"The output {target} is the file of cases, which it would replace. Rename one."
-        )
+    if target.suffix not in (known := (*_WRITERS, *SUFFIXES)) or target.is_folder():
+        raise InputError(f"The output {target} must be a file that ends in {', '.join(known)}.")
+    check_output_file(target, Location.of(cases))
     return target
 
 
@@ -71,9 +69,10 @@ def write_results(
 ) -> dict[str, Any]:
     """Answer the cases a few at a time, and return a summary. `out` is replaced only when whole.
 
-    `grid` is that of the answers, and `geqdsk` comes from geqdsk_options.
+    `grid` is that of the answers. `out` comes from output_file, and `geqdsk` from geqdsk_options.
+    If every case fails, an existing file is kept, and this raises SolveError.
     """
-    _check_output(out, cases.length, grid)
+    _check_size(out, cases.length, grid)
     statuses, sources, first = Counter[str](), Counter[str](), dict[str, Any]()
 
     def batches() -> Generator[Batch, None, None]:
@@ -90,8 +89,15 @@ def write_results(
                     first.update({name: getattr(batch, name)[0].item() for name in _SCALARS})
                 yield batch
                 bar.update(len(batch))
+        if not statuses["ok"] and is_replacing:
+            causes = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
+            raise SolveError(
+                f"No case could be answered ({causes}), so {out} was left as it was. For each "
+                "case's status, write to a new file."
+            )
 
     with locked_file(out), closing(batches()) as answered:
+        is_replacing = out.is_file()
         if out.suffix in SUFFIXES:
             next(answered)[0].write_geqdsk(out, **geqdsk)
         else:
@@ -100,13 +106,7 @@ def write_results(
     return {"path": str(out)} | counts | first
 
 
-def _check_output(out: Location, count: int, grid: tuple[int, int]) -> None:
-    if out.suffix not in (known := (*_WRITERS, *SUFFIXES)) or out.is_folder():
-        raise InputError(f"The output {out} must be a file that ends in {', '.join(known)}.")
-    if out.suffix == ".parquet" and (out.parent / MANIFEST).is_file():
-        raise InputError(
-            f"{out.parent} is a dataset, and {out} would damage it. Write to another folder."
-        )
+def _check_size(out: Location, count: int, grid: tuple[int, int]) -> None:
     limits = {".png": _MOST_PICTURES, ".npz": _MOST_NPZ_BYTES // (4 * grid[0] * grid[1])}
     if count > (most := (limits | dict.fromkeys(SUFFIXES, 1)).get(out.suffix, count)):
         raise InputError(
@@ -136,13 +136,9 @@ def _write_npz(batches: Iterator[Batch], out: Location) -> None:
         table, in_full = case_columns(batch.cases)
         for name, array in (results | table.by_name() | in_full).items():
             parts[name].append(array)
-    buffer = io.BytesIO()
-    np.savez(
-        buffer,
-        allow_pickle=False,
-        **{name: np.concatenate(parts.pop(name)) for name in list(parts)},
-    )
-    out.write_bytes(buffer.getbuffer())
+    arrays = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
+    with out.writing() as stream:
+        np.savez(stream, allow_pickle=False, **arrays)
 
 
 def _write_png(batches: Iterator[Batch], out: Location) -> None:

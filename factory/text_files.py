@@ -38,7 +38,7 @@ def read_text(file: Location, most_bytes: int = _MOST_BYTES, padded: bool = Fals
 def read_lines(file: Location, most_bytes: int) -> Iterator[str]:
     """As they are needed, for a file that may be too large to hold."""
     _check_size(file, most_bytes)
-    with io.TextIOWrapper(file.filesystem.open_input_file(file.path), **_DECODING) as text:
+    with io.TextIOWrapper(file.open(), **_DECODING) as text:
         while line := _checked(text.readline(_LONGEST_LINE)):
             if len(line) == _LONGEST_LINE:
                 raise InputError(f"a line reaches the limit of {_LONGEST_LINE:,} characters.")

@@ -11,7 +11,7 @@ from factory.dataset.plan import DatasetPlan
 from factory.dataset.rows import open_writer, rows_per_group, to_rows
 from factory.dataset.sampling import draw_cases, split_of
 from factory.errors import InputError
-from factory.folders import PLAN
+from factory.protection import PLAN
 from factory.solver.solve import solve_many
 from factory.storage import Location
 

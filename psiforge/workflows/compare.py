@@ -36,7 +36,7 @@ def compare(
 
     from surrogates.reports.page import render  # matplotlib is slow to import
 
-    page = render(comparison).encode()
+    page = render(comparison).encode(errors="replace")  # a folder's name need not be UTF-8
     file.write_bytes(page)
     scores = _scores(comparison)
 

@@ -7,8 +7,9 @@ from typing import Any
 
 from factory.errors import InputError
 from factory.folders import plan_identity
+from factory.protection import check_output_file, check_outside_work
 from factory.storage import Location, PathLike
-from factory.workspace import results_home
+from factory.workspace import results_home, workspace
 
 REPORT = "report.html"
 
@@ -22,6 +23,7 @@ def output_folder(
 
 
 def folder_or_default(out: PathLike | Location | None, default: str) -> Location:
+    _check_workspace()
     return Location.of(results_home()) / default if out is None else Location.of(out)
 
 
@@ -32,9 +34,17 @@ def listed(given: Any, kind: str, most: int) -> list[Any]:
     return items
 
 
-def report_file(out: PathLike | Location) -> Location:
+def report_file(out: PathLike | Location, *inputs: Location) -> Location:
+    """Where a report goes, if writing it there harms nothing."""
+    _check_workspace()
     file = Location.of(out)
     if file.suffix not in (".html", ".htm") or file.is_folder():
         raise InputError(f"The report {file} must be a file that ends in .html.")
-    file.check_lasting()
+    check_output_file(file, *inputs)
     return file
+
+
+def _check_workspace() -> None:
+    """Logs and databases go to the workspace, wherever the output goes."""
+    remedy = "Run the command from another folder, or set PSIFORGE_HOME to one."
+    check_outside_work(Location.of(workspace()) / "logs", remedy)

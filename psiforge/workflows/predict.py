@@ -24,7 +24,7 @@ def predict_file(
     if tolerance is not None:
         check_tolerance(tolerance)
     geqdsk = geqdsk_options(out, out_cocos, positive)
-    table, target = stream_cases(cases, cocos), output_file(out, cases)
+    target, table = output_file(out, cases), stream_cases(cases, cocos)
     loaded = load(model)
     return write_results(
         table,

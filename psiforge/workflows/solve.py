@@ -28,7 +28,7 @@ def solve_file(
     """
     geqdsk = geqdsk_options(out, out_cocos, positive, grid)
     settings = Settings(DEFAULT_GRID if grid is None else grid, tolerance, method)
-    table, target = stream_cases(cases, cocos), output_file(out, cases)
+    target, table = output_file(out, cases), stream_cases(cases, cocos)
     return write_results(
         table,
         lambda chunk: solve_many(chunk, **vars(settings), threads=1),

@@ -43,13 +43,13 @@ def validate(
             "on a space of shapes."
         )
     plan = {"files": [path.path for path in paths], "weights": loaded.files.hashes[WEIGHTS]}
-    file = report_file(out or output_folder(None, "reports", "validate", plan) / REPORT)
+    file = report_file(out or output_folder(None, "reports", "validate", plan) / REPORT, *paths)
     chains = []
     with progress_bar("Validating", len(paths), "files", delay=1) as bar:
         for path in paths:
             chains.append(_chain(path, loaded, cocos))
             bar.update()
-    page = render(chains, name).encode()
+    page = render(chains, name).encode(errors="replace")  # a file's name need not be UTF-8
     file.write_bytes(page)
     rows = [chain.summary() for chain in chains]
     errors = {link: [row[link] for row in rows if row[link] is not None] for link in LINKS}
