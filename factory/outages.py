@@ -36,8 +36,10 @@ def is_throttling(error: Exception) -> bool:
 
 def is_outage(error: Exception) -> bool:
     """Whether a store's error may pass, and has not been waited for yet."""
-    may_pass = is_throttling(error) or bool(_FAILURE.search(str(error)))
-    return may_pass and not isinstance(error, ServiceError)
+    if isinstance(error, ServiceError):
+        return False
+    has_failed = isinstance(error, ConnectionError) or bool(_FAILURE.search(str(error)))
+    return has_failed or is_throttling(error)
 
 
 def patient(operation: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -4,7 +4,7 @@ import posixpath
 from fnmatch import fnmatch
 
 from factory.errors import InputError, ServiceError
-from factory.storage import Location
+from factory.storage import Location, PathLike
 
 PLAN = "_plan.json"
 
@@ -24,6 +24,13 @@ _RESERVED = {
     "deployment": _OF_A_MODEL,
     "study": ("_*", "study.json", "trials.parquet", "report.html", "figure.png", "winners"),
 }
+
+
+def write_output(path: PathLike | Location, content: bytes) -> None:
+    """Write a file where a user asked for it, unless check_output_file refuses that."""
+    check_output_file(file := Location.of(path))
+    with file.writing() as stream:
+        stream.write(content)
 
 
 def check_output_file(file: Location, *inputs: Location) -> None:

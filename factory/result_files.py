@@ -21,7 +21,7 @@ from factory.equilibrium.table import Table
 from factory.errors import InputError, SolveError
 from factory.locks import locked_file
 from factory.progress import progress_bar
-from factory.protection import check_output_file
+from factory.protection import check_output_file, write_output
 from factory.storage import Location, PathLike
 from factory.threads import map_ahead
 
@@ -103,7 +103,7 @@ def write_results(
         else:
             _WRITERS[out.suffix](answered, out)
     counts = {"count": cases.length, "statuses": dict(statuses), "sources": dict(sources)}
-    return {"path": str(out)} | counts | first
+    return {"path": str(out), "unused_columns": cases.unused_columns} | counts | first
 
 
 def _check_size(out: Location, count: int, grid: tuple[int, int]) -> None:
@@ -151,7 +151,7 @@ def _write_png(batches: Iterator[Batch], out: Location) -> None:
         else (f"case {n}: {batch.status[index]}", None)
         for n, (batch, index) in enumerate(rows, 1)
     ]
-    out.write_bytes(flux_picture(panels))
+    write_output(out, flux_picture(panels))
 
 
 _WRITERS = {".parquet": _write_parquet, ".npz": _write_npz, ".png": _write_png}

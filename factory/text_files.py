@@ -55,5 +55,5 @@ def _check_size(file: Location, most_bytes: int) -> None:
 
 def _checked(text: str) -> str:
     if "\0" in text:
-        raise InputError("it is not UTF-8 text. Save it as UTF-8.")
+        raise InputError("it is not UTF-8 text. Save it as UTF-8, or a spreadsheet as CSV UTF-8.")
     return text

@@ -13,6 +13,11 @@ Result = dict[str, Any]
 _STATISTICS = ("mean", "median", "p99", "max")
 
 
+def summarise(command: str, result: Result) -> str:
+    """A command's result as text that can be printed, even if a file's name is not UTF-8."""
+    return SUMMARIES[command](result).encode(errors="backslashreplace").decode()
+
+
 def _counts(counts: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in counts.items()) or "none"
 

@@ -1,5 +1,6 @@
 """The forms in which a Python call may give many cases."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from itertools import compress
 from typing import Any
@@ -8,11 +9,13 @@ import numpy as np
 
 from factory.arrays import Flags
 from factory.equilibrium.case import Case
-from factory.equilibrium.headings import match_headings
+from factory.equilibrium.headings import match_headings, spelt_out, unused_note
 from factory.equilibrium.limits import PARAMETERS
 from factory.equilibrium.shapes import ShapeTable
 from factory.equilibrium.table import CaseTable, Table, as_numbers
 from factory.errors import InputError
+
+_CALLER = 5  # frames from a warning up to the user's call of solve_many, or of a model
 
 
 def as_cases(cases: Any, names: Sequence[str] = PARAMETERS) -> Sequence[Case]:
@@ -20,7 +23,7 @@ def as_cases(cases: Any, names: Sequence[str] = PARAMETERS) -> Sequence[Case]:
 
     An array may instead have a column for each of the names, of a CaseTable or of a ShapeTable.
     """
-    found = unchecked_cases(cases, names)
+    found = _converted(cases, names)
     if isinstance(found, ShapeTable) and found is not cases:
         return found.checked()
     return found.checked() if isinstance(found, CaseTable) else found
@@ -28,18 +31,18 @@ def as_cases(cases: Any, names: Sequence[str] = PARAMETERS) -> Sequence[Case]:
 
 def unchecked_cases(cases: Any, names: Sequence[str] = PARAMETERS) -> Sequence[Case]:
     """As `as_cases`, whatever the values are."""
+    return _converted(cases, names)
+
+
+def _converted(cases: Any, names: Sequence[str]) -> Sequence[Case]:
     if isinstance(cases, Table):
         return cases
     if isinstance(cases, Case):
         return _from_list([cases])
     if isinstance(cases, Mapping):
-        return CaseTable.from_columns(cases)
-    headings = getattr(cases, "column_names", getattr(cases, "columns", None))
-    if isinstance(cases, np.ndarray):
-        headings = cases.dtype.names
-    if headings is not None:
-        found = match_headings(headings := list(headings))
-        return CaseTable.from_columns({name: cases[headings[at]] for name, at in found.items()})
+        return CaseTable.from_columns(spelt_out(cases))
+    if not isinstance(cases, list | tuple) and (named := _named_columns(cases)) is not None:
+        return _from_named(*named)
     if isinstance(cases, list | tuple) and all(isinstance(case, Case) for case in cases):
         return _from_list(list(cases))
     array = np.atleast_2d(as_numbers("An array of cases", cases))
@@ -52,6 +55,30 @@ def unchecked_cases(cases: Any, names: Sequence[str] = PARAMETERS) -> Sequence[C
 def select(cases: Sequence[Case], chosen: Flags) -> Sequence[Case]:
     """The cases that are flagged, as a table if they were one."""
     return cases[chosen] if isinstance(cases, Table) else list(compress(cases, chosen))
+
+
+def _named_columns(cases: Any) -> tuple[Any, list[Any]] | None:
+    """A table that gives its columns by their headings, and the headings, if it has any."""
+    if isinstance(cases, np.ndarray | np.void):
+        return (cases, list(cases.dtype.names)) if cases.dtype.names else None
+    if hasattr(cases, "reset_index"):  # in pandas, the index may hold headings or a column
+        if cases.ndim == 1 and any(isinstance(label, str) for label in cases.index):
+            return cases, list(cases.index)
+        if cases.ndim == 2 and (levels := [n for n in cases.index.names if n and n not in cases]):
+            cases = cases.reset_index(levels)
+    headings = getattr(cases, "column_names", getattr(cases, "columns", None))
+    return None if headings is None else (cases, list(headings))
+
+
+def _from_named(cases: Any, headings: list[Any]) -> CaseTable:
+    columns = match_headings(headings)
+    table = CaseTable.from_columns(
+        {name: cases[headings[at]] for name, at in columns.positions.items()}
+    )
+    columns.check_minor_radius(table.column("a"))
+    if columns.unused:
+        warnings.warn(unused_note(columns.unused.values()), stacklevel=_CALLER)
+    return table
 
 
 def _of_shapes(names: Sequence[str]) -> bool:

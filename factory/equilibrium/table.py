@@ -147,7 +147,7 @@ class CaseTable(Table):
     @classmethod
     def from_rows(cls, rows: Iterable[dict[str, float]]) -> "CaseTable":
         values = [[row.get(name, DEFAULTS.get(name)) for name in COLUMNS] for row in rows]
-        return cls(np.array(values, np.float64).reshape(-1, len(COLUMNS)))
+        return cls(as_numbers("Each case", values).reshape(-1, len(COLUMNS)))
 
     @property
     def boxes(self) -> Doubles:

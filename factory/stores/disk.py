@@ -1,4 +1,4 @@
-"""Files on this machine. These go through `os`, since pyarrow takes only names in UTF-8."""
+"""Files on this machine, through `os`, since pyarrow's file system takes only UTF-8 names."""
 
 import os
 import shutil
@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import BinaryIO
 
+import pyarrow as pa
 from pyarrow import fs
 
 from factory.stores.entry import Content, Entry
@@ -53,11 +54,11 @@ class DiskEntry(Entry):
         return {name: DiskEntry(f"{self.path}/{name}").info().size for name in self.names()}
 
     def read_bytes(self, most: int | None) -> bytes:
-        with self.open() as file:
+        with open(self.path, "rb") as file:
             return file.read(-1 if most is None else most)
 
     def open(self) -> BinaryIO:
-        return open(self.path, "rb")
+        return pa.OSFile(os.fsencode(self.path))  # which Parquet reads without a copy
 
     def obstacle(self) -> str | None:
         if (status := self._status()) is None:

@@ -50,8 +50,10 @@ class StoreEntry(Entry):
     @patient
     def read_bytes(self, most: int | None, offset: int = 0) -> bytes:
         with self.filesystem.open_input_file(self.path) as file:
-            if offset:
+            if offset and not file.closed:
                 file.seek(offset)
+            if file.closed:  # which is all that GCS's client shows of a download that failed
+                raise ConnectionError("the download did not start")
             return bytes(file.read(most))
 
     def open(self) -> BinaryIO:

@@ -1,0 +1,1 @@
+"""Tables of cases in text, as people and spreadsheets save them."""
