@@ -15,7 +15,7 @@ from factory.privacy import without_credentials
 from factory.workspace import results_home
 from psiforge.arguments import parse_arguments
 from psiforge.interrupts import interruptible
-from psiforge.summaries import SUMMARIES
+from psiforge.summaries import SUMMARIES, summarise
 
 _FUNCTIONS = {"solve": "solve_file", "predict": "predict_file"}
 _RESUMABLE = ("run", "generate", "train", "tune")
@@ -40,7 +40,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         advice = _CONTINUE if resumable else "Run the same command to start again."
         return _fail(128 + signal.SIGINT, f"Stopped. {advice}")
-    print(json.dumps(result) if as_json else SUMMARIES[command](result))
+    print(json.dumps(result) if as_json else summarise(command, result))
     return 1 if "ok" not in result.get("statuses", ["ok"]) else 0
 
 

@@ -91,9 +91,9 @@ class Equilibrium(Quantities):
         pedestal needs it. `positive` drops the directions of Ip and B0, for codes that take only
         positive ones.
         """
-        from factory.storage import Location  # pyarrow is slow to import
+        from factory.protection import write_output  # pyarrow is slow to import
 
-        Location.of(path).write_bytes(geqdsk_text(self, cocos, grid, positive).encode())
+        write_output(path, geqdsk_text(self, cocos, grid, positive).encode())
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the flux surfaces, on a new pyplot figure unless axes are given."""
