@@ -39,7 +39,8 @@ class DiskEntry(Entry):
         if (status := self._status()) is None:
             return fs.FileInfo("", fs.FileType.NotFound)
         kind = _TYPES.get(stat.S_IFMT(status.st_mode), fs.FileType.Unknown)
-        return fs.FileInfo("", kind, size=status.st_size if kind == fs.FileType.File else None)
+        size = status.st_size if kind == fs.FileType.File else None
+        return fs.FileInfo("", kind, size=size, mtime_ns=status.st_mtime_ns)
 
     def names(self) -> list[str]:
         try:

@@ -21,7 +21,7 @@ class Entry(ABC):
 
     @abstractmethod
     def info(self) -> fs.FileInfo:
-        """The type and size of what is there."""
+        """The type, the size and the time of the last change of what is there."""
 
     @abstractmethod
     def names(self) -> list[str]:

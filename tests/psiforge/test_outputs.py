@@ -147,6 +147,12 @@ def test_draft_of_a_private_file_is_private_and_a_new_file_follows_the_umask():
     assert Path("new").stat().st_mode == Path("usual").stat().st_mode
 
 
+def test_replaced_file_shows_the_time_of_its_new_content():
+    os.utime("case.json", (0, 0))
+    (file := Location.of("case.json")).write_bytes(b"{}")
+    assert file.info().mtime_ns == os.stat("case.json").st_mtime_ns > 0
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
 def test_replaced_file_keeps_its_owner_and_group():
     (file := Path("theirs.parquet")).touch()
