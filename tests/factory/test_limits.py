@@ -8,7 +8,6 @@ import pyarrow.parquet as pq
 import pytest
 
 import psiforge as pf
-from factory import delimited
 from factory.case_files import stream_cases
 from factory.equilibrium.limits import EXAMPLE
 from tests.helpers import example
@@ -69,7 +68,8 @@ def test_refusal_names_the_limit_and_takes_little_memory(message, tmp_path):
 
 
 def test_long_table_is_checked_whole_and_then_given_in_parts(tmp_path, monkeypatch):
-    monkeypatch.setattr(delimited, "PART_ROWS", 4)
+    monkeypatch.setattr("factory.delimited.reading._PART_ROWS", 2)
+    monkeypatch.setattr("factory.case_files._PART_ROWS", 4)
     rows = [ROW.replace("1.7", f"1.{n}") for n in range(10)]
     file = written(tmp_path / "a.csv", HEADER + "".join(rows))
     stream = stream_cases(file)
