@@ -28,6 +28,7 @@ class Totals:
         self._count, self._sum = 0, np.zeros(1)
         self._at_subtotal = self._sum
 
+    @np.errstate(all="ignore")  # an infinite value is refused later, by its range
     def cases_among(self, values: Doubles, lines: Sequence[int], labels: dict[int, str]) -> Flags:
         """Which rows are not totals. Refuses a row that may be a case or a summary.
 

@@ -77,6 +77,7 @@ def test_parquet_keeps_order_and_optional_columns(tmp_path):
         ("a.csv", CLEAN + "\n" + ROW.replace("0.4", "1.3"), r"a\.csv: row 4: a = 1\.3 m"),
         ("a.csv", CLEAN.replace("1.7", ""), "row 2, column kappa: the cell is empty"),
         ("a.csv", CLEAN.replace("1.7", "nan"), "row 2: kappa = nan"),
+        ("a.csv", CLEAN.replace("1.7", "inf"), "row 2: kappa = inf"),
         ("a.csv", CLEAN.replace("1500000", '"750,000"'), "row 2: Ip = 750 A"),
         ("a.csv", CLEAN.replace(".", ","), "decimal commas"),
         ("a.csv", CLEAN.replace("Ip", "Ip (MA)"), "is in MA"),
@@ -131,6 +132,7 @@ def test_parquet_keeps_order_and_optional_columns(tmp_path):
     ],
     ids=lambda value: str(value)[-30:],
 )
+@pytest.mark.filterwarnings("error")
 def test_bad_files_name_the_cause(tmp_path, name, text, message):
     with pytest.raises(pf.InputError, match=message):
         read(tmp_path, name, text)
