@@ -29,7 +29,7 @@ def ray_head() -> Iterator[dict[str, str]]:
             "dashboard-agent-listen-port": free_port(),
             "min-worker-port": 0,
             "max-worker-port": 0,
-            "temp-dir": folder,
+            "temp-dir": f"{folder}/r",  # Ray opens it to everyone
         }
         command = [
             RAY,

@@ -24,11 +24,16 @@ def disable_telemetry() -> None:
 
 
 def embedded_ray_settings(home: Path) -> dict[str, str]:
-    """The environment for a Ray that listens on loopback only. `home` is an empty folder."""
+    """The environment for a Ray that listens on loopback only, and asks for its token.
+
+    `home` is an empty folder.
+    """
     # Unless its home holds this file, Ray probes cloud metadata addresses, statistics on or off.
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
     return _NO_TELEMETRY | {
         "HOME": str(home),
+        "RAY_AUTH_MODE": "token",  # whatever the user has set for a cluster of their own
+        "RAY_AUTH_SKIP_METRICS": "0",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_GRAFANA_HOST": "DISABLED",
         "GLOO_SOCKET_IFNAME": _LOOPBACK,

@@ -209,7 +209,7 @@ def test_bad_input_gets_one_line_and_changes_nothing(
     monkeypatch.setattr("sys.dont_write_bytecode", True)
     monkeypatch.setattr("sys.path", [*sys.path])
     monkeypatch.setattr("ray.is_initialized", lambda: False)
-    monkeypatch.setattr(cluster, "_start_embedded", lambda stack: pytest.fail("a cluster started"))
+    monkeypatch.setattr(cluster, "start_embedded", lambda *_: pytest.fail("a cluster started"))
     before = {path: path.stat().st_mtime_ns for path in here.rglob("*")}
     status, out, complaint = psiforge(
         line.replace("DATA", shlex.quote(str(dataset.folder))).replace(

@@ -25,7 +25,7 @@ STORED, GRID = ROOT / "tests" / "stored", (9, 9)
 def here(tmp_path, monkeypatch):
     shutil.copytree(STORED / "v1", tmp_path, dirs_exist_ok=True)
     (tmp_path / "case.json").write_text(json.dumps(EXAMPLE | {"B0": 2.0}))
-    monkeypatch.setattr("factory.cluster._start_embedded", lambda *_, **__: pytest.fail("a Ray"))
+    monkeypatch.setattr("factory.cluster.start_embedded", lambda *_, **__: pytest.fail("a Ray"))
     monkeypatch.setattr("surrogates.tracking.log_report", lambda *_: "")
     with chdir(tmp_path):
         yield tmp_path

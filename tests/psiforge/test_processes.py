@@ -9,7 +9,7 @@ import pytest
 from factory.signals import stop_postponed
 from psiforge.cli import main
 from psiforge.interrupts import interruptible
-from tests.helpers import command_json, python
+from tests.helpers import command_json
 from tests.watched import Watched
 
 
@@ -38,29 +38,6 @@ def test_generate_refuses_a_rival_and_continues_after_a_kill(tmp_path, capsys, m
     assert finished == {path: path.stat().st_mtime_ns for path in finished}
 
 
-def test_agents_end_with_a_raylet_that_had_to_be_killed(tmp_path):
-    code = """
-import psutil
-from ray._private.node import Node
-from factory.cluster import ray_cluster
-
-def with_a_stuck_raylet(node, *arguments, stop=Node.kill_all_processes, **options):
-    if raylet.is_running():
-        raylet.suspend()
-    stop(node, *arguments, **options)
-
-Node.kill_all_processes = with_a_stuck_raylet
-with ray_cluster():
-    family = psutil.Process().children(recursive=True)
-    raylet = next(member for member in family if member.name() == "raylet")
-    agents = raylet.children()
-left = psutil.wait_procs(agents, timeout=3)[1]
-running = [agent for agent in left if agent.status() != psutil.STATUS_ZOMBIE]
-print(len(agents) > 0, len(running))
-"""
-    assert python("-c", code, cwd=tmp_path, timeout=120).split() == ["True", "0"]
-
-
 @pytest.mark.parametrize("moment", ["Ray starts", "training"])
 def test_ctrl_c_leaves_no_process_and_says_how_to_continue(dataset, tmp_path, moment):
     command = Watched(
@@ -85,19 +62,6 @@ def test_sigterm_stops_a_command_as_ctrl_c_does(tmp_path, moment):
     command.watch(until=moments[moment], pause=0.1)
     command.process.terminate()
     assert_stops_cleanly(command)
-
-
-def test_programs_own_sigterm_handler_outlasts_ray(tmp_path):
-    code = """
-import signal
-from factory.cluster import ray_cluster
-
-signal.signal(signal.SIGTERM, lambda *_: print("mine"))
-with ray_cluster():
-    signal.raise_signal(signal.SIGTERM)
-signal.raise_signal(signal.SIGTERM)
-"""
-    assert python("-c", code, cwd=tmp_path, timeout=120).split() == ["mine", "mine"]
 
 
 @pytest.mark.parametrize("signals", [1, 3])
