@@ -20,7 +20,7 @@ from factory.outages import is_throttling
 from factory.progress import announce
 from factory.stores.disk import DiskEntry, absolute_path
 from factory.stores.entry import Content, Entry
-from factory.stores.object_store import StoreEntry
+from factory.stores.object_store import StoreEntry, look_up
 from factory.workspace import check_lasting
 
 PathLike = str | os.PathLike[str]
@@ -57,7 +57,7 @@ class Location:
         options = f"?{urlencode(query, safe=':')}" if query else ""
         location = cls(filesystem, path, f"{scheme}://{path}", options)
         try:
-            filesystem.get_file_info(path)  # so that a wrong address is not taken for an outage
+            look_up(filesystem, path)  # so that a wrong address is not taken for an outage
         except OSError as error:
             if not is_throttling(error):
                 raise ServiceError(

@@ -6,7 +6,7 @@ import posixpath
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -16,6 +16,18 @@ from factory.outages import patient
 from factory.stores.entry import Content, Entry
 
 _BLOCK_BYTES = 1 << 20
+_DENIED = "AWS Error ACCESS_DENIED"
+
+
+def look_up(filesystem: fs.FileSystem, path: str) -> fs.FileInfo:
+    """What is at a path. A role for `team/*` may not ask about `team` itself, but may list it."""
+    try:
+        return filesystem.get_file_info(path)
+    except OSError as error:
+        if _DENIED not in str(error):
+            raise
+    content = filesystem.get_file_info(fs.FileSelector(path, allow_not_found=True))
+    return fs.FileInfo(path, fs.FileType.Directory if content else fs.FileType.NotFound)
 
 
 @dataclass(frozen=True)
@@ -34,7 +46,7 @@ class StoreEntry(Entry):
 
     @patient
     def info(self) -> fs.FileInfo:
-        return self.filesystem.get_file_info(self.path)
+        return look_up(self.filesystem, self.path)
 
     def names(self) -> list[str]:
         return list(self.sizes())
@@ -83,7 +95,21 @@ class StoreEntry(Entry):
     def delete(self) -> None:
         is_folder = self.info().type == fs.FileType.Directory
         with suppress(FileNotFoundError):
-            (self.filesystem.delete_dir if is_folder else self.filesystem.delete_file)(self.path)
+            if is_folder:
+                self._delete_folder()
+            else:
+                self.filesystem.delete_file(self.path)
+
+    def _delete_folder(self) -> None:
+        """SeaweedFS lets a role for one prefix delete objects only one at a time."""
+        try:
+            self.filesystem.delete_dir(self.path)
+        except OSError as error:
+            if _DENIED not in str(error):
+                raise
+            for info in self._list(recursive=False):
+                replace(self, path=info.path).delete()
+            self.filesystem.delete_dir(self.path)
 
     @patient
     def _list(self, recursive: bool) -> list[fs.FileInfo]:
