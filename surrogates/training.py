@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, distributed, nn
+from torch.distributed.distributed_c10d import _get_default_group
 from torch.nn.parallel import DistributedDataParallel
 
 from factory.dataset.reader import Dataset
@@ -23,6 +24,7 @@ from surrogates.samples import VALIDATION_CASES, Lane, Prepared, Samples, Sample
 from surrogates.surrogate import Blueprint, Surrogate
 
 _FITTED_CASES = 8192
+_BROADCAST_BYTES = 256 << 20  # of weights in one message
 _STEPS_WORTH_COMPILING = 100_000
 
 
@@ -61,6 +63,7 @@ class Training:
         torch.backends.cudnn.allow_tf32 = False  # its rounding costs accuracy
         self.surrogate = blueprint.initial(recipe.seed).to(device)
         self._workers = distributed.get_world_size() if distributed.is_initialized() else 1
+        self._rank = distributed.get_rank() if self._workers > 1 else 0
         inputs, sampled = blueprint.domain.inputs, self.surrogate.encoding.sampled
         self._open(SampleSource(dataset, inputs, sampled, device, window_bytes, prepared or {}))
         self._loss = _Loss(self.surrogate)
@@ -68,13 +71,12 @@ class Training:
         self._optimiser = build_optimiser(recipe.optimiser, self.surrogate.parameters())
 
     def _open(self, source: SampleSource) -> None:
-        rank = distributed.get_rank() if self._workers > 1 else 0
         lanes, counts = max(self._workers, 2), source.dataset.summary()["splits"]
         counts["train"] = self.recipe.subset or counts["train"]
         self._batch_size = max(min(self.recipe.batch_size, counts["train"]), lanes)
         self._shares = {
             lane: len(range(lane, self._batch_size, lanes))
-            for lane in range(rank, lanes, self._workers)
+            for lane in range(self._rank, lanes, self._workers)
         }
         self._train, self._validation = (
             [Lane(source, split, cases, lane, lanes) for lane in self._shares]
@@ -170,8 +172,19 @@ class Training:
             total += self._gradient(*samples)[0]
             for w, gradient in earlier:
                 w.grad += gradient
-        self._optimiser.step()
+        self._update(weights)
         return total
+
+    def _update(self, weights: list[Tensor]) -> None:
+        """Only rank 0 runs the optimiser, and the others take its weights.
+
+        Unlike processors round differently, and SOAP magnifies that, in its bases and in each step.
+        """
+        if self._rank == 0:
+            self._optimiser.step()
+        if self._workers > 1:
+            everyone, values = _get_default_group(), [w.detach() for w in weights]
+            distributed._broadcast_coalesced(everyone, values, _BROADCAST_BYTES, 0)
 
     def _fresh_gradient(self, parameters: Tensor, psi: Tensor) -> Sequence[Tensor]:
         """Sets each weight's `grad`, and returns the loss."""
@@ -200,6 +213,7 @@ class Training:
         return sums
 
     def state(self) -> dict[str, Any]:
+        """What `resume` takes. Of several workers, only rank 0 has the optimiser's."""
         return {
             "weights": self.surrogate.state_dict(),
             "optimiser": self._optimiser.state_dict(),

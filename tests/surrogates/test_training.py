@@ -66,6 +66,22 @@ def test_two_workers_outlive_a_kill_and_give_the_one_worker_result(dataset, tmp_
     assert last["train_loss"] == pytest.approx(one["history"][-1]["train_loss"], rel=1e-5)
 
 
+def test_ranks_on_unlike_processors_hold_the_same_weights(dataset, tmp_path):
+    def rank_of_two(rank):
+        torch.set_num_threads(1)
+        store = torch.distributed.FileStore(str(tmp_path / "meeting"), 2)
+        torch.distributed.init_process_group("gloo", store=store, rank=rank, world_size=2)
+        training = Training(SMALL, replace(RECIPE, epochs=2), dataset, torch.device("cpu"))
+        list(training.epochs())
+        return dict(training.surrogate.named_parameters())
+
+    task = ray.remote(num_cpus=0, max_calls=1)(rank_of_two)
+    # This variable makes MKL round as on an old processor.
+    unlike = task.options(runtime_env={"env_vars": {"MKL_CBWR": "COMPATIBLE"}})
+    first, second = ray.get([task.remote(0), unlike.remote(1)])
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
+
+
 def test_training_resumed_after_any_epoch_ends_with_the_same_weights(dataset, tmp_path):
     recipe, files = replace(RECIPE, epochs=4, batch_size=16, subset=500), []
     unbroken = plain_loop(dataset, recipe)
