@@ -13,7 +13,8 @@ spec:
     env_vars:
       PSIFORGE_HOME: s3://psiforge/runs
       AWS_DEFAULT_REGION: us-east-1
-      MLFLOW_TRACKING_URI: http://mlflow:5000
+      # The service's full name: MLflow refuses a short one, such as mlflow, with status 403.
+      MLFLOW_TRACKING_URI: http://mlflow.default.svc.cluster.local:5000
   rayClusterSpec:
     rayVersion: "2.61.0"
     authOptions: {mode: token}

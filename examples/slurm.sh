@@ -14,7 +14,9 @@ export PSIFORGE_HOME="$PWD/psiforge-runs"
 head="$(hostname):6379"
 
 ray start --head --port 6379 --num-cpus "$SLURM_CPUS_PER_TASK"
+# Some versions of srun do not inherit --cpus-per-task, and would give each node's Ray one core.
 srun --nodes $((SLURM_NNODES - 1)) --ntasks $((SLURM_NNODES - 1)) --exclude "$(hostname -s)" \
+    --cpus-per-task "$SLURM_CPUS_PER_TASK" \
     ray start --address "$head" --num-cpus "$SLURM_CPUS_PER_TASK" --block &
 
 # Work spreads to the other nodes as they join. After a time limit, the same command continues.
