@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any, TypeVar
 
+from factory.autoscaling import grow_to
+from factory.cluster import is_ray_client
 from factory.errors import InputError
 from factory.storage import PARTIAL, Location
 
@@ -47,10 +49,27 @@ def map_unordered(
 
 def on_every_node(function: Callable[..., Result], *arguments: Any) -> list[tuple[str, Result]]:
     """With the address of each node that can be given work. These tasks wait for no free core."""
+    return _on_nodes(_nodes_with("CPU", "GPU"), function, arguments)
+
+
+def on_gpu_nodes(function: Callable[[], Result]) -> list[tuple[str, Result]]:
+    """With the address of each node that has GPUs, all of which the function sees.
+
+    Its process ends with it, and so gives back whatever memory it took on them.
+    """
+    return _on_nodes(_nodes_with("GPU"), function, (), max_calls=1)
+
+
+def _on_nodes(
+    nodes: list[dict[str, Any]],
+    function: Callable[..., Result],
+    arguments: tuple[Any, ...],
+    **options: Any,
+) -> list[tuple[str, Result]]:
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-    task, nodes = ray.remote(num_cpus=0)(function), _working_nodes()
+    task = ray.remote(num_cpus=0, **options)(function)
     places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=True) for node in nodes]
     started = [task.options(scheduling_strategy=place).remote(*arguments) for place in places]
     return list(zip((node["NodeManagerAddress"] for node in nodes), _results(started), strict=True))
@@ -89,19 +108,22 @@ def _problem_with(file: Location, content: bytes) -> str | None:
         return str(error)
 
 
-def _working_nodes() -> list[dict[str, Any]]:
+def _nodes_with(*resources: str) -> list[dict[str, Any]]:
     import ray
 
-    return [n for n in ray.nodes() if n["Alive"] and {"CPU", "GPU"} & n["Resources"].keys()]
+    return [n for n in ray.nodes() if n["Alive"] and set(resources) & n["Resources"].keys()]
 
 
 def _has_other_nodes() -> bool:
+    """Whether any work runs elsewhere. A cluster that has no worker yet is first asked for one."""
     import ray
 
-    if ray.util.client.ray.is_connected():  # then this process is on none of them
+    if not _nodes_with("CPU", "GPU"):
+        grow_to("CPU", 1)
+    if is_ray_client():  # then this process is on none of them
         return True
     here = ray.get_runtime_context().get_node_id()
-    return any(node["NodeID"] != here for node in _working_nodes())
+    return any(node["NodeID"] != here for node in _nodes_with("CPU", "GPU"))
 
 
 def _results(references: list[Any]) -> list[Any]:

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,13 +11,14 @@ from typing import Any
 import ray
 import ray.cloudpickle
 import ray.train
-import torch
 from ray.train.torch import TorchTrainer
+from ray.train.v2._internal.callbacks import DatasetsCallback
 from ray.train.v2._internal.exceptions import WorkerGroupStartupTimeoutError
 from ray.train.v2.api.config import FailureConfig
 from ray.util.queue import Queue
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from factory.autoscaling import grow_to
 from factory.cluster import last_line
 from factory.dataset.reader import Dataset
 from factory.errors import InputError, ServiceError, TrainingError
@@ -25,6 +27,7 @@ from factory.progress import announce
 from factory.signals import keeping_handler
 from factory.storage import Location
 from surrogates.checkpoint import load_state
+from surrogates.hardware import usable_gpus
 from surrogates.models import ARCHITECTURES, architecture_name
 from surrogates.models.architecture import Architecture
 from surrogates.ray_worker import TrainingJob, work
@@ -36,25 +39,26 @@ Watch = Callable[[int, dict[str, float]], object]  # takes an epoch and its entr
 
 CHECKPOINT = "state.safetensors"
 
-_CPU_WORKERS = 2  # by default; with more, the optimiser's step, which each repeats, dominates
+_CPU_WORKERS = 2  # by default; with more, the optimiser's step, which is not shared out, dominates
 _SETTINGS = {
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",  # or the end of a run would wait 2 s for a poll
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # one more process, whose news we don't use
 }
 
 
-def cores_and_gpus() -> tuple[int, int]:
-    """The cluster's. GPUs count only if torch can use them."""
-    resources = ray.cluster_resources()
-    gpus = int(resources.get("GPU", 0)) if torch.backends.cuda.is_built() else 0
-    return int(resources.get("CPU", 0)), gpus
+class _Trainer(TorchTrainer):
+    """Our workers read their own data, so no process need be started for Ray Data, or import it."""
+
+    def _create_default_callbacks(self) -> list[Any]:
+        callbacks = super()._create_default_callbacks()  # type: ignore[misc]
+        return [each for each in callbacks if not isinstance(each, DatasetsCallback)]
 
 
 def choose_workers(workers: int | None) -> ray.train.ScalingConfig:
     """Refuses more workers than the cluster has room for, since Ray would wait for ever."""
-    cores, gpus = cores_and_gpus()
-    kind, available = ("GPU", gpus) if gpus else ("CPU", cores)
-    workers = workers or gpus or max(min(cores, _CPU_WORKERS), 1)
+    gpus = usable_gpus(workers or 1)
+    kind, available = ("GPU", gpus) if gpus else ("CPU", grow_to("CPU", workers or _CPU_WORKERS))
+    workers = workers or gpus or max(min(available, _CPU_WORKERS), 1)
     if workers > available:
         raise InputError(
             f"workers = {workers} needs as many {kind}s, and Ray has {available}. Ask for fewer."
@@ -116,25 +120,23 @@ def train_on_ray(
 
 def _attempt(job: TrainingJob, scaling: ray.train.ScalingConfig, watch: Watch) -> Exception | None:
     """Ray's own retries and checkpoints are not used: it would repeat a user's error, and a kill
-    or a full disk can leave its list of checkpoints half-written."""
-    folder = job.checkpoint.parent
-    run = ray.train.RunConfig(
-        name="run",
-        storage_path=folder.path,
-        storage_filesystem=folder.filesystem,
-        failure_config=FailureConfig(controller_failure_limit=0),
-    )
+    or a full disk can leave its list of checkpoints half-written.
+
+    Nor does Ray get the user's store, where it would create every folder from the bucket down.
+    """
     with (
+        tempfile.TemporaryDirectory(prefix="pf-train-") as unused,
         environment(_SETTINGS),
         _watched(watch) as progress,
         keeping_handler(signal.SIGINT),
     ):
-        trainer = TorchTrainer(
+        no_retries = FailureConfig(controller_failure_limit=0)
+        trainer = _Trainer(
             work,
             train_loop_config={"job": job, "progress": progress},
             torch_config=PrivateTorchConfig(),
             scaling_config=scaling,
-            run_config=run,
+            run_config=ray.train.RunConfig("run", unused, failure_config=no_retries),
         )
         try:
             trainer.fit()

@@ -1,5 +1,7 @@
 """What each worker of a Ray Train run does."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,16 +31,25 @@ class TrainingJob:
     stop: Queue | None
 
 
-def use_one_core() -> None:
+@contextmanager
+def on_one_core() -> Iterator[None]:
+    """Set up this thread for one training.
+
+    A reused worker must do so for each, since ONNX Runtime's first session resets the processor.
+    """
     torch.set_num_threads(1)  # results then don't depend on the machine's core count
     torch.set_flush_denormal(True)  # a CPU is many times slower on such tiny numbers
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
+@on_one_core()
 def work(config: dict[str, Any]) -> None:
     """Each epoch goes into the queue `progress`."""
     job: TrainingJob = config["job"]
     leader = distributed.get_rank() == 0
-    use_one_core()
     prepared = job.prepared and ray.get(job.prepared)
     training = Training(job.blueprint, job.recipe, job.dataset, get_device(), prepared=prepared)
     if job.checkpoint.is_file():

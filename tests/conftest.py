@@ -39,6 +39,7 @@ def workspace(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PSIFORGE_HOME", str(folder))
         patch.setenv("MPLBACKEND", "agg")
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME"):
             patch.delenv(name, raising=False)
         yield folder

@@ -54,6 +54,7 @@ class Machine:
         self.environment = {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "HOME": "/srv/home",
+            "PYTHONPATH": str(ROOT),
             **environment,
         }
         self._parent = psutil.Popen(

@@ -16,6 +16,8 @@ from factory.storage import Location
 from factory.workspace import optuna_uri, tensorboard_folder
 from surrogates import tracking
 from tune.job import SCRATCH, Job, Networks
+from tune.optuna_store import open_store
+from tune.placement import ClusterSlots
 from tune.report.findings import Findings
 from tune.report.page import REPORT, files_of
 from tune.search import PointSearch, PointsInTurn
@@ -25,7 +27,7 @@ from tune.trials import TABLE, Ledger
 from tune.watchers.mlflow import MlflowRuns
 from tune.watchers.tensorboard import TensorBoardRuns
 from tune.watchers.terminal import in_terminal
-from tune.winners import crown
+from tune.winners import best_trials, crown
 
 FORMAT_VERSION = 1
 MANIFEST = "study.json"
@@ -68,7 +70,7 @@ def _read_manifest(folder: Location) -> dict[str, Any]:
 
 
 def _searches(networks: Networks, title: str, ledger: Ledger) -> dict[Point, PointSearch]:
-    study, storage = networks.study, optuna.storages.RDBStorage(optuna_uri())
+    study, storage = networks.study, open_store()
     return {
         point: PointSearch(study, point, f"{title}: {point.name}", storage, ledger.at(point))
         for point in networks.points
@@ -78,12 +80,15 @@ def _searches(networks: Networks, title: str, ledger: Ledger) -> dict[Point, Poi
 def _run_trials(
     job: Job, searches: dict[Point, PointSearch], ledger: Ledger, runs: MlflowRuns
 ) -> None:
-    trials = job.networks.study.trials
-    search = PointsInTurn(searches, ledger, trials)
-    if search.turns:
-        with in_terminal(ledger, len(searches) * trials):
+    study = job.networks.study
+    search = PointsInTurn(searches, ledger, study.trials, ClusterSlots(job.placement))
+    if search.remaining:
+        with in_terminal(ledger, len(searches) * study.trials):
             sweep(job, search, ledger)
-    winners = [ledger.at(point)[n] for point, each in searches.items() for n in each.winners()]
+    winners = []
+    for point, at_point in searches.items():
+        at_point.agree_with(ledger.at(point))  # OptunaSearch hides a failure to store a result
+        winners += best_trials(ledger.at(point), study.objectives)
     if waiting := [trial for trial in winners if not trial.winner]:
         crown(job, waiting, ledger, runs)
 

@@ -1,26 +1,52 @@
 """What each trial gets of the cluster, and how many run at once."""
 
+import math
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from factory.autoscaling import available, has_autoscaler
 from factory.checks import check_whole
 from factory.errors import InputError
 
 _MOST_WORKERS = 1024
+_RECOUNT_SECONDS = 1
 
 
 @dataclass(frozen=True)
 class Placement:
     workers: int  # with more than one, a trial is a Ray Train run
     gpus: float  # of a trial
-    slots: int  # trials at once
 
     @property
     def bundle(self) -> dict[str, float]:
         if self.workers > 1:  # the trial only waits, and a core held for that would deadlock two
             return {"CPU": 0, "memory": 2**20}
         return {"CPU": 1, "GPU": self.gpus}
+
+    def slots(self, cores: int, gpus: int) -> int:
+        """How many trials run at once on a cluster that has so many."""
+        if self.gpus > 1:
+            return gpus // self.workers
+        shares = gpus * int(1 / self.gpus) if self.gpus else cores  # a share can't span two GPUs
+        return min(cores // self.workers, shares)
+
+
+class ClusterSlots:
+    """Call it for the number of trials to give the cluster, which follows the cluster's size."""
+
+    def __init__(self, placement: Placement) -> None:
+        self._placement, self._scales = placement, has_autoscaler()
+        self._counted, self._slots = -math.inf, 1
+
+    def __call__(self) -> int:
+        if time.monotonic() > self._counted + _RECOUNT_SECONDS:
+            fitting = self._placement.slots(available("CPU"), available("GPU"))
+            # An autoscaler adds nodes only for trials that wait.
+            waiting = 1 + fitting // 4 if self._scales else 0
+            self._counted, self._slots = time.monotonic(), max(fitting + waiting, 1)
+        return self._slots
 
 
 class Request:
@@ -50,13 +76,10 @@ class Request:
             "GPUs": (wanted, gpus),
             "CPUs": (0 if wanted > 1 else self.workers, cores),
         }
-        for kind, (needed, available) in needs.items():
-            if needed > available:
+        for kind, (needed, most) in needs.items():
+            if needed > most:
                 key = f"gpus = {self.gpus:g}" if self.gpus else f"workers = {self.workers}"
                 raise InputError(
-                    f"{key} needs more {kind} than the {available} that Ray has. Ask for fewer."
+                    f"{key} needs more {kind} than the {most} that Ray has. Ask for fewer."
                 )
-        if wanted > 1:
-            return Placement(self.workers, wanted, gpus // self.workers)
-        shares = gpus * int(1 / wanted) if wanted else cores  # a share can't span two GPUs
-        return Placement(self.workers, wanted, min(cores // self.workers, shares))
+        return Placement(self.workers, wanted)

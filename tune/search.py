@@ -1,7 +1,8 @@
 """One Optuna study at each point, behind the one searcher that Tune takes."""
 
 import zlib
-from functools import partial
+from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import optuna
@@ -14,6 +15,9 @@ from tune.study import Point, Study
 from tune.trials import COMPLETE, INTERRUPTED, STOPPED, Ledger, Trial
 
 _RANDOM_TRIALS = 4  # before Optuna's model of the results takes over
+# Later trials need results to learn from. As benchmarks/search.py measures, they have enough if two
+# run at once, or one for every fifty that have ended.
+_FEWEST_AT_ONCE, _ENDED_PER_RUNNING = 2, 50
 _STATES = {COMPLETE: TrialState.COMPLETE, STOPPED: TrialState.PRUNED}  # any other has failed
 
 
@@ -29,20 +33,9 @@ class PointSearch:
         earlier: list[Trial],
     ) -> None:
         self._study, self._point = study, point
-        self._metrics = ["validation_error"] + (["latency_us"] if study.kind == "search" else [])
-        open_study = partial(
-            optuna.create_study,
-            storage=storage,
-            study_name=name,
-            directions=["minimize"] * len(self._metrics),
-            load_if_exists=True,
-        )
-        self.optuna = open_study()
-        if [each.state for each in self.optuna.trials] != [_state(each) for each in earlier]:
-            optuna.delete_study(study_name=name, storage=storage)
-            self.optuna = open_study()
-            self.optuna.add_trials(map(self._frozen, earlier))
-        self.optuna.set_metric_names(self._metrics)
+        self._metrics = study.objectives
+        self._name, self._storage = name, storage
+        self.agree_with(earlier)
         single = len(self._metrics) == 1
         # With the seed that it had before, a resumed sampler would draw the same settings again.
         seed = zlib.crc32(f"{point.seed} {len(earlier)}".encode())
@@ -58,6 +51,15 @@ class PointSearch:
         self._waiting = _unfinished_settings(earlier)
         if not earlier:
             self._waiting = [first_guess(point.architecture, study.ranges)]
+
+    def agree_with(self, trials: list[Trial]) -> None:
+        """Rebuild Optuna's study unless it shows these trials as the table does."""
+        self.optuna = self._open()
+        if [each.state for each in self.optuna.trials] != [_state(each) for each in trials]:
+            optuna.delete_study(study_name=self._name, storage=self._storage)
+            self.optuna = self._open()
+            self.optuna.add_trials(map(self._frozen, trials))
+        self.optuna.set_metric_names(self._metrics)
 
     def suggest(self, key: str) -> Trial:
         if self._waiting:
@@ -90,10 +92,13 @@ class PointSearch:
         result = vars(trial) if trial.state == COMPLETE else None
         self._search.on_trial_complete(key, result, error=trial.state not in _STATES)
 
-    def winners(self) -> list[int]:
-        """The number of the best trial, or those of the Pareto front."""
-        numbers = [each.number for each in self.optuna.best_trials]
-        return numbers if self._study.kind == "search" else numbers[:1]
+    def _open(self) -> optuna.Study:
+        return optuna.create_study(
+            storage=self._storage,
+            study_name=self._name,
+            directions=["minimize"] * len(self._metrics),
+            load_if_exists=True,
+        )
 
     def _define(self, handle: optuna.Trial) -> dict[str, Any]:
         self._handles[handle.number] = handle
@@ -119,18 +124,43 @@ class PointSearch:
 
 
 class PointsInTurn(Searcher):
-    """Gives the next trial to a point that has had the fewest. A point's trials then tend to run
-    one after another, so that Optuna and ASHA know the earlier ones."""
+    """Gives the next trial to a point that has had the fewest, of those that need not wait.
 
-    def __init__(self, searches: dict[Point, PointSearch], ledger: Ledger, trials: int) -> None:
+    A point's trials then tend to run one after another, so that Optuna and ASHA know the earlier
+    ones. `slots` tells how many trials the cluster can take just now.
+    """
+
+    def __init__(
+        self,
+        searches: dict[Point, PointSearch],
+        ledger: Ledger,
+        trials: int,
+        slots: Callable[[], int],
+    ) -> None:
         super().__init__("validation_error", "min")
-        self._searches, self._ledger = searches, ledger
-        spent = {point: ledger.spent_at(point) for point in searches}
-        self.turns = [point for turn in range(trials) for point in spent if spent[point] <= turn]
+        self._ledger, self._trials, self._slots = ledger, trials, slots
+        self._started = {search: ledger.spent_at(point) for point, search in searches.items()}
         self.running: dict[str, tuple[PointSearch, Trial]] = {}  # by Tune's id
 
-    def suggest(self, trial_id: str) -> dict[str, Any]:
-        search = self._searches[self.turns.pop(0)]
+    @property
+    def remaining(self) -> int:
+        """How many trials are still to start."""
+        return sum(max(self._trials - started, 0) for started in self._started.values())
+
+    def suggest(self, trial_id: str) -> dict[str, Any] | None:
+        """The next trial, or None if a running one must end first."""
+        if len(self.running) >= self._slots():
+            return None
+        running = Counter(search for search, _ in self.running.values())
+        ready = [
+            search
+            for search, started in self._started.items()
+            if started < self._trials and _may_start(started, running[search])
+        ]
+        if not ready:
+            return None
+        search = min(ready, key=self._started.__getitem__)
+        self._started[search] += 1
         trial = search.suggest(trial_id)
         self.running[trial_id] = search, trial
         self._ledger.trials.append(trial)
@@ -142,6 +172,12 @@ class PointsInTurn(Searcher):
 
     def save(self, checkpoint_path: str) -> None:
         """A study resumes from its table, and never from a pickle."""
+
+
+def _may_start(started: int, running: int) -> bool:
+    """Whether a point can start a trial that is as well informed as on a small machine."""
+    most = max(_FEWEST_AT_ONCE, (started - running) // _ENDED_PER_RUNNING)
+    return started < _RANDOM_TRIALS or running < most
 
 
 def _draw(handle: optuna.trial.BaseTrial, ranges: dict[str, list[Any]]) -> None:

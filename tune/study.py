@@ -148,6 +148,11 @@ class Study:
         plan = (source or self.data).plan
         return Domain.of(plan.space, plan.settings.grid, encoding)
 
+    @property
+    def objectives(self) -> list[str]:
+        """The fields of a trial that the study makes small."""
+        return ["validation_error"] + (["latency_us"] if self.kind == "search" else [])
+
     @cached_property
     def most_cases(self) -> int:
         return max(self.cases, default=self.data.size_of("train"))

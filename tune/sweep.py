@@ -1,6 +1,7 @@
 """Running the trials that a study still lacks, on Ray Tune."""
 
 import logging
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from ray import tune
 from factory.errors import ServiceError
 from factory.privacy import environment
 from tune.halving import PointHalving
-from tune.job import SCRATCH, Job
+from tune.job import Job
 from tune.search import PointsInTurn
 from tune.trials import DIVERGED, FAILED, INTERRUPTED, STOPPED, Ledger
 from tune.worker import TrialWorker, failure
@@ -33,17 +34,22 @@ def sweep(job: Job, search: PointsInTurn, ledger: Ledger) -> None:
     prepared = {encoding: job.prepare(encoding) for encoding in encodings}
     worker = tune.with_parameters(TrialWorker, job=job, prepared=prepared)
     worker.__qualname__ = TrialWorker.__name__  # which Ray's dashboard shows
-    with environment(_SETTINGS), _quiet_tune(), _marking_interruption(search, ledger):
+    with (
+        # Nothing reads Tune's own files. In the user's store, they would hold its credentials.
+        tempfile.TemporaryDirectory(prefix="pf-tune-", ignore_cleanup_errors=True) as unused,
+        environment(_SETTINGS),
+        _quiet_tune(),
+        _marking_interruption(search, ledger),
+    ):
         tune.run(
             worker,
             name="tune",
-            storage_path=(job.folder / SCRATCH).path,
-            storage_filesystem=job.folder.filesystem,
+            storage_path=unused,
             search_alg=search,
             scheduler=PointHalving(ledger.trials),
             callbacks=[_Recorder(search, ledger)],
-            num_samples=len(search.turns),
-            max_concurrent_trials=job.placement.slots,
+            num_samples=search.remaining,
+            max_concurrent_trials=search.remaining,  # the searcher itself holds trials back
             resources_per_trial=tune.PlacementGroupFactory([job.placement.bundle]),
             trial_name_creator=lambda run: run.config["trial"].name,
             trial_dirname_creator=lambda run: run.trial_id,

@@ -1,6 +1,9 @@
 """Winners become models like any other. Only here is a test split read."""
 
+from operator import attrgetter
+
 import safetensors.torch
+import torch
 
 from deploy.files import CARD, WEIGHTS, ModelFiles
 from deploy.model import Model
@@ -9,13 +12,25 @@ from deploy.registry import register
 from factory.progress import progress_bar
 from factory.storage import Location
 from factory.tasks import map_unordered
-from surrogates.ray_worker import use_one_core
 from tune.job import Job
-from tune.trials import Ledger, Trial
+from tune.trials import COMPLETE, Ledger, Trial
 from tune.watchers.mlflow import MlflowRuns
 from tune.worker import HISTORY
 
 _SCORES = {"iid": "test", "ood": "ood"}  # our names for the card's
+
+
+def best_trials(trials: list[Trial], objectives: list[str]) -> list[Trial]:
+    """The complete trials that no other beats in every objective, and of equal ones the first.
+
+    That is one trial for a single objective, and the Pareto front for two.
+    """
+    scores = attrgetter(*objectives, "number")
+    front: list[Trial] = []
+    for trial in sorted((each for each in trials if each.state == COMPLETE), key=scores):
+        if not front or getattr(trial, objectives[-1]) < getattr(front[-1], objectives[-1]):
+            front.append(trial)
+    return front
 
 
 def winner_folder(folder: Location, trial: Trial) -> Location:
@@ -41,7 +56,7 @@ def _write_model(job: Job, trial: Trial) -> None:
     folder, scratch = winner_folder(job.folder, trial), job.scratch(trial)
     if (folder / CARD).is_file():
         return
-    use_one_core()
+    torch.set_num_threads(1)
     weights = safetensors.torch.load((scratch / WEIGHTS).read_bytes())
     state = {"weights": weights, "history": (scratch / HISTORY).read_json()}
     model = scored_model(job.blueprint(trial), state, trial.recipe, job.data, job.facts(trial))

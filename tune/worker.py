@@ -20,8 +20,9 @@ from deploy.model import Model
 from deploy.packaging import package
 from factory.equilibrium.limits import EXAMPLE
 from factory.errors import InputError, ServiceError, TrainingError
+from factory.folders import PLAN
 from surrogates.ray_train import local_queue, train_on_ray
-from surrogates.ray_worker import use_one_core
+from surrogates.ray_worker import on_one_core
 from surrogates.surrogate import Blueprint, parameter_count
 from surrogates.training import Training
 from tune.job import Job
@@ -41,7 +42,6 @@ class TrialWorker(tune.Trainable):
     """Tune keeps an actor for trial after trial, so that torch is imported once."""
 
     def setup(self, config: dict[str, Any], job: Job, prepared: dict[str, Any]) -> None:  # type: ignore[override]
-        use_one_core()
         self._job, self._prepared = job, prepared
         self._reports = _reports(job, config["trial"], prepared)
 
@@ -71,6 +71,9 @@ def failure(message: str) -> Report:
 
 
 def _reports(job: Job, trial: Trial, prepared: dict[str, Any]) -> Generator[Report, None, None]:
+    if not (job.folder / PLAN).is_file():  # as on a node that joined late
+        raise InputError(f"A node cannot see {job.folder}. Choose a folder that all nodes share.")
+    torch.set_num_threads(1)
     blueprint, seconds = job.blueprint(trial), 0.0
     report: Report = {"parameters": parameter_count(blueprint.initial(0))}
     training = (_on_ray_train if job.placement.workers > 1 else _here)(
@@ -100,8 +103,9 @@ def _here(
 ) -> Generator[Report, None, None]:
     """Each epoch's entry, and then the final state."""
     device = torch.device("cuda" if job.placement.gpus else "cpu")
-    training = Training(blueprint, trial.recipe, job.data, device, prepared=ray.get(prepared))
-    yield from training.epochs(foresight=True)
+    with on_one_core():
+        training = Training(blueprint, trial.recipe, job.data, device, prepared=ray.get(prepared))
+        yield from training.epochs(foresight=True)
     yield training.state()
 
 

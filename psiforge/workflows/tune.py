@@ -5,14 +5,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from factory.cluster import ray_cluster
+from factory.autoscaling import available, grow_to
+from factory.cluster import is_ray_client, ray_cluster
 from factory.dataset.reader import MANIFEST, Dataset
+from factory.errors import InputError
 from factory.folders import claimed
 from factory.storage import Location, PathLike
 from factory.tasks import require_seen, require_shared
 from psiforge.workflows.generate import generate_planned
 from psiforge.workflows.outputs import output_folder
 from surrogates.models import registered_name
+from tune.placement import Placement, Request
 from tune.study import Study
 
 if TYPE_CHECKING:
@@ -54,7 +57,6 @@ def tune(
 
 
 def _run(study: Study, out: PathLike | Location | None) -> dict[str, Any]:
-    from deploy.registry_check import check_registration
     from tune.conduct import conduct
     from tune.job import Networks
 
@@ -62,19 +64,25 @@ def _run(study: Study, out: PathLike | Location | None) -> dict[str, Any]:
     plan = study.to_dict() | {"code": networks.fingerprints}
     folder = output_folder(out, "studies", study.name, plan)
     with claimed(folder, plan):
-        check_registration(map(registered_name, study.architectures))
         return conduct(networks, folder, _job(networks, folder))
 
 
 @contextmanager
 def _job(networks: "Networks", folder: Location) -> Iterator["Job"]:
     """The cluster and the data, which a finished study does without."""
-    from surrogates.ray_train import cores_and_gpus, send_with_tasks
+    from deploy.registry_check import check_registration
+    from surrogates.ray_train import send_with_tasks
     from tune.job import Job
 
     study = networks.study
+    if is_ray_client():  # Tune would move to the head, away from our table and dashboards
+        raise InputError(
+            "A study cannot run through a ray:// address. Submit it as a job, with "
+            "`ray job submit -- psiforge tune ...`, or run it on a node with RAY_ADDRESS=HEAD:6379."
+        )
+    check_registration(map(registered_name, study.architectures))
     with ray_cluster(dashboard=True):
-        placement = study.request.placed(*cores_and_gpus())
+        placement = _placement(study.request)
         require_shared(folder)
         data, ood = (
             source.existing or generate_planned(source.plan, source.name)
@@ -86,3 +94,10 @@ def _job(networks: "Networks", folder: Location) -> Iterator["Job"]:
         for architecture in networks.classes.values():
             send_with_tasks(architecture)
         yield Job(networks, data, ood, folder, placement)
+
+
+def _placement(request: Request) -> Placement:
+    from surrogates.hardware import usable_gpus
+
+    gpus = 0 if request.gpus == 0 else usable_gpus(request.workers)
+    return request.placed(available("CPU") if gpus else grow_to("CPU", request.workers), gpus)

@@ -1,8 +1,5 @@
 """Jobs on three machines that share no disk, with a real S3 server and a real MLflow server."""
 
-import time
-from contextlib import suppress
-
 import pytest
 import safetensors.torch
 import torch
@@ -17,6 +14,7 @@ from surrogates.recipe import Recipe
 from surrogates.training import Training
 from tests.cluster.site import BUCKET, SERVICES, result_in
 from tests.helpers import ROOT, blueprint
+from tests.leaks import files_in, holders_of
 from tests.machines import wait_until
 
 PLAN = DatasetPlan(Space.load("iid"), 80_000, 5, Settings((17, 17), 1e-3))
@@ -54,9 +52,15 @@ def generated(site):
     return site.result(GENERATE), finished
 
 
+def waits_for_the_store(worker):
+    """Whether its S3 client has given up on a checkpoint, so that our own patience is needed."""
+    logs = worker.disk.glob("tmp/ray/session_2*/logs/worker-*.err")
+    return any("state.safetensors does not answer" in log.read_text() for log in logs)
+
+
 @pytest.fixture(scope="module")
 def trained_there(site, generated):
-    """After the driver's death, and then a minute without S3 or MLflow. With the jobs' logs."""
+    """After the driver's death, and then an outage of S3 and MLflow. With the jobs' logs."""
     logs, job = {}, site.submit(TRAIN)
     job.wait_for("Training: 0 of")
     logs["rival"] = site.user.run(f"psiforge {TRAIN}", status=2)
@@ -67,10 +71,10 @@ def trained_there(site, generated):
 
     job = site.submit(f"{TRAIN} --json").wait_for("validation error")
     site.kill_services()
-    back = time.monotonic() + 60
     deploying = site.submit("deploy wide --out /srv/deployed")
     logs["late"] = site.user.run(f"psiforge evaluate wide --data {BUCKET}/data", status=1)
-    time.sleep(max(back - time.monotonic(), 0))
+    deploying.wait_for("MLflow does not answer")
+    wait_until(lambda: any(map(waits_for_the_store, site.workers)))
     site.start_services()
     return logs | {"deploy": deploying.output(), "train": job.output()}
 
@@ -143,9 +147,5 @@ def test_credentials_reach_no_log_manifest_or_tracking_store(site, trained_there
     assert result["path"] == f"{BUCKET}/report.html"
     site.user.run(f"psiforge evaluate {store}/absent --data {store}/data", status=2)
     site.user.run(f"psiforge evaluate wide {store}/data", status=2)
-    holders = set()
-    for file in (file for each in site.machines for file in each.disk.rglob("*")):
-        with suppress(FileNotFoundError):  # the servers are still at work
-            if file.is_file() and site.secret.encode() in file.read_bytes():
-                holders.add(file.name)
-    assert holders == {"s3.json"}
+    holders = holders_of(site.secret, files_in(*(each.disk for each in site.machines)))
+    assert holders == {str(site.user.disk / "s3.json")}

@@ -33,6 +33,10 @@ class Gated(Plain):
         while self.size == 8000 and pathlib.Path(GATE).exists():
             time.sleep(0.1)
 
+class Flushing(Plain):
+    def in_third_epoch(self):  # a search's worker has by then run its last trial in ONNX Runtime
+        assert (torch.tensor(1e-30) * 1e-10).item() == 0, "denormal numbers are not flushed"
+
 class Faulty(Plain):
     def in_third_epoch(self):
         if self.size == 3000:

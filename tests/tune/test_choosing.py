@@ -1,5 +1,7 @@
 """Optuna, ASHA and the fits, on made-up errors."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -7,12 +9,15 @@ import numpy as np
 import optuna
 import pytest
 
+from benchmarks.search import searched
 from factory.storage import Location
 from tune.halving import PointHalving
+from tune.optuna_store import open_store
 from tune.report.laws import fit_power_law
 from tune.search import PointSearch, PointsInTurn
 from tune.study import Point, Study
 from tune.trials import Ledger, Trial
+from tune.winners import best_trials
 
 POINT = Point("cnn", 6000, None, 0)
 TRIAL = Trial("large", 0, "cnn", 6000, 0, 100_000, "tuned", "soap", 1e-2, 64, epochs=8)
@@ -46,7 +51,7 @@ def test_resumed_trial_is_not_stopped_by_one_that_it_had_beaten():
 def opened(folder, storage):
     study, ledger = Study.load("quick", trials=6), Ledger(Location.of(folder))
     search = PointSearch(study, POINT, "name", storage, ledger.at(POINT))
-    return ledger, search, PointsInTurn({POINT: search}, ledger, study.trials)
+    return ledger, search, PointsInTurn({POINT: search}, ledger, study.trials, lambda: 100)
 
 
 @pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
@@ -58,19 +63,66 @@ def test_only_an_interrupted_trials_settings_are_tried_again(store_survives, tmp
         trial = turns.suggest(str(key))["trial"]
         trial.state, trial.validation_error = state, 0.1 / (key + 1)
         ledger.record(trial)
-        search.finish(str(key), trial)
+        search.finish(str(key), turns.running.pop(str(key))[1])
     turns.suggest("cut short")
 
     storage = storage if store_survives else optuna.storages.InMemoryStorage()
     ledger, search, turns = opened(tmp_path, storage)
     states = [trial.state.name for trial in search.optuna.trials]
-    assert (states, search.winners()) == (["COMPLETE", "PRUNED", "FAIL", "FAIL"], [0])
-    assert len(turns.turns) == 3
+    assert states == ["COMPLETE", "PRUNED", "FAIL", "FAIL"]
+    assert turns.remaining == 3
     for key in "abc":
         turns.suggest(key)
+        del turns.running[key]
     rates = [trial.learning_rate for trial in ledger.trials]
     assert (rates[3] == rates[4], len(set(rates))) == (True, 6)
     assert [trial.number for trial in ledger.trials] == list(range(7))
+
+
+@pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
+def test_large_cluster_searches_as_well_as_two_cores():
+    two, many = (
+        np.mean([np.log10(searched(seed, slots).best) for seed in range(60)]) for slots in (2, 1000)
+    )
+    assert many < two + 0.3  # with all trials at once, it is about two + 0.65
+
+
+@pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
+def test_points_and_random_trials_wait_for_nothing_but_a_slot(tmp_path):
+    study, storage = Study.load("quick", trials=6), optuna.storages.InMemoryStorage()
+    points = [POINT._replace(seed=seed) for seed in range(3)]
+    for slots, expected in ((5, [0, 1, 2, 0, 1]), (100, [0, 1, 2] * 4)):
+        ledger = Ledger(Location.of(tmp_path / str(slots)))
+        searches = {p: PointSearch(study, p, f"{slots} {p.name}", storage, []) for p in points}
+        turns = PointsInTurn(searches, ledger, study.trials, lambda slots=slots: slots)
+        for key in range(20):
+            turns.suggest(str(key))
+        assert [trial.seed for trial in ledger.trials] == expected
+
+
+def test_winners_are_the_complete_trials_that_none_beats():
+    scores = [(3, 1), (2, 5), (1, 9), (1, 9), (2, 6), (3, 5), (1, 10)]
+    trials = [
+        replace(TRIAL, number=number, state="complete", validation_error=error, latency_us=latency)
+        for number, (error, latency) in enumerate(scores)
+    ]
+    trials.append(replace(TRIAL, number=7, state="stopped", validation_error=0.1))
+    front = best_trials(trials, ["validation_error", "latency_us"])
+    assert [trial.number for trial in front] == [2, 1, 0]
+    assert [trial.number for trial in best_trials(trials, ["validation_error"])] == [2]
+
+
+def test_commands_that_create_optunas_database_together_all_open_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("PSIFORGE_HOME", str(tmp_path))
+    together = threading.Barrier(4)
+
+    def create(name):
+        together.wait()
+        optuna.create_study(storage=open_store(), study_name=name)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(create, "abcd"))
+    assert sorted(optuna.get_all_study_names(open_store())) == list("abcd")
 
 
 def test_power_law_is_recovered_and_needs_points_for_its_margins():

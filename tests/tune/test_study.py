@@ -5,7 +5,7 @@ import pytest
 import psiforge as pf
 from psiforge.cli import main
 from tests.helpers import ROOT
-from tune.placement import Placement, Request
+from tune.placement import Request
 from tune.study import PRESETS, Study
 
 OWN = dict.fromkeys(("cnn", "fno", "transformer", "spectral"), 100_000)
@@ -94,20 +94,31 @@ def test_more_than_the_cluster_has_is_refused(option, cluster, tmp_path, monkeyp
     monkeypatch.setenv("PSIFORGE_HOME", str(tmp_path / "home"))
     assert main(["tune", "quick", option]) == 2
     assert "that Ray has. Ask for fewer." in capsys.readouterr().err
-    assert not (tmp_path / "home").exists()
+    assert not {"studies", "datasets"} & {each.name for each in tmp_path.glob("home/*")}
 
 
 @pytest.mark.parametrize(
     ("workers", "gpus", "cluster_has", "expected"),
     [
-        (None, None, (2, 0), Placement(1, 0, 2)),
-        (2, None, (2, 0), Placement(2, 0, 1)),
-        (None, None, (16, 4), Placement(1, 1, 4)),
-        (None, 0, (16, 4), Placement(1, 0, 16)),
-        (None, 0.4, (16, 3), Placement(1, 0.4, 6)),
-        (None, 0.1, (2, 1), Placement(1, 0.1, 2)),
-        (None, 4, (2, 8), Placement(4, 4, 2)),
+        (None, None, (2, 0), (1, 0, 2)),
+        (2, None, (2, 0), (2, 0, 1)),
+        (None, None, (16, 4), (1, 1, 4)),
+        (None, 0, (16, 4), (1, 0, 16)),
+        (None, 0.4, (16, 3), (1, 0.4, 6)),
+        (None, 0.1, (2, 1), (1, 0.1, 2)),
+        (None, 4, (2, 8), (4, 4, 2)),
     ],
 )
 def test_trials_at_once_fit_the_cluster(workers, gpus, cluster_has, expected):
-    assert Request(workers, gpus).placed(*cluster_has) == expected
+    placement = Request(workers, gpus).placed(*cluster_has)
+    assert (placement.workers, placement.gpus, placement.slots(*cluster_has)) == expected
+
+
+def test_ray_client_address_is_refused_before_any_connection(tmp_path, monkeypatch):
+    monkeypatch.setenv("PSIFORGE_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("RAY_ADDRESS", "ray://127.0.0.1:10001")
+    monkeypatch.setattr("ray.is_initialized", lambda: False)
+    monkeypatch.setattr("ray.init", lambda **_: pytest.fail("it connected"))
+    with pytest.raises(pf.InputError, match="ray job submit"):
+        pf.tune("quick")
+    assert not (tmp_path / "home").exists()

@@ -2,6 +2,8 @@
 
 import shutil
 
+import optuna
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import ray
@@ -11,9 +13,13 @@ import psiforge as pf
 from factory.storage import Location
 from psiforge.summaries import SUMMARIES
 from surrogates import tracking
+from tests.leaks import files_in, holders_of
+from tests.limited_store import limited_store
 from tests.machines import wait_until
 from tune.job import Job
+from tune.optuna_store import open_store
 from tune.trials import Ledger
+from tune.winners import crown
 
 
 def rows_of(result):
@@ -52,10 +58,20 @@ def test_data_that_fail_stop_the_study_and_cost_it_no_trial(study_file, dataset,
     assert [trial.state for trial in ledger.trials] == ["interrupted"]
 
 
-def test_search_keeps_the_front_of_error_against_latency(study_file):
-    text = 'base = "search"\ncases = 600\nsamples = 3600\ntrials = 3\n'
+def test_search_keeps_the_front_though_optuna_fails_to_store_results(study_file, monkeypatch):
+    def tell(*_, **__):
+        raise optuna.exceptions.StorageInternalError("database is locked")
+
+    monkeypatch.setattr(optuna.Study, "tell", tell)
+    text = 'base = "search"\narchitectures = "networks:Flushing"\n'
+    text += "cases = 600\nsamples = 3600\ntrials = 3\n"
+    monkeypatch.setattr("tune.conduct.ClusterSlots", lambda placement: lambda: 1)  # one worker
     result = pf.tune(study_file(text + "ranges = {parameters = [3e3, 2e5], batch_size = 32}"))
     done = [row for row in rows_of(result) if row["state"] == "complete"]
+    (shown,) = open_store().get_all_studies()
+    front = optuna.load_study(study_name=shown.study_name, storage=open_store()).best_trials
+    assert {each.number for each in front} == {row["number"] for row in done if row["winner"]}
+    assert {row["reason"] for row in rows_of(result)} == {None}
     assert len({row["parameters"] for row in done}) > 1
     for row in done:
         beaten = any(
@@ -66,15 +82,35 @@ def test_search_keeps_the_front_of_error_against_latency(study_file):
     assert " µs" in SUMMARIES["tune"](result)
 
 
-def test_trials_on_ray_train_are_stopped_and_give_their_cores_back(study_file):
+def test_trials_on_ray_train_need_one_prefix_and_leave_no_key(study_file, tmp_path, monkeypatch):
+    """They are also stopped by ASHA, and give their cores back."""
     text = 'architectures = "spectral"\nparameters = 5e3\nsamples = 60000\ntrials = 2\n'
-    result = pf.tune(study_file(text + "ranges = {learning_rate = [1e-8, 1e-2]}"), workers=2)
-    first, second = rows_of(result)
-    assert (first["state"], second["state"]) == ("complete", "stopped")
-    assert pf.load(result["winners"][0]["path"]).card["workers"] == 2
+    file, written = study_file(text + "ranges = {learning_rate = [1e-8, 1e-2]}"), {}
+    with limited_store(tmp_path / "store") as store:
+
+        def crown_after_a_look(*arguments):  # while the study's scratch files are still there
+            written.update(store.objects())
+            crown(*arguments)
+
+        monkeypatch.setattr("tune.conduct.crown", crown_after_a_look)
+        result = pf.tune(file, store.uri("team"), workers=2)
+        kept = store.objects()
+        winner = result["winners"][0]["path"].removeprefix("s3://psiforge/").partition("?")[0]
+        assert pf.load(store.uri(winner)).card["workers"] == 2
+        with pytest.raises(OSError, match="Cannot reach"):
+            pf.tune(file, store.uri("others/study"))
+    table = pq.read_table(pa.BufferReader(kept["psiforge/team/trials.parquet"]))
+    assert table["state"].to_pylist() == ["complete", "stopped"]
     wait_until(lambda: ray.available_resources().get("CPU", 0) >= 2, seconds=60)
     run = tracking.connect().get_run(result["run_id"])
     assert (run.info.status, run.data.params["samples"]) == ("FINISHED", "60000")
+
+    assert any("/_work/" in name for name in written)
+    assert not any("/_work/" in name for name in kept)
+    local = files_in(tmp_path / "home", ray.get_runtime_context().get_temp_dir())
+    assert any("experiment_state" in name for name in local)
+    for files in (written, kept, local):
+        assert not holders_of(store.secret, files)
 
 
 @pytest.mark.gpu
