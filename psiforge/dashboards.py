@@ -12,7 +12,7 @@ from wsgiref.types import WSGIApplication
 
 from factory.errors import InputError
 from factory.servers import LOOPBACK
-from factory.workspace import artifact_root, optuna_uri, tensorboard_folder, tracking_uri
+from factory.workspace import artifact_root, tensorboard_folder, tracking_uri
 
 TOKEN_VARIABLE = "PSIFORGE_UI_TOKEN"
 READY = "Listening on"
@@ -41,11 +41,12 @@ def _mlflow() -> WSGIApplication:
 
 
 def _optuna() -> WSGIApplication:
-    import optuna
     import optuna_dashboard
 
+    from tune.optuna_store import open_store
+
     # Given an address, it would not create the tables, and so could not start before any study.
-    return optuna_dashboard.wsgi(optuna.storages.RDBStorage(optuna_uri()))
+    return optuna_dashboard.wsgi(open_store())
 
 
 def _tensorboard() -> WSGIApplication:
