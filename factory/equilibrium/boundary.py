@@ -1,7 +1,7 @@
 """The plasma's boundary, and the paper's family of them."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -125,6 +125,11 @@ def miller_outlines(delta: Doubles) -> Doubles:
     return bezier_chain(joints, slopes[..., :-1], slopes[..., 1:])
 
 
+@lru_cache(maxsize=1)  # a solve and its flux surfaces ask four times
+def _miller_outline(delta: float) -> Doubles:
+    return miller_outlines(np.array([delta]))[0]
+
+
 @dataclass(frozen=True)
 class MillerBoundary(Boundary):
     """R = R0 + a cos(τ + δ sin τ), Z = κ a sin τ."""
@@ -147,4 +152,4 @@ class MillerBoundary(Boundary):
 
     @property
     def outline(self) -> Doubles:
-        return miller_outlines(np.array([self.delta], np.float64))[0]
+        return _miller_outline(float(self.delta)).copy()

@@ -79,9 +79,16 @@ class Case:
         return cls(curve, profiles, Ip, B0, max(float(profiles.pressure[-1]), 0))
 
     @property
+    def is_parametric(self) -> bool:
+        """Whether it is of the paper's family."""
+        return isinstance(self.boundary, MillerBoundary) and isinstance(
+            self.profiles, PowerProfiles
+        )
+
+    @property
     def parameters(self) -> dict[str, float] | None:
         """The case as a row of a table, or None if it is not of the paper's family."""
-        if isinstance(self.boundary, MillerBoundary) and isinstance(self.profiles, PowerProfiles):
+        if self.is_parametric:
             row = (
                 vars(self.boundary)
                 | vars(self.profiles)

@@ -34,8 +34,10 @@ def solve_case(case: Case, settings: Settings, psi: Floats, reports: Records) ->
             flux_map, _ = solve_on_grid(solution.settled_case, settings, psi, reports)
             return solution._replace(flux_map=flux_map)
         return solution
-    if case.parameters is not None:
+    if case.is_parametric:
         solution = Solution(*solve_on_grid(case, settings, psi, reports))
+        if solution.profile_scale * case.Ip > 0:  # the family's own p′ is never negative
+            return solution
     else:
         solution = _with_any_sources(case, settings, psi, reports)
     if report["status"] == failures.OK:

@@ -1,5 +1,6 @@
 """Between cases in physical units and the dimensionless problems that the kernels solve."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -79,15 +80,15 @@ def solve_on_grid(
     boundary, box = case.boundary, case.boundary.box
     table = case.profiles.table(box.R)
     # A power of two brings any units within float32's range without changing a digit.
-    size = 2.0 ** int(np.frexp(np.abs(table).max())[1])
+    size = 2.0 ** math.frexp(np.abs(table).max())[1]
     grid, values = _run(
         boundary.outline[None],
         boundary.symmetric,
-        boxes_of([case]),
-        currents_of([case]),
+        np.array(box, np.float64)[:, None],
+        np.array([case.Ip], np.float64),
         table[None] / size,
         np.array([_is_extreme(vars(case.profiles) | {"kappa": box.half_height / box.half_width})]),
-        settings.plan(ANY if case.parameters is None else SMOOTH),
+        settings.plan(SMOOTH if case.is_parametric else ANY),
         psi,
         reports,
     )

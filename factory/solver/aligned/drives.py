@@ -65,7 +65,7 @@ class _Sources(Driver):
 class _Transport(Driver):
     # Optimisers and time steps need smooth answers, so nearly every case gets the same mesh,
     # and the iteration goes on until its end leaves no trace.
-    fewest_surfaces, last_step, holds_pressure = 48, 1e-3, True
+    fewest_surfaces, last_step, holds_pressure = 68, 1e-3, True
 
     def __init__(self, case: Case, profiles: TransportProfiles) -> None:
         super().__init__(case)
