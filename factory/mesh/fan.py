@@ -9,10 +9,11 @@ import math
 import numpy as np
 
 from factory.arrays import Doubles
-from factory.compiled import allocating_kernel, entry_point, inlined_kernel, kernel, summing_kernel
+from factory.compiled import allocating_kernel, entry_point, inlined_kernel, kernel
 from factory.mesh.grid import MARGIN
 from factory.mesh.outline import arc_at
 from factory.mesh.polynomials import cell_polynomials, evaluate, invert
+from factory.mesh.sums import weighted_sum
 
 _TURN = 2 * math.pi
 _PARTS_PER_RAY, _CELLS_PER_RAY = 3, 8  # of a turn: for the curvature, and for the spacing
@@ -42,14 +43,6 @@ def _turning(outline: Doubles, x: float, y: float, parts: int) -> Doubles:
     return turning
 
 
-@summing_kernel
-def _inner(one: Doubles, other: Doubles) -> float:
-    total = 0.0
-    for k in range(len(one)):
-        total += one[k] * other[k]
-    return total
-
-
 @allocating_kernel
 def _rough_gaps(outline: Doubles, x: float, y: float, rays: int) -> Doubles:
     """The angles between neighbouring rays, if their density followed the curvature."""
@@ -60,7 +53,7 @@ def _rough_gaps(outline: Doubles, x: float, y: float, rays: int) -> Doubles:
         poisson[k] = poisson[k + parts] = (1 - radius * radius) / (_TURN * distance)
     density, index = np.empty(parts), np.zeros(parts + 1)
     for k in range(parts):
-        density[k] = (_FLAT + _inner(turning, poisson[parts - k :]) ** 2) ** _CROWDING
+        density[k] = (_FLAT + weighted_sum(turning, poisson[parts - k :]) ** 2) ** _CROWDING
     for k in range(parts):
         index[k + 1] = index[k] + density[k] + density[(k + 1) % parts]
     gaps, part, before = np.empty(rays), 0, 0.0

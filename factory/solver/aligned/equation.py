@@ -7,6 +7,7 @@ import numpy as np
 from factory.arrays import Doubles
 from factory.compiled import allocating_kernel, kernel, summing_kernel
 from factory.mesh.grid import MARGIN
+from factory.mesh.sums import weighted_sum
 from factory.solver.aligned.mesh import (
     Mesh,
     Scheme,
@@ -126,14 +127,6 @@ def _shell(
         r, w = radius.on_axis + radius.epsilon * rho[n] * mesh.rays.cos[n], one[n] * other[n]
         plain, outer, inner = plain + w, outer + w * r, inner + w / r
     return plain, outer, inner
-
-
-@summing_kernel
-def weighted_sum(weights: Doubles, values: Doubles) -> float:
-    total = 0.0
-    for n in range(len(weights)):
-        total += weights[n] * values[n]
-    return total
 
 
 @kernel

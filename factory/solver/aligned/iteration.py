@@ -12,8 +12,9 @@ import numpy as np
 from factory.arrays import Doubles
 from factory.compiled import allocating_kernel, kernel
 from factory.mesh.grid import MARGIN
+from factory.mesh.sums import weighted_sum
 from factory.solver.aligned import equation, radial
-from factory.solver.aligned.equation import Radius, Terms, weighted_sum
+from factory.solver.aligned.equation import Radius, Terms
 from factory.solver.aligned.jacobian import factorise, make_jacobian, solve_step
 from factory.solver.aligned.line import Line, fill_geometry
 from factory.solver.aligned.mesh import (

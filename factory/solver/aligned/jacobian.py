@@ -10,13 +10,13 @@ import numpy as np
 
 from factory.arrays import Floats
 from factory.compiled import allocating_kernel, inlined_kernel, kernel
+from factory.mesh.sums import weighted_sum
 from factory.solver.aligned.equation import (
     Radius,
     Strengths,
     Terms,
     fill_residual,
     fill_terms,
-    weighted_sum,
 )
 from factory.solver.aligned.mesh import SECOND_ORDER, Mesh, row_of, wrap
 

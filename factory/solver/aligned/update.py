@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from factory.arrays import Doubles, Floats
 from factory.compiled import kernel
-from factory.solver.aligned.equation import Terms, weighted_sum
+from factory.mesh.sums import weighted_sum
+from factory.solver.aligned.equation import Terms
 from factory.solver.aligned.mesh import SECOND_ORDER, SIXTH_ORDER, Mesh, combine, row_of
 
 _RELAXATION = 0.9  # sixth-order differences are stiffer than the Jacobian's
