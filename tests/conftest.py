@@ -7,10 +7,12 @@ import pytest
 
 import psiforge as pf
 from factory.cluster import ray_cluster
+from factory.compiled import _CompileNotice
 from factory.garbage import collect_rarely
 from tests.helpers import ROOT, SMALL_GRID, TRAINED
 
 collect_rarely()
+_CompileNotice._said = True  # or it would land in the stderr of whichever test compiles first
 
 
 @pytest.hookimpl(tryfirst=True)
