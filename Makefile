@@ -31,7 +31,7 @@ lint: .venv/.installed
 
 # veqpy needs Python 3.12 or newer, so the peers get an environment of their own.
 PEERS_PYTHON ?= python3.12
-PEERS := OPENBLAS_NUM_THREADS=1 .venv-peers/bin/python
+PEERS := PYTHONPATH=src OPENBLAS_NUM_THREADS=1 .venv-peers/bin/python
 
 # OPTIONS may give a seed and a reference solver, and GEQDSK some files of real machines.
 bench: .venv/.installed .venv-peers/.installed
@@ -55,8 +55,8 @@ bench-surrogates: .venv/.installed
 	$(BIN)/python -m benchmarks.studies
 
 shipped-model: .venv/.installed
-	$(BIN)/python -m deploy.shipped.rebuild_wide
-	$(BIN)/python -m deploy.shipped.rebuild_any_shape
+	$(BIN)/python -m scripts.rebuild_wide
+	$(BIN)/python -m scripts.rebuild_any_shape
 
 .venv-peers/.installed: benchmarks/requirements.txt requirements.txt
 	$(PEERS_PYTHON) -m venv .venv-peers

@@ -6,9 +6,9 @@
 from itertools import product
 
 import psiforge as pf
-from factory.cluster import ray_cluster
-from surrogates.encodings.traits import ENCODINGS
-from surrogates.recipe import OPTIMISERS
+from psiforge._base.cluster.connection import ray_cluster
+from psiforge._src.surrogates.encodings.traits import ENCODINGS
+from psiforge._src.surrogates.training.recipe import OPTIMISERS
 
 _EPOCHS, _BATCH_SIZE = 30, 64
 

@@ -7,7 +7,7 @@ import numpy as np
 
 import psiforge as pf
 from benchmarks.truth import Probe, add_options, fresh_cases, relative_error, true_field
-from factory.solver.settings import DEFAULT_TOLERANCE, LABEL_TOLERANCE
+from psiforge._src.factory.solver.settings import DEFAULT_TOLERANCE, LABEL_TOLERANCE
 
 TOLERANCES = (DEFAULT_TOLERANCE, LABEL_TOLERANCE, 1e-5)
 

@@ -18,13 +18,13 @@ from freeqdsk import geqdsk
 
 import psiforge as pf
 from benchmarks.truth import fresh_cases
-from deploy.latency import latency
-from factory.dataset.generate import generate_dataset
-from factory.dataset.plan import DatasetPlan
-from factory.dataset.space import Space
-from factory.equilibrium.limits import PARAMETERS
-from factory.solver.settings import Settings
-from factory.storage import Location
+from psiforge._base.storage.location import Location
+from psiforge._src.deploy.runtimes.latency import latency
+from psiforge._src.factory.dataset.config import DatasetConfig
+from psiforge._src.factory.dataset.generate import generate_dataset
+from psiforge._src.factory.dataset.space import Space
+from psiforge._src.factory.equilibrium.limits import PARAMETERS
+from psiforge._src.factory.solver.settings import Settings
 
 Call = Callable[[], object]
 
@@ -130,7 +130,7 @@ def _real_files(files: list[Path], folder: Path) -> None:
 
 
 def _stored(folder: Path) -> None:
-    plan = DatasetPlan(Space.load("ood"), 2_000, _SEED, Settings())
+    plan = DatasetConfig(Space.load("ood"), 2_000, _SEED, Settings())
     data, model = generate_dataset(plan, Location.of(folder / "data"), True), pf.load()
     plain = "plain pyarrow, reading", partial(pq.read_table, folder / "data")
     _row("Dataset.read, with hashes", lambda: sum(1 for _ in data.read("test")), *plain, plan.count)

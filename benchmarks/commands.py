@@ -15,7 +15,7 @@ import psutil
 
 from benchmarks.servers import RAY
 from benchmarks.truth import fresh_cases
-from factory.equilibrium.limits import PARAMETERS
+from psiforge._src.factory.equilibrium.limits import PARAMETERS
 
 _PSIFORGE = str(Path(sys.executable).with_name("psiforge"))
 

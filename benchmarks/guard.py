@@ -5,12 +5,12 @@ import argparse
 import numpy as np
 
 import psiforge as pf
-from factory.arrays import Doubles
-from factory.dataset.sampling import draw_cases
-from factory.dataset.space import Space
-from factory.equilibrium.table import Table
-from factory.solver.settings import PREDICT_TOLERANCE
-from surrogates.metrics import relative_l2
+from psiforge._base.arrays import Doubles
+from psiforge._src.factory.dataset.sampling import draw_cases
+from psiforge._src.factory.dataset.space import Space
+from psiforge._src.factory.equilibrium.table import CaseTable
+from psiforge._src.factory.solver.settings import PREDICT_TOLERANCE
+from psiforge._src.surrogates.evaluation.metrics import relative_l2
 
 _CHUNK = 500
 _TRUTH = 5e-4  # the solver's tolerance
@@ -18,7 +18,7 @@ _TRUTH = 5e-4  # the solver's tolerance
 _PEAKED = {"base": "wide", "n_p": [1, 1.6], "n_f": [1, 2], "m_p": [4, 16], "m_f": [2, 16]}
 
 
-def _measure(model: pf.Model, cases: Table) -> Doubles:
+def _measure(model: pf.Model, cases: CaseTable) -> Doubles:
     """Each case's flag, estimate and true error. That is NaN where the solver finds no solution."""
     psi, good, estimates = model.runtime.results(model.inputs(cases))
     errors, passed = np.zeros(len(cases)), estimates <= PREDICT_TOLERANCE

@@ -17,9 +17,9 @@ from pathlib import Path
 import psiforge as pf
 from benchmarks.commands import measure, write_cases
 from benchmarks.servers import ray_head
-from factory.privacy import environment
-from factory.workspace import workspace
-from psiforge.cli import main as in_this_process
+from psiforge._base.processes.privacy import environment
+from psiforge._base.storage.workspace import workspace
+from psiforge.cli.main import main as in_this_process
 
 _STUDY = """
 architectures = "spectral"

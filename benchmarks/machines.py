@@ -17,7 +17,7 @@ import numpy as np
 import psiforge as pf
 from benchmarks.peers import TokaMaker
 from benchmarks.truth import Probe
-from deploy.latency import latency
+from psiforge._src.deploy.runtimes.latency import latency
 
 _SECONDS = 0.2
 _TORAX = """

@@ -1,7 +1,7 @@
 """The paper's recipe for its five architectures, cut down to about ten minutes each on 2 cores."""
 
 import psiforge as pf
-from factory.cluster import ray_cluster
+from psiforge._base.cluster.connection import ray_cluster
 
 _EPOCHS = {"mlp": 26, "cnn": 138, "fno": 228, "kan": 26, "transformer": 25}
 

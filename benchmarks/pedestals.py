@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 
 import psiforge as pf
-from deploy.latency import latency
-from factory.arrays import Doubles
-from factory.equilibrium.flux_map import FluxMap
-from factory.equilibrium.limits import MU0
-from factory.solver.failures import OK, REPORT
-from factory.solver.scaling import solve_on_grid
-from factory.solver.settings import Convergence, Plan, Settings
+from psiforge._base.arrays import Doubles
+from psiforge._src.deploy.runtimes.latency import latency
+from psiforge._src.factory.equilibrium.flux_map import FluxMap
+from psiforge._src.factory.equilibrium.limits import MU0
+from psiforge._src.factory.solver.failures import OK, REPORT
+from psiforge._src.factory.solver.scaling import solve_on_grid
+from psiforge._src.factory.solver.settings import Convergence, GridSchedule, Settings
 
 _ANGLES = np.linspace(0, 2 * np.pi, 720, endpoint=False)
 
@@ -50,8 +50,10 @@ def on_fine_grid(case: pf.Case, cells: int) -> pf.Equilibrium:
     """The grid's answer at that resolution, iterated to the end. It shares no mesh with `solve`."""
 
     class Fixed(Settings):
-        def plan(self, convergence: Convergence) -> Plan:
-            return Plan(np.outer([cells // 4, cells, cells], [1, 1]), True, 0.5, 20.0, 0.0, 0.5)
+        def plan(self, convergence: Convergence) -> GridSchedule:
+            return GridSchedule(
+                np.outer([cells // 4, cells, cells], [1, 1]), True, 0.5, 20.0, 0.0, 0.5
+            )
 
     psi, reports = np.empty((1, 101, 161), np.float32), np.zeros(1, REPORT)
     flux_map, scale = solve_on_grid(case, Fixed(), psi, reports)
@@ -99,9 +101,9 @@ def main() -> None:
     found: dict[str, list[float]] = {}
     for case in h_modes(options.cases, options.seed):
         eq = pf.solve(case)
-        assert eq.settled_case
-        truth = on_fine_grid(eq.settled_case, 1024)
-        for kind, each in (("from_profiles", case), ("p′ and FF′", eq.settled_case)):
+        assert eq.tabulated_case
+        truth = on_fine_grid(eq.tabulated_case, 1024)
+        for kind, each in (("from_profiles", case), ("p′ and FF′", eq.tabulated_case)):
             row = {name: 100 * error for name, error in errors(pf.solve(each), truth).items()}
             row["ms"] = latency(partial(pf.solve, each), 0.03)["median_us"] / 1e3
             for name, value in row.items():

@@ -11,8 +11,8 @@ from scipy.spatial import Delaunay
 
 import psiforge as pf
 from benchmarks.truth import Probe, relative_error
-from factory.arrays import Doubles
-from factory.equilibrium.limits import MU0
+from psiforge._base.arrays import Doubles
+from psiforge._src.factory.equilibrium.limits import MU0
 
 Timed = Callable[[], Callable[[Probe], float]]
 

@@ -12,10 +12,10 @@ from unittest import mock
 import ray
 
 from benchmarks.commands import measure, write_cases
-from factory.cluster import ray_cluster
-from factory.dataset.reader import Dataset
-from factory.dataset.shard import Receipt
-from factory.tasks import map_unordered
+from psiforge._base.cluster.connection import ray_cluster
+from psiforge._base.cluster.tasks import map_unordered
+from psiforge._src.factory.dataset.reader import Dataset
+from psiforge._src.factory.dataset.shard import ShardInfo
 
 _SMALL_GRID, _EPOCHS, _CORES, _TASKS = "33x33", 3, 1000, 30_000
 
@@ -48,23 +48,23 @@ def _stream(model: str, count: int) -> None:
         print(f"{command.split()[0]} {count:>9,}: {seconds:5.1f} s, {memory:.2f} GB of memory")
 
 
-def _no_work(receipt: Receipt, shard: int) -> Receipt:
-    return receipt
+def _no_work(info: ShardInfo, shard: int) -> ShardInfo:
+    return info
 
 
 def _driver(dataset: Dataset) -> None:
     """Tasks that only return a receipt, with the queue of a large cluster."""
-    receipt = dataset.manifest["shards"][0]
+    info = dataset.manifest["shards"][0]
     with ray_cluster(), mock.patch.object(ray, "cluster_resources", return_value={"CPU": _CORES}):
-        list(map_unordered(_no_work, (receipt,), range(100)))
+        list(map_unordered(_no_work, (info,), range(100)))
         started, processor = time.perf_counter(), time.process_time()
-        count = sum(1 for _ in map_unordered(_no_work, (receipt,), range(_TASKS)))
+        count = sum(1 for _ in map_unordered(_no_work, (info,), range(_TASKS)))
         seconds, busy = time.perf_counter() - started, time.process_time() - processor
     print(
         f"driver: {count / seconds:,.0f} tasks a second, at {1e6 * busy / count:.0f} µs of CPU each"
     )
     started = time.perf_counter()
-    size = len(json.dumps([receipt] * 100_000, indent=1))
+    size = len(json.dumps([info] * 100_000, indent=1))
     print(f"manifest of 100,000 shards: {size / 1e6:.0f} MB, {time.perf_counter() - started:.1f} s")
 
 

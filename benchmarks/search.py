@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import optuna
 
-from tune.search import PointSearch, PointsInTurn
-from tune.study import Point, Study
-from tune.trials import COMPLETE, Ledger, Trial
+from psiforge._src.tune.search import PointSearch, PointsInTurn
+from psiforge._src.tune.study import Study, StudyPoint
+from psiforge._src.tune.trials import COMPLETE, Trial, TrialStore
 
 _SEEDS = {24: 400, 100: 60, 300: 20}  # for each number of trials
 
@@ -20,7 +20,7 @@ class Outcome(NamedTuple):
     duration: float  # in those of an average trial
 
 
-class _Unsaved(Ledger):
+class _Unsaved(TrialStore):
     def __init__(self) -> None:
         self.trials = []
 
@@ -31,7 +31,10 @@ class _Unsaved(Ledger):
 def searched(seed: int, slots: int, trials: int = 24) -> Outcome:
     """Search a bowl over the logarithms of rate and batch, whose lowest point the seed places."""
     ranges = {"learning_rate": [1e-5, 1e-1], "batch_size": [10, 100_000]}
-    study, point = Study.load("quick", trials=trials, ranges=ranges), Point("cnn", 6000, None, seed)
+    study, point = (
+        Study.load("quick", trials=trials, ranges=ranges),
+        StudyPoint("cnn", 6000, None, seed),
+    )
     random = np.random.default_rng(seed)
     lowest = np.array([-3, 3]) + random.uniform(-1.2, 1.2, 2)
     search = PointSearch(study, point, "bowl", optuna.storages.InMemoryStorage(), [])

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from factory.privacy import embedded_ray_settings
-from factory.servers import Server, free_port, running
+from psiforge._base.processes.privacy import embedded_ray_settings
+from psiforge._base.processes.servers import Server, free_port, running
 
 RAY = str(Path(sys.executable).with_name("ray"))
 

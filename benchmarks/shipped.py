@@ -8,7 +8,7 @@ import torch
 
 import psiforge as pf
 from benchmarks.truth import Probe, add_options, fresh_cases, relative_error, true_field
-from factory.equilibrium.limits import PARAMETERS
+from psiforge._src.factory.equilibrium.limits import PARAMETERS
 
 _STEP = 2e-3  # in R0, a, kappa and delta
 

@@ -12,7 +12,7 @@ import numpy as np
 import psiforge as pf
 from benchmarks.peers import Timed, TokaMaker, Veqpy
 from benchmarks.truth import Probe, add_options, fresh_cases, true_field
-from factory.equilibrium.limits import PARAMETERS
+from psiforge._src.factory.equilibrium.limits import PARAMETERS
 
 # veqpy's C++ back end is this much quicker than its numba one at these settings. It was measured
 # apart, since it needs a C++ toolchain and libraries that pip does not install.

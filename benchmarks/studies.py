@@ -6,8 +6,8 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 import psiforge as pf
-from factory.privacy import environment
-from factory.threads import usable_cores
+from psiforge._base.processes.privacy import environment
+from psiforge._base.processes.threads import usable_cores
 
 # With one rate and batch, no trial is worse than another, so none is stopped.
 _STUDY = """

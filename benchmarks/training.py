@@ -12,13 +12,13 @@ import torch
 from torch.utils.data import DataLoader, TensorDataset
 
 import psiforge as pf
-from surrogates.domain import Domain
-from surrogates.models import ARCHITECTURES, find_architecture
-from surrogates.optimisers import build_optimiser
-from surrogates.recipe import Recipe
-from surrogates.samples import Lane, SampleSource
-from surrogates.surrogate import Blueprint, Surrogate
-from surrogates.training import Training
+from psiforge._src.surrogates.inputs.spec import InputSpec
+from psiforge._src.surrogates.models import ARCHITECTURES, find_architecture
+from psiforge._src.surrogates.models.surrogate import ModelConfig, Surrogate
+from psiforge._src.surrogates.training.loop import Training
+from psiforge._src.surrogates.training.optimisers import build_optimiser
+from psiforge._src.surrogates.training.recipe import Recipe
+from psiforge._src.surrogates.training.samples import SampleSource, WorkerPartition
 
 _EPOCHS = 3  # of which the quickest counts
 _PAPERS_CASES = 60_000  # for the default batch sizes
@@ -27,16 +27,16 @@ _PAPERS_CASES = 60_000  # for the default batch sizes
 def plain_seconds(model: Surrogate, recipe: Recipe, dataset: pf.Dataset, cases: int) -> float:
     device, encoding = model.low.device, model.encoding
     source = SampleSource(
-        dataset, model.domain.inputs, encoding.sampled, torch.device("cpu"), 1 << 40
+        dataset, model.spec.inputs, encoding.sampled, torch.device("cpu"), 1 << 40
     )
-    samples = Lane(source, "train", cases, 0, 1).window(0)
+    samples = WorkerPartition(source, "train", cases, 0, 1).window(0)
     loader = DataLoader(TensorDataset(*samples), recipe.batch_size, shuffle=True)
     optimiser, seconds = build_optimiser(recipe.optimiser, model.parameters()), []
     for _ in range(_EPOCHS):
         started = time.perf_counter()
         for parameters, psi in loader:
             optimiser.zero_grad()
-            predicted = encoding.sampled_flux(model.network, model.plasmas(parameters.to(device)))
+            predicted = encoding.sampled_flux(model.network, model.tensors(parameters.to(device)))
             loss = encoding.loss(predicted, psi.to(device)).mean()
             loss.backward()
             optimiser.step()
@@ -59,9 +59,9 @@ def main() -> None:
         recipe = Recipe.of(
             name, _PAPERS_CASES, options.recipe, epochs=1_000_000 if options.compile else _EPOCHS
         )
-        domain = Domain.of(dataset.space, dataset.grid, recipe.encoding)
-        blueprint = Blueprint.for_budget(find_architecture(name), None, recipe.encoding, domain)
-        training = Training(blueprint, recipe, dataset, device)
+        spec = InputSpec.of(dataset.space, dataset.grid, recipe.encoding)
+        config = ModelConfig.for_budget(find_architecture(name), None, recipe.encoding, spec)
+        training = Training(config, recipe, dataset, device)
         ours = min(entry["seconds"] for entry in islice(training.epochs(), _EPOCHS))
         plain = plain_seconds(training.surrogate.train(), recipe, dataset, cases)
         print(f"{name:12} {cases / ours:9,.0f} /s, plain {cases / plain:9,.0f} /s, on {device}")

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 import psiforge as pf
-from factory.arrays import Doubles
-from factory.dataset.sampling import draw_cases
-from factory.dataset.space import Space
-from factory.equilibrium.table import Table
+from psiforge._base.arrays import Doubles
+from psiforge._src.factory.dataset.sampling import draw_cases
+from psiforge._src.factory.dataset.space import Space
+from psiforge._src.factory.equilibrium.table import CaseTable
 
 Field = Callable[[Doubles, Doubles], Doubles]  # ψ at R, Z
 
@@ -28,7 +28,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def fresh_cases(space: str, count: int, seed: int) -> Table:
+def fresh_cases(space: str, count: int, seed: int) -> CaseTable:
     return draw_cases(Space.load(space), count, seed)
 
 

@@ -1,3 +1,1 @@
 """Weights in, runtimes out."""
-
-import factory  # noqa: F401  # turns telemetry off before any library is imported

@@ -5,17 +5,17 @@ from functools import cached_property
 
 import numpy as np
 
-from deploy.guarded import network_equilibrium, solver_tolerance
-from factory.arrays import Doubles, Flags, Floats
-from factory.equilibrium.arguments import select
-from factory.equilibrium.batch import Batch, boxes_of, currents_of
-from factory.equilibrium.case import Case
-from factory.equilibrium.equilibrium import Equilibrium
-from factory.equilibrium.shapes import ShapeTable
-from factory.equilibrium.table import Table
-from factory.errors import InputError
-from factory.mesh.fitting import find_peaks
-from factory.solver.solve import solve_many
+from psiforge._base.arrays import Doubles, Flags, Floats
+from psiforge._base.errors import InputError
+from psiforge._src.deploy.guarded import network_equilibrium, solver_tolerance
+from psiforge._src.factory.equilibrium.arguments import select
+from psiforge._src.factory.equilibrium.batch import Batch, boxes_of, currents_of
+from psiforge._src.factory.equilibrium.case import Case
+from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
+from psiforge._src.factory.equilibrium.shapes import ShapeTable
+from psiforge._src.factory.equilibrium.table import CaseTable
+from psiforge._src.factory.mesh.fitting import find_peaks
+from psiforge._src.factory.solver.solve import solve_many
 
 _CAUSES = {
     "out of range": "is outside the model's trained range",
@@ -64,7 +64,9 @@ class PredictedBatch(Batch):
         value, x, y = find_peaks(np.ascontiguousarray(self.psi), signs)
         cases = self.cases
         symmetric = (
-            cases.symmetric if isinstance(cases, Table) else [c.boundary.symmetric for c in cases]
+            cases.symmetric
+            if isinstance(cases, CaseTable)
+            else [c.boundary.symmetric for c in cases]
         )
         axes = np.array([signs * value, R + width * x, Z + height * np.where(symmetric, 0, y)])
         return np.where(self.ok, axes, np.nan)

@@ -4,10 +4,10 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from factory.equilibrium.arguments import check_row_shape
-from factory.equilibrium.limits import DEFAULTS
-from factory.errors import InputError
-from surrogates.surrogate import Surrogate
+from psiforge._base.errors import InputError
+from psiforge._src.factory.equilibrium.arguments import check_row_shape
+from psiforge._src.factory.equilibrium.limits import DEFAULTS
+from psiforge._src.surrogates.models.surrogate import Surrogate
 
 
 class FluxAtPoints(nn.Module):
@@ -37,14 +37,12 @@ class FluxAtPoints(nn.Module):
                 "must broadcast. For a grid, give R[:, None] and Z."
             ) from None
         rows = torch.atleast_2d(given)
-        check_row_shape(tuple(rows.shape), model.domain.inputs)
-        defaults = rows.new_tensor(
-            [DEFAULTS[name] for name in model.domain.inputs[rows.shape[1] :]]
-        )
-        plasmas = model.plasmas(torch.cat([rows, defaults.expand(len(rows), -1)], dim=1))
-        R0, a, kappa = (plasmas.column[name] for name in ("R0", "a", "kappa"))
+        check_row_shape(tuple(rows.shape), model.spec.inputs)
+        defaults = rows.new_tensor([DEFAULTS[name] for name in model.spec.inputs[rows.shape[1] :]])
+        tensors = model.tensors(torch.cat([rows, defaults.expand(len(rows), -1)], dim=1))
+        R0, a, kappa = (tensors.column[name] for name in ("R0", "a", "kappa"))
         x, y = (radii.flatten() - R0) / a, heights.flatten() / (kappa * a)
-        psi = model.encoding.flux_at(model.network, plasmas, x, y)
+        psi = model.encoding.flux_at(model.network, tensors, x, y)
         psi = psi.reshape(given.shape[:-1] + radii.shape)
         single = isinstance(parameters, Tensor) and parameters.dtype == torch.float32
         return psi.float() if single else psi

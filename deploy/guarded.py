@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from factory.arrays import Floats
-from factory.equilibrium.case import Case
-from factory.equilibrium.equilibrium import Equilibrium
-from factory.equilibrium.flux_functions import FluxFunctions
-from factory.equilibrium.flux_map import FluxMap
-from factory.solver.settings import DEFAULT_TOLERANCE
-from factory.solver.solve import solve
+from psiforge._base.arrays import Floats
+from psiforge._src.factory.equilibrium.case import Case
+from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
+from psiforge._src.factory.equilibrium.flux_functions import FluxFunctions
+from psiforge._src.factory.equilibrium.flux_map import FluxMap
+from psiforge._src.factory.solver.settings import DEFAULT_TOLERANCE
+from psiforge._src.factory.solver.solve import solve
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,16 +45,16 @@ def network_equilibrium(
     case: Case, psi: Floats, estimate: float, tolerance: float | None, solution: Equilibrium | None
 ) -> Equilibrium:
     """`tolerance` is the guard's, if any. A case from profiles comes with its `solution`."""
-    scale, settled = (solution.profile_scale, solution.settled_case) if solution else (None, None)
+    scale, settled = (solution.profile_scale, solution.tabulated_case) if solution else (None, None)
     if tolerance is None:
-        return Equilibrium(case, psi, estimate, "surrogate", scale, settled_case=settled)
+        return Equilibrium(case, psi, estimate, "surrogate", scale, tabulated_case=settled)
     return GuardedEquilibrium(
         case,
         psi,
         estimate,
         "surrogate",
         scale,
-        settled_case=settled,
+        tabulated_case=settled,
         tolerance=solver_tolerance(tolerance),
         known_solution=solution,
     )

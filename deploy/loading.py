@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from deploy import shipped
-from deploy.files import CARD, ModelFiles
-from deploy.model import Model
-from deploy.verification import measure
-from factory.errors import InputError
-from factory.storage import Location, PathLike
+from psiforge._base.errors import InputError
+from psiforge._base.storage.location import Location, PathLike
+from psiforge._src.deploy import shipped
+from psiforge._src.deploy.format.files import CARD, ModelFiles
+from psiforge._src.deploy.model import Model
+from psiforge._src.deploy.targets.verification import measure
 
-Source = PathLike | Location | Model
+ModelSource = PathLike | Location | Model
 
 
-def load(source: Source | None = None, runtime: str | None = None) -> Model:
+def load(source: ModelSource | None = None, runtime: str | None = None) -> Model:
     """The shipped model; or one by its name, its folder, models:/NAME@ALIAS or models:/NAME/3.
 
     `runtime` is onnx (the default), tensorrt, or cuda for compiled torch on a GPU. One that misses
@@ -31,17 +31,22 @@ def load(source: Source | None = None, runtime: str | None = None) -> Model:
     return model
 
 
-def model_files(source: Source) -> ModelFiles:
+def model_files(source: ModelSource) -> ModelFiles:
     """What `load` would run, for a caller that does not run it."""
     return _find(source, None)[0]
 
 
-def _find(source: Source, runtime: str | None) -> tuple[ModelFiles, Callable[[ModelFiles], object]]:
+def _find(
+    source: ModelSource, runtime: str | None
+) -> tuple[ModelFiles, Callable[[ModelFiles], object]]:
     """The files, and how to store a changed card where they came from."""
     if isinstance(source, Model):
         return source.files, lambda _: None
     if str(source).startswith("models:"):
-        from deploy.registry import attach_artifact, download  # MLflow is slow to import
+        from psiforge._src.deploy.registry.versions import (  # MLflow is slow to import
+            attach_artifact,
+            download,
+        )
 
         files = download(str(source), "tensorrt" if runtime == "tensorrt" else None)
         return files, lambda changed: attach_artifact(changed, "tensorrt")

@@ -7,32 +7,32 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from deploy.batch import AnsweredBatch, PredictedBatch
-from deploy.files import ARTIFACTS, ModelFiles
-from deploy.guarded import network_equilibrium, solver_tolerance
-from deploy.migration import checked_graph
-from deploy.runtimes.onnx import OnnxRuntime, SeparateCheck
-from deploy.runtimes.runtime import Runtime
-from factory.arrays import Doubles, Flags, Floats
-from factory.checks import check_choice
-from factory.dataset.reader import Dataset
-from factory.equilibrium.arguments import as_cases, select, unchecked_cases
-from factory.equilibrium.batch import Batch
-from factory.equilibrium.case import Case
-from factory.equilibrium.equilibrium import Equilibrium
-from factory.equilibrium.limits import DEFAULTS, EXAMPLE, PARAMETERS
-from factory.equilibrium.profiles import TransportProfiles
-from factory.equilibrium.shapes import ShapeTable
-from factory.equilibrium.table import Table
-from factory.errors import InputError, SolveError
-from factory.mesh.fitting import clip
-from factory.solver.settings import PREDICT_TOLERANCE, check_tolerance
-from factory.solver.solve import solve
-from surrogates.metrics import Predictor, split_errors
+from psiforge._base.arrays import Doubles, Flags, Floats
+from psiforge._base.checks import check_choice
+from psiforge._base.errors import InputError, SolveError
+from psiforge._src.deploy.batch import AnsweredBatch, PredictedBatch
+from psiforge._src.deploy.format.files import ARTIFACTS, ModelFiles
+from psiforge._src.deploy.format.migration import checked_graph
+from psiforge._src.deploy.guarded import network_equilibrium, solver_tolerance
+from psiforge._src.deploy.runtimes.onnx import OnnxRuntime, SeparateCheck
+from psiforge._src.deploy.runtimes.runtime import Runtime
+from psiforge._src.factory.dataset.reader import Dataset
+from psiforge._src.factory.equilibrium.arguments import as_cases, select, unchecked_cases
+from psiforge._src.factory.equilibrium.batch import Batch
+from psiforge._src.factory.equilibrium.case import Case
+from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
+from psiforge._src.factory.equilibrium.limits import DEFAULTS, EXAMPLE, PARAMETERS
+from psiforge._src.factory.equilibrium.profiles import TransportProfiles
+from psiforge._src.factory.equilibrium.shapes import ShapeTable
+from psiforge._src.factory.equilibrium.table import CaseTable
+from psiforge._src.factory.mesh.fitting import clip
+from psiforge._src.factory.solver.settings import PREDICT_TOLERANCE, check_tolerance
+from psiforge._src.factory.solver.solve import solve
+from psiforge._src.surrogates.evaluation.metrics import Predictor, split_errors
 
 if TYPE_CHECKING:
-    from deploy.differentiable import FluxAtPoints
-    from surrogates.models.architecture import Architecture
+    from psiforge._src.deploy.differentiable import FluxAtPoints
+    from psiforge._src.surrogates.models.architecture import Architecture
 
 RUNTIMES = ("onnx", "tensorrt", "cuda")
 _ANY_SHAPE = "p′ and FF′, in a boundary that no horizontal line crosses more than twice"
@@ -42,21 +42,21 @@ _SINGLE, _UNKNOWN = np.dtype(np.float32), np.float64(np.nan)
 class Model:
     def __init__(self, files: ModelFiles, runtime: str = "onnx") -> None:
         """Refuses a runtime that misses the model's stored answers."""
-        self.files, self.card, self._domain = files, files.card, files.domain
-        self.grid = (self._domain.grid[0], self._domain.grid[1])
+        self.files, self.card, self._spec = files, files.card, files.spec
+        self.grid = (self._spec.grid[0], self._spec.grid[1])
         self.runtime = _open_runtime(files, runtime)
         precision = self.card[runtime]["precision"] if runtime in ARTIFACTS else "float32"
         name = f"This model's {runtime} runtime"
         self._rounding = files.answers.require(self.runtime, precision, name, InputError).max()
         self._flags_are_checked = files.checked or runtime != "tensorrt"  # an engine is as built
-        self._any_shape, self._encode = self._domain.any_shape, self._domain.table.encoding
-        self._names = self._domain.inputs
-        self._columns = self._domain.table.positions(*self._names)
+        self._any_shape, self._encode = self._spec.any_shape, self._spec.table.encoding
+        self._names = self._spec.inputs
+        self._columns = self._spec.table.positions(*self._names)
         # The nine parameters alone describe a case whose other parameters have their defaults.
         defaults = EXAMPLE | DEFAULTS
         self._default_row = np.array([[defaults.get(name, 0) for name in self._names]], np.float32)
         self._plain_widths = {len(self._names), *([] if self._any_shape else [len(PARAMETERS)])}
-        if not self._domain.fixed.items() <= DEFAULTS.items():
+        if not self._spec.fixed.items() <= DEFAULTS.items():
             self._plain_widths = set()
 
     def __repr__(self) -> str:
@@ -93,7 +93,7 @@ class Model:
             check_tolerance(tolerance)
         given = asked = as_cases(cases, self._names)
         solutions, failed = {}, []
-        if not isinstance(given, Table):
+        if not isinstance(given, CaseTable):
             for index, case in enumerate(given):
                 try:
                     if solution := self._solution(case, tolerance):
@@ -123,7 +123,7 @@ class Model:
                 psi,
                 ok & (estimates <= PREDICT_TOLERANCE),
                 lambda: estimates,
-                lambda: held & self._domain.contains(self._rows(table)),
+                lambda: held & self._spec.contains(self._rows(table)),
             )
         # A control loop can't wait for a table.
         array = np.array(cases, ndmin=2)
@@ -136,13 +136,13 @@ class Model:
             psi,
             ok,
             lambda: known[0] if known else self._results(rows)[2],
-            lambda: self._domain.contains(rows),
+            lambda: self._spec.contains(rows),
         )
 
     def inputs(self, cases: Any) -> Floats:
         """The rows that `flux` and an exported artifact take, for whatever solve_many does."""
         given = as_cases(cases, self._names)
-        if not isinstance(given, Table):
+        if not isinstance(given, CaseTable):
             given = [_with_sources(case, self._solution(case, None)) for case in given]
         return self._rows(self._encodable(given)[0])
 
@@ -151,8 +151,8 @@ class Model:
         if self._any_shape:
             raise InputError("torch() needs a model of the nine parameters, such as wide.")
 
-        from deploy.definition import restore  # torch is slow to import
-        from deploy.differentiable import FluxAtPoints
+        from psiforge._src.deploy.differentiable import FluxAtPoints
+        from psiforge._src.deploy.format.definition import restore  # torch is slow to import
 
         return FluxAtPoints(restore(self.files, architecture))
 
@@ -180,31 +180,31 @@ class Model:
         table, held = self._encodable(cases) if tolerance is None else self._encoded(cases)
         psi, ok, estimates = self._run(cases, table, held)
         if tolerance is None and not ok.all():
-            estimates[~self._domain.contains(self._rows(table))] = np.nan
+            estimates[~self._spec.contains(self._rows(table))] = np.nan
         return psi, estimates
 
-    def _encoded(self, cases: Sequence[Case]) -> tuple[Table, Flags]:
+    def _encoded(self, cases: Sequence[Case]) -> tuple[CaseTable, Flags]:
         """A row for each case, and whether the model's inputs hold all of it."""
         table, held = self._encode(cases)
-        for name, value in self._domain.fixed.items():
+        for name, value in self._spec.fixed.items():
             held &= table.column(name) == value
         return table, held
 
-    def _encodable(self, cases: Sequence[Case]) -> tuple[Table, Flags]:
+    def _encodable(self, cases: Sequence[Case]) -> tuple[CaseTable, Flags]:
         table, held = self._encoded(cases)
         if not held.all():
-            fixed = "".join(f", {name} = {value:g}" for name, value in self._domain.fixed.items())
+            fixed = "".join(f", {name} = {value:g}" for name, value in self._spec.fixed.items())
             kind = _ANY_SHAPE if self._any_shape else f"parametric cases{fixed}"
             raise InputError(
                 f"This network takes only {kind}. Let the solver answer, or train on a wider space."
             )
         return table, held
 
-    def _rows(self, table: Table) -> Floats:
+    def _rows(self, table: CaseTable) -> Floats:
         return table.values.take(self._columns, 1).astype(np.float32)
 
     def _run(
-        self, cases: Sequence[Case], table: Table, held: Flags, out: Floats | None = None
+        self, cases: Sequence[Case], table: CaseTable, held: Flags, out: Floats | None = None
     ) -> tuple[Floats, Flags, Doubles]:
         """ψ, the flags and the estimated errors, for the cases themselves and not their rows."""
         psi, ok, of_rows = self._results(self._rows(table), out)
@@ -225,7 +225,7 @@ class Model:
 
     @cached_property
     def _separate_check(self) -> SeparateCheck:
-        return SeparateCheck(self._domain, self.files.encoding)
+        return SeparateCheck(self._spec, self.files.encoding)
 
     def _is_plain_array(self, cases: Any) -> bool:
         return (
@@ -248,22 +248,20 @@ class Model:
 
 def _with_sources(case: Case, solution: Equilibrium | None) -> Case:
     """The case in terms of p′ and FF′."""
-    return (solution and solution.settled_case) or case
+    return (solution and solution.tabulated_case) or case
 
 
 def _open_runtime(files: ModelFiles, name: str) -> Runtime:
     check_choice("runtime", name, RUNTIMES)
     if name == "onnx":
-        return OnnxRuntime(checked_graph(files), files.domain, files.encoding)
+        return OnnxRuntime(checked_graph(files), files.spec, files.encoding)
     if name == "cuda":
-        from deploy.definition import restore  # torch is slow to import
-        from deploy.runtimes.torch import TorchCudaRuntime
+        from psiforge._src.deploy.format.definition import restore  # torch is slow to import
+        from psiforge._src.deploy.runtimes.torch import TorchCudaRuntime
 
-        return TorchCudaRuntime(restore(files), files.domain, compiled=True)
+        return TorchCudaRuntime(restore(files), files.spec, compiled=True)
     if name not in files.card:
         raise InputError("This model has no engine. Run psiforge deploy with --target tensorrt.")
-    from deploy.runtimes.tensorrt import TensorRtRuntime
+    from psiforge._src.deploy.runtimes.tensorrt import TensorRtRuntime
 
-    return TensorRtRuntime(
-        files.content[ARTIFACTS[name]], files.card[name]["library"], files.domain
-    )
+    return TensorRtRuntime(files.content[ARTIFACTS[name]], files.card[name]["library"], files.spec)

@@ -1,3 +1,1 @@
 """Datasets in, trained weights out."""
-
-import factory  # noqa: F401  # turns telemetry off before any library is imported

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import psiforge as pf
-from factory.cluster import ray_cluster
-from factory.compiled import _CompileNotice
-from factory.garbage import collect_rarely
+from psiforge._base.cluster.connection import ray_cluster
+from psiforge._base.compiled import _CompileNotice
+from psiforge._base.processes.garbage import collect_rarely
 from tests.helpers import ROOT, SMALL_GRID, TRAINED
 
 collect_rarely()

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.interpolate import RectBivariateSpline
 
 import psiforge as pf
-from factory.equilibrium.geqdsk.sections import parse, to_text
-from factory.equilibrium.limits import MU0
+from psiforge._src.factory.equilibrium.limits import MU0
+from psiforge._src.factory.io.geqdsk.sections import parse, to_text
 from tests.helpers import example
 from tests.plasmas import lopsided
 

@@ -8,15 +8,15 @@ import numpy as np
 import torch
 
 import psiforge as pf
-from deploy import packaging
-from deploy.files import WEIGHTS, ModelFiles
-from factory.dataset.space import Space
-from factory.equilibrium.limits import EXAMPLE
-from surrogates.domain import Domain
-from surrogates.models import find_architecture
-from surrogates.recipe import Recipe
-from surrogates.surrogate import Blueprint
-from surrogates.training import Training
+from psiforge._src.deploy.format import packaging
+from psiforge._src.deploy.format.files import WEIGHTS, ModelFiles
+from psiforge._src.factory.dataset.space import Space
+from psiforge._src.factory.equilibrium.limits import EXAMPLE
+from psiforge._src.surrogates.inputs.spec import InputSpec
+from psiforge._src.surrogates.models import find_architecture
+from psiforge._src.surrogates.models.surrogate import ModelConfig
+from psiforge._src.surrogates.training.loop import Training
+from psiforge._src.surrogates.training.recipe import Recipe
 
 ROOT = Path(__file__).parent.parent
 SMALL_GRID = (33, 41)
@@ -28,9 +28,9 @@ def example(**changes):
     return pf.Case.parametric(**EXAMPLE | changes)
 
 
-def blueprint(architecture, encoding="tuned", budget=None, space=None, grid=SMALL_GRID):
-    domain = Domain.of(space or Space.load("iid"), grid, encoding)
-    return Blueprint.for_budget(find_architecture(architecture), budget, encoding, domain)
+def config(architecture, encoding="tuned", budget=None, space=None, grid=SMALL_GRID):
+    spec = InputSpec.of(space or Space.load("iid"), grid, encoding)
+    return ModelConfig.for_budget(find_architecture(architecture), budget, encoding, spec)
 
 
 def distance(values, truth):
@@ -52,7 +52,7 @@ def command_json(*arguments, **options):
 
 @cache
 def untrained(architecture, encoding="tuned"):
-    return packaging.untrained(blueprint(architecture, encoding), Space.load("iid"))
+    return packaging.untrained(config(architecture, encoding), Space.load("iid"))
 
 
 def as_new_version(model, label, card=None):
@@ -64,7 +64,7 @@ def as_new_version(model, label, card=None):
 def trained_without_ray(dataset, **changes):
     """A small model, for tests that need not wait for Ray Train to start."""
     recipe = Recipe.of("spectral", dataset.summary()["splits"]["train"], **changes)
-    model = blueprint("spectral", recipe.encoding, 10_000, dataset.space)
+    model = config("spectral", recipe.encoding, 10_000, dataset.space)
     training = Training(model, recipe, dataset, torch.device("cpu"))
     list(training.epochs())
     facts = {"workers": 1, "device": "cpu", "dataset": dataset.identity}

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import pytest
 from pyarrow import fs
 
-from factory.servers import LOOPBACK, Server, free_port, running
+from psiforge._base.processes.servers import LOOPBACK, Server, free_port, running
 from tests.machines import wait_until
 
 _PORTS = [f"{part}.port{kind}" for part in ("master", "volume", "filer") for kind in ("", ".grpc")]

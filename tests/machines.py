@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from factory.privacy import embedded_ray_settings
+from psiforge._base.processes.privacy import embedded_ray_settings
 from tests.helpers import ROOT
 
 # The code is shared, as an image is. All else is read-only, but for the disk at /srv and /tmp.
@@ -54,7 +54,7 @@ class Machine:
         self.environment = {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "HOME": "/srv/home",
-            "PYTHONPATH": str(ROOT),
+            "PYTHONPATH": str(ROOT / "src"),
             **environment,
         }
         self._parent = psutil.Popen(

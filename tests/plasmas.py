@@ -3,9 +3,9 @@
 import numpy as np
 
 import psiforge as pf
-from factory.dataset.sampling import draw_cases
-from factory.dataset.space import Space
-from factory.equilibrium.limits import MU0
+from psiforge._src.factory.dataset.sampling import draw_cases
+from psiforge._src.factory.dataset.space import Space
+from psiforge._src.factory.equilibrium.limits import MU0
 
 ANGLE = np.linspace(0, 2 * np.pi, 400, endpoint=False)
 

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from typing import Any
 
-from factory.checks import as_whole, check_keys
-from factory.dataset.plan import DatasetPlan
-from factory.dataset.presets import PRESETS
-from factory.dataset.reader import Dataset
-from factory.dataset.sampling import split_sizes
-from factory.dataset.space import Space
-from factory.errors import InputError
-from factory.solver.settings import DEFAULT_GRID, LABEL_TOLERANCES, Settings
-from factory.storage import Location
+from psiforge._base.checks import as_whole, check_keys
+from psiforge._base.errors import InputError
+from psiforge._base.storage.location import Location
+from psiforge._src.factory.dataset.config import DatasetConfig
+from psiforge._src.factory.dataset.presets import PRESETS
+from psiforge._src.factory.dataset.reader import Dataset
+from psiforge._src.factory.dataset.sampling import split_sizes
+from psiforge._src.factory.dataset.space import Space
+from psiforge._src.factory.solver.settings import DEFAULT_GRID, LABEL_TOLERANCES, Settings
 
 # As in psiforge run --preset paper.
 _DEFAULTS: dict[str, dict[str, Any]] = {
@@ -21,17 +21,17 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
 
 
 @dataclass(frozen=True)
-class Source:
+class DataSource:
     name: str
-    plan: DatasetPlan
+    plan: DatasetConfig
     existing: Dataset | None = None
 
     @classmethod
-    def of(cls, key: str, given: Any, beside: Location, grid: Any = DEFAULT_GRID) -> "Source":
+    def of(cls, key: str, given: Any, beside: Location, grid: Any = DEFAULT_GRID) -> "DataSource":
         """`given` is the value of `data` or `ood`, whose paths start at the folder `beside`."""
         if isinstance(given, str | Location | Dataset):
             dataset = Dataset.open(_located(given, beside) if isinstance(given, str) else given)
-            return cls(dataset.folder.name, DatasetPlan.from_dict(dataset.manifest), dataset)
+            return cls(dataset.folder.name, DatasetConfig.from_dict(dataset.manifest), dataset)
         if not isinstance(given, dict):
             raise InputError(
                 f"{key} = {given!r} must be a dataset's folder, or a table such as "
@@ -44,7 +44,7 @@ class Source:
         file = _located(name, beside)
         space = Space.load(name if name in PRESETS else file)
         solver = Settings(settings["grid"], given.get("tolerance", LABEL_TOLERANCES[space.family]))
-        plan = DatasetPlan(space, as_whole(settings["count"]), settings["seed"], solver)
+        plan = DatasetConfig(space, as_whole(settings["count"]), settings["seed"], solver)
         return cls(file.stem, plan)
 
     def size_of(self, split: str) -> int:

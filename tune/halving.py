@@ -6,13 +6,13 @@ from typing import Any
 
 from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
 
-from tune.trials import COMPLETE, STOPPED, Trial
+from psiforge._src.tune.trials import COMPLETE, STOPPED, Trial
 
 _FIRST_RUNG = 1 / 4  # of the epochs; the second is at a half
 _SIZE_CLASSES = 2  # in each decade of parameters
 
 
-def _rivalry(trial: Trial) -> tuple[str, str, int]:
+def _bracket(trial: Trial) -> tuple[str, str, int]:
     """A search has all sizes and encodings at one point, and must keep its small, quick models."""
     return trial.point, trial.encoding, round(_SIZE_CLASSES * math.log10(trial.budget or 1))
 
@@ -25,9 +25,9 @@ class PointHalving(FIFOScheduler):
         self._schedulers: dict[tuple[str, str, int], ASHAScheduler] = {}
         # A resumed study is as strict as an unbroken one. But if only stopped trials were rivals,
         # they could stop the one that had beaten them, and leave none to win.
-        won = {_rivalry(trial) for trial in earlier if trial.state == COMPLETE}
+        won = {_bracket(trial) for trial in earlier if trial.state == COMPLETE}
         for trial in earlier:
-            if trial.state in (COMPLETE, STOPPED) and _rivalry(trial) in won:
+            if trial.state in (COMPLETE, STOPPED) and _bracket(trial) in won:
                 stand_in = SimpleNamespace(trial_id=trial.name, config={"trial": trial})
                 self.on_trial_add(None, stand_in)
                 for epoch, error in trial.curve:
@@ -36,14 +36,14 @@ class PointHalving(FIFOScheduler):
                     )
 
     def on_trial_add(self, tune_controller: Any, trial: Any) -> None:
-        self._among_rivals(trial.config["trial"]).on_trial_add(tune_controller, trial)
+        self._scheduler_of(trial.config["trial"]).on_trial_add(tune_controller, trial)
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
-        scheduler = self._among_rivals(trial.config["trial"])
+        scheduler = self._scheduler_of(trial.config["trial"])
         return scheduler.on_trial_result(tune_controller, trial, result)
 
-    def _among_rivals(self, trial: Trial) -> ASHAScheduler:
-        group = _rivalry(trial)
+    def _scheduler_of(self, trial: Trial) -> ASHAScheduler:
+        group = _bracket(trial)
         if group not in self._schedulers:
             self._schedulers[group] = ASHAScheduler(
                 "epoch",

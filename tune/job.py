@@ -9,18 +9,18 @@ from typing import Any
 import ray
 import torch
 
-from deploy.packaging import vetted
-from factory.dataset.reader import Dataset
-from factory.dataset.shard import Receipt
-from factory.storage import Location
-from factory.tasks import map_unordered
-from surrogates.models import find_architecture
-from surrogates.models.architecture import Architecture
-from surrogates.samples import VALIDATION_CASES, SampleSource
-from surrogates.surrogate import Blueprint
-from tune.placement import Placement
-from tune.study import Point, Study
-from tune.trials import Trial
+from psiforge._base.cluster.tasks import map_unordered
+from psiforge._base.storage.location import Location
+from psiforge._src.deploy.format.packaging import checked_fingerprint
+from psiforge._src.factory.dataset.reader import Dataset
+from psiforge._src.factory.dataset.shard import ShardInfo
+from psiforge._src.surrogates.models import find_architecture
+from psiforge._src.surrogates.models.architecture import Architecture
+from psiforge._src.surrogates.models.surrogate import ModelConfig
+from psiforge._src.surrogates.training.samples import VALIDATION_CASES, SampleSource
+from psiforge._src.tune.placement import Placement
+from psiforge._src.tune.study import Study, StudyPoint
+from psiforge._src.tune.trials import Trial
 
 SCRATCH = "_work"
 _MOST_PREPARED_BYTES = 4 << 30  # a training reads any more by itself
@@ -38,21 +38,21 @@ class Networks:
         for name in self.classes:
             for encoding in study.ranges["encoding"]:
                 for budget in study.ranges.get("parameters", study.parameters):
-                    self.blueprint(name, budget, encoding)
-            plain = self.blueprint(name, None, study.ranges["encoding"][0])
-            self.fingerprints[name] = vetted(plain, study.data.plan.space)
+                    self.config(name, budget, encoding)
+            plain = self.config(name, None, study.ranges["encoding"][0])
+            self.fingerprints[name] = checked_fingerprint(plain, study.data.plan.space)
 
     @cached_property
-    def curves(self) -> dict[str, list[Point]]:
+    def curves(self) -> dict[str, list[StudyPoint]]:
         return self.study.curves({name: each.budget for name, each in self.classes.items()})
 
     @property
-    def points(self) -> list[Point]:
+    def points(self) -> list[StudyPoint]:
         return list(dict.fromkeys(point for curve in self.curves.values() for point in curve))
 
-    def blueprint(self, name: str, budget: int | None, encoding: str) -> Blueprint:
-        domain = self.study.domain(encoding)
-        return Blueprint.for_budget(self.classes[name], budget, encoding, domain)
+    def config(self, name: str, budget: int | None, encoding: str) -> ModelConfig:
+        spec = self.study.spec(encoding)
+        return ModelConfig.for_budget(self.classes[name], budget, encoding, spec)
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,8 @@ class Job:
     folder: Location
     placement: Placement
 
-    def blueprint(self, trial: Trial) -> Blueprint:
-        return self.networks.blueprint(trial.architecture, trial.budget, trial.encoding)
+    def config(self, trial: Trial) -> ModelConfig:
+        return self.networks.config(trial.architecture, trial.budget, trial.encoding)
 
     def scratch(self, trial: Trial) -> Location:
         return self.folder / SCRATCH / trial.name
@@ -81,15 +81,15 @@ class Job:
     def prepare(self, encoding: str) -> Any:
         """Read what training needs once, into Ray's object store."""
         study = self.networks.study
-        blueprint = self.networks.blueprint(study.architectures[0], None, encoding)
-        sampled = blueprint.initial(0).encoding.sampled
-        source = SampleSource(self.data, blueprint.domain.inputs, sampled, torch.device("cpu"))
+        config = self.networks.config(study.architectures[0], None, encoding)
+        sampled = config.initial(0).encoding.sampled
+        source = SampleSource(self.data, config.spec.inputs, sampled, torch.device("cpu"))
         most = min(study.most_cases, _MOST_PREPARED_BYTES // (4 * prod(source.field_shape)))
         wanted = self._first("train", most) + self._first("validation", VALIDATION_CASES)
         read = map_unordered(_of_shard, (source,), wanted)
         return ray.put({(split, shard["file"]): arrays for (split, shard), arrays in read})
 
-    def _first(self, split: str, cases: int) -> list[tuple[str, Receipt]]:
+    def _first(self, split: str, cases: int) -> list[tuple[str, ShardInfo]]:
         shards = self.data.shards_of(split)
         starts = accumulate((shard["splits"][split] for shard in shards), initial=0)
         return [
@@ -97,5 +97,5 @@ class Job:
         ]
 
 
-def _of_shard(source: SampleSource, wanted: tuple[str, Receipt]) -> Any:
+def _of_shard(source: SampleSource, wanted: tuple[str, ShardInfo]) -> Any:
     return source.of_shard(*wanted)

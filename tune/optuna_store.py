@@ -3,7 +3,7 @@
 import optuna
 from filelock import FileLock
 
-from factory.workspace import optuna_uri, workspace
+from psiforge._base.storage.workspace import optuna_uri, workspace
 
 _BUSY_SECONDS = 60  # for which a write waits for another command's
 

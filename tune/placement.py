@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from factory.autoscaling import available, has_autoscaler
-from factory.checks import check_whole
-from factory.errors import InputError
+from psiforge._base.checks import check_whole
+from psiforge._base.cluster.autoscaling import available, has_autoscaler
+from psiforge._base.errors import InputError
 
 _MOST_WORKERS = 1024
 _RECOUNT_SECONDS = 1

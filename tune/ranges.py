@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from factory.checks import as_whole, check_keys, check_order, ends_of, values_of
-from factory.errors import InputError
-from surrogates.recipe import Recipe, checked_budget
+from psiforge._base.checks import as_whole, check_keys, check_order, ends_of, values_of
+from psiforge._base.errors import InputError
+from psiforge._src.surrogates.training.recipe import Recipe, checked_budget
 
 Ranges = dict[str, list[Any]]  # a number's two ends, or a word's choices
 

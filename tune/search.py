@@ -10,9 +10,9 @@ from optuna.trial import TrialState
 from ray.tune.search import Searcher
 from ray.tune.search.optuna import OptunaSearch
 
-from tune.ranges import WORDS, first_guess
-from tune.study import Point, Study
-from tune.trials import COMPLETE, INTERRUPTED, STOPPED, Ledger, Trial
+from psiforge._src.tune.ranges import WORDS, first_guess
+from psiforge._src.tune.study import Study, StudyPoint
+from psiforge._src.tune.trials import COMPLETE, INTERRUPTED, STOPPED, Trial, TrialStore
 
 _RANDOM_TRIALS = 4  # before Optuna's model of the results takes over
 # Later trials need results to learn from. As benchmarks/search.py measures, they have enough if two
@@ -27,7 +27,7 @@ class PointSearch:
     def __init__(
         self,
         study: Study,
-        point: Point,
+        point: StudyPoint,
         name: str,
         storage: optuna.storages.BaseStorage,
         earlier: list[Trial],
@@ -132,14 +132,14 @@ class PointsInTurn(Searcher):
 
     def __init__(
         self,
-        searches: dict[Point, PointSearch],
-        ledger: Ledger,
+        searches: dict[StudyPoint, PointSearch],
+        trial_store: TrialStore,
         trials: int,
         slots: Callable[[], int],
     ) -> None:
         super().__init__("validation_error", "min")
-        self._ledger, self._trials, self._slots = ledger, trials, slots
-        self._started = {search: ledger.spent_at(point) for point, search in searches.items()}
+        self._trial_store, self._trials, self._slots = trial_store, trials, slots
+        self._started = {search: trial_store.spent_at(point) for point, search in searches.items()}
         self.running: dict[str, tuple[PointSearch, Trial]] = {}  # by Tune's id
 
     @property
@@ -163,8 +163,8 @@ class PointsInTurn(Searcher):
         self._started[search] += 1
         trial = search.suggest(trial_id)
         self.running[trial_id] = search, trial
-        self._ledger.trials.append(trial)
-        self._ledger.record(trial)
+        self._trial_store.trials.append(trial)
+        self._trial_store.record(trial)
         return {"trial": trial}
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:

@@ -8,16 +8,16 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from factory.checks import as_whole, check_choice, check_keys, check_whole, values_of
-from factory.errors import InputError
-from factory.storage import Location, PathLike
-from factory.text_files import naming, read_text
-from surrogates.domain import Domain, best_encoding
-from surrogates.models import architecture_name, registered_name
-from surrogates.recipe import MOST_EPOCHS, checked_budget
-from tune.data import Source
-from tune.placement import Request
-from tune.ranges import Ranges, checked_ranges
+from psiforge._base.checks import as_whole, check_choice, check_keys, check_whole, values_of
+from psiforge._base.errors import InputError
+from psiforge._base.storage.location import Location, PathLike
+from psiforge._src.factory.io.text_files import naming, read_text
+from psiforge._src.surrogates.inputs.spec import InputSpec, best_encoding
+from psiforge._src.surrogates.models import architecture_name, registered_name
+from psiforge._src.surrogates.training.recipe import MOST_EPOCHS, checked_budget
+from psiforge._src.tune.data import DataSource
+from psiforge._src.tune.placement import Request
+from psiforge._src.tune.ranges import Ranges, checked_ranges
 
 Value = TypeVar("Value")
 
@@ -38,7 +38,7 @@ _KEYS = ("base", "architectures", "cases", "parameters", *_DEFAULTS)
 _FEWEST_CASES, _MOST_TRIALS = 16, 10_000
 
 
-class Point(NamedTuple):
+class StudyPoint(NamedTuple):
     """Trials that compete with each other, and with no others."""
 
     architecture: str
@@ -71,8 +71,8 @@ class Study:
     samples: int  # that each trial trains on, counting a case once in each epoch
     seeds: int
     ranges: Ranges
-    data: Source
-    ood: Source
+    data: DataSource
+    ood: DataSource
     request: Request
 
     @classmethod
@@ -93,8 +93,8 @@ class Study:
     @classmethod
     def _from_dict(cls, name: str, content: dict[str, Any], beside: Location) -> "Study":
         check_choice("kind", content["kind"], ("scaling", "search"))
-        data = Source.of("data", content["data"], beside)
-        ood = Source.of("ood", content["ood"], beside, data.plan.settings.grid)
+        data = DataSource.of("data", content["data"], beside)
+        ood = DataSource.of("ood", content["ood"], beside, data.plan.settings.grid)
         cases = _listed(content, "cases", partial(_checked_cases, data))
         return cls(
             name,
@@ -139,14 +139,14 @@ class Study:
             raise InputError(f"ood has the grid {other}, and data {grid}. Give them the same.")
         if self.data.plan.space.family != self.ood.plan.space.family:
             raise InputError("Only one of data and ood is a space of shapes. Give two of a kind.")
-        trained, tested = self.domain("lean").fixed, self.domain("lean", self.ood).fixed
+        trained, tested = self.spec("lean").fixed, self.spec("lean", self.ood).fixed
         for name, value in trained.items():
             if tested.get(name) != value:
                 raise InputError(f"data has only {name} = {value:g}, so ood must have that too.")
 
-    def domain(self, encoding: str, source: Source | None = None) -> Domain:
+    def spec(self, encoding: str, source: DataSource | None = None) -> InputSpec:
         plan = (source or self.data).plan
-        return Domain.of(plan.space, plan.settings.grid, encoding)
+        return InputSpec.of(plan.space, plan.settings.grid, encoding)
 
     @property
     def objectives(self) -> list[str]:
@@ -157,7 +157,7 @@ class Study:
     def most_cases(self) -> int:
         return max(self.cases, default=self.data.size_of("train"))
 
-    def curves(self, own_budget: dict[str, int]) -> dict[str, list[Point]]:
+    def curves(self, own_budget: dict[str, int]) -> dict[str, list[StudyPoint]]:
         """The points along `cases` and along `parameters`. One may lie on both."""
         sizes: dict[str, list[tuple[int, int | None]]] = {
             "cases": [(cases, None) for cases in self.cases],
@@ -167,7 +167,7 @@ class Study:
             sizes["cases"] = [(self.most_cases, None)]
         return {
             axis: [
-                Point(name, cases, None if budget == own_budget[name] else budget, seed)
+                StudyPoint(name, cases, None if budget == own_budget[name] else budget, seed)
                 for seed in range(self.seeds)
                 for name in self.architectures
                 for cases, budget in along
@@ -176,7 +176,7 @@ class Study:
             if along
         }
 
-    def epochs_at(self, point: Point) -> int:
+    def epochs_at(self, point: StudyPoint) -> int:
         return round(self.samples / point.cases)
 
     def to_dict(self) -> dict[str, Any]:
@@ -201,7 +201,7 @@ def _listed(content: dict[str, Any], key: str, checked: Callable[[Any], Value]) 
     return list(dict.fromkeys(map(checked, values_of(key, content[key])))) if key in content else []
 
 
-def _checked_cases(data: Source, given: Any) -> int:
+def _checked_cases(data: DataSource, given: Any) -> int:
     cases, most = as_whole(given), data.size_of("train")
     if isinstance(cases, int) and cases > most:
         raise InputError(

@@ -10,13 +10,13 @@ from typing import Any
 
 from ray import tune
 
-from factory.errors import ServiceError
-from factory.privacy import environment
-from tune.halving import PointHalving
-from tune.job import Job
-from tune.search import PointsInTurn
-from tune.trials import DIVERGED, FAILED, INTERRUPTED, STOPPED, Ledger
-from tune.worker import TrialWorker, failure
+from psiforge._base.errors import ServiceError
+from psiforge._base.processes.privacy import environment
+from psiforge._src.tune.halving import PointHalving
+from psiforge._src.tune.job import Job
+from psiforge._src.tune.search import PointsInTurn
+from psiforge._src.tune.trials import DIVERGED, FAILED, INTERRUPTED, STOPPED, TrialStore
+from psiforge._src.tune.worker import TrialWorker, failure
 
 _SETTINGS = {
     "RAY_AIR_NEW_OUTPUT": "0",  # that one prints even when told to be silent
@@ -29,7 +29,7 @@ _BY_RAYS_MONITOR = "low on memory"
 _KILLED = "Its process died, as it would if the system ran out of memory."
 
 
-def sweep(job: Job, search: PointsInTurn, ledger: Ledger) -> None:
+def sweep(job: Job, search: PointsInTurn, trial_store: TrialStore) -> None:
     encodings = job.networks.study.ranges["encoding"]
     prepared = {encoding: job.prepare(encoding) for encoding in encodings}
     worker = tune.with_parameters(TrialWorker, job=job, prepared=prepared)
@@ -39,15 +39,15 @@ def sweep(job: Job, search: PointsInTurn, ledger: Ledger) -> None:
         tempfile.TemporaryDirectory(prefix="pf-tune-", ignore_cleanup_errors=True) as unused,
         environment(_SETTINGS),
         _quiet_tune(),
-        _marking_interruption(search, ledger),
+        _marking_interruption(search, trial_store),
     ):
         tune.run(
             worker,
             name="tune",
             storage_path=unused,
             search_alg=search,
-            scheduler=PointHalving(ledger.trials),
-            callbacks=[_Recorder(search, ledger)],
+            scheduler=PointHalving(trial_store.trials),
+            callbacks=[_Recorder(search, trial_store)],
             num_samples=search.remaining,
             max_concurrent_trials=search.remaining,  # the searcher itself holds trials back
             resources_per_trial=tune.PlacementGroupFactory([job.placement.bundle]),
@@ -60,8 +60,8 @@ def sweep(job: Job, search: PointsInTurn, ledger: Ledger) -> None:
 
 
 class _Recorder(tune.Callback):
-    def __init__(self, search: PointsInTurn, ledger: Ledger) -> None:
-        self._running, self._ledger = search.running, ledger
+    def __init__(self, search: PointsInTurn, trial_store: TrialStore) -> None:
+        self._running, self._trial_store = search.running, trial_store
 
     def on_trial_result(
         self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **_: Any
@@ -74,7 +74,7 @@ class _Recorder(tune.Callback):
             record.validation_errors.append(result["validation_error"])
             search.report(trial.trial_id, record)
         if not result["done"]:
-            self._ledger.show(record)
+            self._trial_store.show(record)
         elif result.get("state") == INTERRUPTED:
             raise ServiceError(result["reason"])
         elif result.get("validation_error", 0) > 1:
@@ -92,12 +92,12 @@ class _Recorder(tune.Callback):
     def _end(self, trial: Any, state: str, reason: str | None) -> None:
         search, record = self._running.pop(trial.trial_id)
         record.state, record.reason, record.ended = state, reason, time.time()
-        self._ledger.record(record)
+        self._trial_store.record(record)
         search.finish(trial.trial_id, record)
 
 
 @contextmanager
-def _marking_interruption(search: PointsInTurn, ledger: Ledger) -> Iterator[None]:
+def _marking_interruption(search: PointsInTurn, trial_store: TrialStore) -> Iterator[None]:
     """So that no dashboard shows a trial as running after Ctrl-C."""
     try:
         yield
@@ -106,7 +106,7 @@ def _marking_interruption(search: PointsInTurn, ledger: Ledger) -> Iterator[None
     except KeyboardInterrupt:
         for key, (at_point, trial) in search.running.items():
             trial.state = INTERRUPTED
-            ledger.record(trial)
+            trial_store.record(trial)
             at_point.finish(key, trial)
         raise
 

@@ -8,10 +8,10 @@ from typing import Any, Protocol
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from factory.errors import InputError
-from factory.storage import Location
-from surrogates.recipe import Recipe
-from tune.study import Point
+from psiforge._base.errors import InputError
+from psiforge._base.storage.location import Location
+from psiforge._src.surrogates.training.recipe import Recipe
+from psiforge._src.tune.study import StudyPoint
 
 TABLE = "trials.parquet"
 RUNNING, COMPLETE, STOPPED = "running", "complete", "stopped"
@@ -89,25 +89,25 @@ _SCHEMA = pa.schema(
 )
 
 
-class Watcher(Protocol):
+class TrialLogger(Protocol):
     def show(self, trial: Trial) -> None:
         """Catch up with a trial. Showing it again as it was changes nothing."""
 
 
-class Ledger:
-    def __init__(self, folder: Location, watchers: Sequence[Watcher] = ()) -> None:
-        self._file, self.watchers = folder / TABLE, list(watchers)
+class TrialStore:
+    def __init__(self, folder: Location, loggers: Sequence[TrialLogger] = ()) -> None:
+        self._file, self.loggers = folder / TABLE, list(loggers)
         self.trials: list[Trial] = self._read() if self._file.is_file() else []
         for trial in self.trials:
             if trial.state == RUNNING:
                 trial.state = INTERRUPTED
             self.show(trial)
 
-    def at(self, point: Point) -> list[Trial]:
+    def at(self, point: StudyPoint) -> list[Trial]:
         name = point.name
         return [trial for trial in self.trials if trial.point == name]
 
-    def spent_at(self, point: Point) -> int:
+    def spent_at(self, point: StudyPoint) -> int:
         return sum(trial.state != INTERRUPTED for trial in self.at(point))
 
     def record(self, trial: Trial) -> None:
@@ -118,8 +118,8 @@ class Ledger:
         self.show(trial)
 
     def show(self, trial: Trial) -> None:
-        for watcher in self.watchers:
-            watcher.show(trial)
+        for logger in self.loggers:
+            logger.show(trial)
 
     def _read(self) -> list[Trial]:
         try:

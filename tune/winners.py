@@ -5,17 +5,17 @@ from operator import attrgetter
 import safetensors.torch
 import torch
 
-from deploy.files import CARD, WEIGHTS, ModelFiles
-from deploy.model import Model
-from deploy.packaging import scored_model
-from deploy.registry import register
-from factory.progress import progress_bar
-from factory.storage import Location
-from factory.tasks import map_unordered
-from tune.job import Job
-from tune.trials import COMPLETE, Ledger, Trial
-from tune.watchers.mlflow import MlflowRuns
-from tune.worker import HISTORY
+from psiforge._base.cluster.tasks import map_unordered
+from psiforge._base.progress import progress_bar
+from psiforge._base.storage.location import Location
+from psiforge._src.deploy.format.files import CARD, WEIGHTS, ModelFiles
+from psiforge._src.deploy.format.packaging import scored_model
+from psiforge._src.deploy.model import Model
+from psiforge._src.deploy.registry.versions import register
+from psiforge._src.tune.job import Job
+from psiforge._src.tune.loggers.mlflow import MlflowRuns
+from psiforge._src.tune.trials import COMPLETE, Trial, TrialStore
+from psiforge._src.tune.worker import HISTORY
 
 _SCORES = {"iid": "test", "ood": "ood"}  # our names for the card's
 
@@ -37,7 +37,9 @@ def winner_folder(folder: Location, trial: Trial) -> Location:
     return folder / "winners" / trial.name
 
 
-def crown(job: Job, winners: list[Trial], ledger: Ledger, runs: MlflowRuns) -> None:
+def register_best(
+    job: Job, winners: list[Trial], trial_store: TrialStore, runs: MlflowRuns
+) -> None:
     """Export, score and register them. One whose card exists is not scored again."""
     with progress_bar("Scoring the winners", len(winners), "models") as bar:
         largest_first = sorted(winners, key=lambda trial: -trial.training_seconds)
@@ -48,7 +50,7 @@ def crown(job: Job, winners: list[Trial], ledger: Ledger, runs: MlflowRuns) -> N
                     setattr(trial, f"{name}_{metric}", model.card["scores"][key][metric]["mean"])
             trial.model = register(model, job.data, runs.run_of(trial)).uri
             trial.winner = True
-            ledger.record(trial)
+            trial_store.record(trial)
             bar.update()
 
 
@@ -59,6 +61,6 @@ def _write_model(job: Job, trial: Trial) -> None:
     torch.set_num_threads(1)
     weights = safetensors.torch.load((scratch / WEIGHTS).read_bytes())
     state = {"weights": weights, "history": (scratch / HISTORY).read_json()}
-    model = scored_model(job.blueprint(trial), state, trial.recipe, job.data, job.facts(trial))
+    model = scored_model(job.config(trial), state, trial.recipe, job.data, job.facts(trial))
     model.card["scores"]["ood"] = model.score(job.ood, "test")
     model.files.write(folder)

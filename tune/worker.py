@@ -14,19 +14,19 @@ import safetensors.torch
 import torch
 from ray import tune
 
-from deploy.files import WEIGHTS
-from deploy.latency import latency
-from deploy.model import Model
-from deploy.packaging import package
-from factory.equilibrium.limits import EXAMPLE
-from factory.errors import InputError, ServiceError, TrainingError
-from factory.folders import PLAN
-from surrogates.ray_train import local_queue, train_on_ray
-from surrogates.ray_worker import on_one_core
-from surrogates.surrogate import Blueprint, parameter_count
-from surrogates.training import Training
-from tune.job import Job
-from tune.trials import COMPLETE, DIVERGED, FAILED, INTERRUPTED, OUT_OF_MEMORY, Trial
+from psiforge._base.errors import InputError, ServiceError, TrainingError
+from psiforge._base.storage.folders import PLAN
+from psiforge._src.deploy.format.files import WEIGHTS
+from psiforge._src.deploy.format.packaging import package
+from psiforge._src.deploy.model import Model
+from psiforge._src.deploy.runtimes.latency import latency
+from psiforge._src.factory.equilibrium.limits import EXAMPLE
+from psiforge._src.surrogates.distributed.trainer import local_queue, train_on_ray
+from psiforge._src.surrogates.distributed.worker import on_one_core
+from psiforge._src.surrogates.models.surrogate import ModelConfig, parameter_count
+from psiforge._src.surrogates.training.loop import Training
+from psiforge._src.tune.job import Job
+from psiforge._src.tune.trials import COMPLETE, DIVERGED, FAILED, INTERRUPTED, OUT_OF_MEMORY, Trial
 
 HISTORY = "history.json"
 
@@ -74,10 +74,10 @@ def _reports(job: Job, trial: Trial, prepared: dict[str, Any]) -> Generator[Repo
     if not (job.folder / PLAN).is_file():  # as on a node that joined late
         raise InputError(f"A node cannot see {job.folder}. Choose a folder that all nodes share.")
     torch.set_num_threads(1)
-    blueprint, seconds = job.blueprint(trial), 0.0
-    report: Report = {"parameters": parameter_count(blueprint.initial(0))}
+    config, seconds = job.config(trial), 0.0
+    report: Report = {"parameters": parameter_count(config.initial(0))}
     training = (_on_ray_train if job.placement.workers > 1 else _here)(
-        job, trial, blueprint, prepared[trial.encoding]
+        job, trial, config, prepared[trial.encoding]
     )
     checks = {math.ceil(trial.epochs * step / _REPORTS) for step in range(1, _REPORTS + 1)}
     with closing(training):
@@ -92,39 +92,39 @@ def _reports(job: Job, trial: Trial, prepared: dict[str, Any]) -> Generator[Repo
     (job.scratch(trial) / WEIGHTS).write_bytes(safetensors.torch.save(state["weights"]))
     (job.scratch(trial) / HISTORY).write_json(state["history"])
     if job.networks.study.kind == "search":
-        model = Model(package(blueprint.build(state["weights"]), trial.recipe, job.facts(trial)))
+        model = Model(package(config.build(state["weights"]), trial.recipe, job.facts(trial)))
         case = np.array([*EXAMPLE.values()], np.float32)
         report["latency_us"] = latency(lambda: model.flux(case), _LATENCY_SECONDS)["median_us"]
     yield report | {"done": True, "state": COMPLETE}
 
 
 def _here(
-    job: Job, trial: Trial, blueprint: Blueprint, prepared: Any
+    job: Job, trial: Trial, config: ModelConfig, prepared: Any
 ) -> Generator[Report, None, None]:
     """Each epoch's entry, and then the final state."""
     device = torch.device("cuda" if job.placement.gpus else "cpu")
     with on_one_core():
-        training = Training(blueprint, trial.recipe, job.data, device, prepared=ray.get(prepared))
-        yield from training.epochs(foresight=True)
+        training = Training(config, trial.recipe, job.data, device, prepared=ray.get(prepared))
+        yield from training.epochs(use_ema=True)
     yield training.state()
 
 
 def _on_ray_train(
-    job: Job, trial: Trial, blueprint: Blueprint, prepared: Any
+    job: Job, trial: Trial, config: ModelConfig, prepared: Any
 ) -> Generator[Report, None, None]:
     """The same, from several workers. Closing it ends their run in good order: if Tune killed it,
     its cores would stay reserved."""
     entries: SimpleQueue[Report | None] = SimpleQueue()
     placement = job.placement
     scaling = ray.train.ScalingConfig(num_workers=placement.workers, use_gpu=placement.gpus > 0)
-    arguments = blueprint, trial.recipe, job.data, scaling, job.scratch(trial) / "checkpoints"
+    arguments = config, trial.recipe, job.data, scaling, job.scratch(trial) / "checkpoints"
     with local_queue() as stop, ThreadPoolExecutor(1) as pool:
         run = pool.submit(
             train_on_ray,
             *arguments,
             lambda epoch, entry: entries.put(entry),
             prepared=prepared,
-            foresight=True,
+            use_ema=True,
             stop=stop,
             retries=0,
         )

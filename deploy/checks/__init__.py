@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from factory.equilibrium.limits import PARAMETERS
-from surrogates.domain import SHAPE_INPUTS
+from psiforge._src.factory.equilibrium.limits import PARAMETERS
+from psiforge._src.surrogates.inputs.spec import SHAPE_INPUTS
 
 COLUMNS = {
     "plain": [*PARAMETERS, "beta0"],

@@ -7,19 +7,19 @@ import onnx
 import onnx_ir as ir
 from onnx_ir.passes.common import CommonSubexpressionEliminationPass, RemoveUnusedNodesPass
 
-from deploy.checks import COLUMNS, FILES
-from deploy.runtimes.runtime import ESTIMATE, OUTPUTS
-from surrogates.domain import Domain, is_coarse
+from psiforge._src.deploy.checks import COLUMNS, FILES
+from psiforge._src.deploy.runtimes.runtime import ESTIMATE, OUTPUTS
+from psiforge._src.surrogates.inputs.spec import InputSpec, is_coarse
 
 
-def check_alone(domain: Domain, encoding: str) -> bytes:
+def check_alone(spec: InputSpec, encoding: str) -> bytes:
     """From a network's rows and its two outputs, to the checked flags and the estimates."""
-    return ir.to_proto(_fitted(domain, encoding)).SerializeToString()
+    return ir.to_proto(_fitted(spec, encoding)).SerializeToString()
 
 
-def with_check(graph: bytes, domain: Domain, encoding: str) -> bytes:
+def with_check(graph: bytes, spec: InputSpec, encoding: str) -> bytes:
     """The graph, with an `in_range` that also takes the check's word."""
-    model, check = ir.from_proto(onnx.load_from_string(graph)), _fitted(domain, encoding).graph
+    model, check = ir.from_proto(onnx.load_from_string(graph)), _fitted(spec, encoding).graph
     network, (good, _) = model.graph, check.outputs
     for ours, theirs in zip(check.inputs, [*network.inputs, *network.outputs], strict=True):
         ours.replace_all_uses_with(theirs)
@@ -39,23 +39,23 @@ def with_check(graph: bytes, domain: Domain, encoding: str) -> bytes:
     return ir.to_proto(model).SerializeToString()
 
 
-def _fitted(domain: Domain, encoding: str) -> ir.Model:
+def _fitted(spec: InputSpec, encoding: str) -> ir.Model:
     """The check for that model's grid and inputs."""
-    kind = domain.check(encoding)
+    kind = spec.check(encoding)
     model = ir.load(FILES[kind])
     graph, (rows, psi, _, *lines) = model.graph, model.graph.inputs
     for node in graph:
         for value in node.outputs:  # a runtime works them out again, with the grid's true size
             value.shape = None
-    psi.shape = ir.Shape(["cases", *domain.grid])
-    for line, points in zip(lines, domain.grid, strict=True):
+    psi.shape = ir.Shape(["cases", *spec.grid])
+    for line, points in zip(lines, spec.grid, strict=True):
         graph.inputs.remove(line)
         line.replace_all_uses_with(_constant(graph, str(line.name), np.linspace(-1, 1, points)))
     for node in list(graph):
-        if node.op_type == "Conv" and not is_coarse(domain.grid):  # the sharpening
+        if node.op_type == "Conv" and not is_coarse(spec.grid):  # the sharpening
             node.outputs[0].replace_all_uses_with(cast(ir.Value, node.inputs[0]))
-    if domain.inputs != COLUMNS[kind]:
-        _add_fixed_columns(graph, rows, domain, COLUMNS[kind])
+    if spec.inputs != COLUMNS[kind]:
+        _add_fixed_columns(graph, rows, spec, COLUMNS[kind])
     CommonSubexpressionEliminationPass()(model)  # with no sharpening, samples are taken twice
     RemoveUnusedNodesPass()(model)
     return model
@@ -67,14 +67,14 @@ def _constant(graph: ir.Graph, name: str, array: np.ndarray) -> ir.Value:
     return value
 
 
-def _add_fixed_columns(graph: ir.Graph, rows: ir.Value, domain: Domain, wanted: list[str]) -> None:
+def _add_fixed_columns(graph: ir.Graph, rows: ir.Value, spec: InputSpec, wanted: list[str]) -> None:
     """Let the graph take the model's inputs, and fill in the parameters that did not vary."""
     constants = [
-        _constant(graph, "placing", np.equal.outer(domain.inputs, wanted)),
-        _constant(graph, "fixed", np.array([domain.fixed.get(name, 0) for name in wanted])),
+        _constant(graph, "placing", np.equal.outer(spec.inputs, wanted)),
+        _constant(graph, "fixed", np.array([spec.fixed.get(name, 0) for name in wanted])),
     ]
     node = ir.node("Gemm", [None, *constants], outputs=[ir.val("all_columns")], name="fill")
     rows.replace_all_uses_with(node.outputs[0])
     node.replace_input_with(0, rows)
-    rows.shape = ir.Shape(["cases", len(domain.inputs)])
+    rows.shape = ir.Shape(["cases", len(spec.inputs)])
     graph.insert_before(graph[0], node)

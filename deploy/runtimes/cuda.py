@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from deploy.runtimes.runtime import Runtime, UnavailableError
-from factory.arrays import Flags, Floats
-from factory.errors import InputError
-from surrogates.domain import Domain
-from surrogates.replay import WARM_UP_CALLS, record
+from psiforge._base.arrays import Flags, Floats
+from psiforge._base.errors import InputError
+from psiforge._src.deploy.runtimes.runtime import Runtime, UnavailableError
+from psiforge._src.surrogates.inputs.spec import InputSpec
+from psiforge._src.surrogates.training.replay import WARM_UP_CALLS, record
 
 CHUNK = 32  # with more, copying the fields to the host takes nearly all the time
 
@@ -61,8 +61,8 @@ def recorded(work: Callable[[], object]) -> Callable[[], None]:
 
 
 class CudaRuntime(Runtime):
-    def __init__(self, domain: Domain) -> None:
-        super().__init__(domain, CHUNK)
+    def __init__(self, spec: InputSpec) -> None:
+        super().__init__(spec, CHUNK)
         self.device, self._lock = torch.cuda.get_device_name(), threading.Lock()
         self._gpu = torch.device("cuda", torch.cuda.current_device())
         self._round_trip = cache(self._record_round_trip)
@@ -72,7 +72,7 @@ class CudaRuntime(Runtime):
 
         `rows` is float32, with a column for each of the model's inputs. The launch keeps it alive.
         """
-        check_rows(rows, len(self.domain.inputs), self._gpu)
+        check_rows(rows, len(self.spec.inputs), self._gpu)
         return self._bind(rows)
 
     @abstractmethod
@@ -91,8 +91,8 @@ class CudaRuntime(Runtime):
         return psi[:count], in_range[:count]
 
     def _record_round_trip(self, size: int) -> tuple[Floats, Callable[[], None], Floats, Flags]:
-        given = torch.ones(size, len(self.domain.inputs)).pin_memory()
-        psi = torch.empty(size, *self.domain.grid).pin_memory()
+        given = torch.ones(size, len(self.spec.inputs)).pin_memory()
+        psi = torch.empty(size, *self.spec.grid).pin_memory()
         in_range = torch.empty(size, dtype=torch.bool).pin_memory()
         rows = given.to(self._gpu)
         launch = self.bind(rows)

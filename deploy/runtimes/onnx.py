@@ -7,11 +7,17 @@ import numpy as np
 import onnxruntime
 from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
-from deploy.runtimes.runtime import ESTIMATE, INPUT, OUTPUTS, Runtime, UnavailableError
-from factory.arrays import Flags, Floats
-from factory.errors import InputError
-from surrogates.domain import Domain
-from surrogates.encodings.traits import ENCODINGS
+from psiforge._base.arrays import Flags, Floats
+from psiforge._base.errors import InputError
+from psiforge._src.deploy.runtimes.runtime import (
+    ESTIMATE,
+    INPUT,
+    OUTPUTS,
+    Runtime,
+    UnavailableError,
+)
+from psiforge._src.surrogates.encodings.traits import ENCODINGS
+from psiforge._src.surrogates.inputs.spec import InputSpec
 
 _CUDA = "CUDAExecutionProvider"
 _RESULTS = [*OUTPUTS, ESTIMATE]
@@ -23,10 +29,10 @@ class OnnxRuntime(Runtime):
 
     gives_estimates = True
 
-    def __init__(self, graph: bytes, domain: Domain, encoding: str, device: str = "cpu") -> None:
-        super().__init__(domain, ENCODINGS[encoding].cached_cases)
+    def __init__(self, graph: bytes, spec: InputSpec, encoding: str, device: str = "cpu") -> None:
+        super().__init__(spec, ENCODINGS[encoding].cached_cases)
         self._session = _open_session(_with_output(graph, ESTIMATE), device)
-        self._bound = _BoundToOneCase(self._session, domain) if device == "cpu" else None
+        self._bound = _BoundToOneCase(self._session, spec) if device == "cpu" else None
         if device == "cuda":
             self.device = "GPU"
 
@@ -42,10 +48,10 @@ class OnnxRuntime(Runtime):
 class SeparateCheck:
     """The error check on the CPU, for fields that another runtime has made."""
 
-    def __init__(self, domain: Domain, encoding: str) -> None:
-        from deploy.checks.graphs import check_alone  # onnx is slow to import
+    def __init__(self, spec: InputSpec, encoding: str) -> None:
+        from psiforge._src.deploy.checks.graphs import check_alone  # onnx is slow to import
 
-        self._session = _open_session(check_alone(domain, encoding))
+        self._session = _open_session(check_alone(spec, encoding))
 
     def __call__(self, rows: Floats, psi: Floats, in_range: Flags) -> Sequence[np.ndarray]:
         """Which rows in range are within the tolerance, and every row's estimated error."""
@@ -88,9 +94,9 @@ def _with_output(graph: bytes, name: str) -> bytes:
 class _BoundToOneCase(threading.local):
     """Each thread's own buffers. Binding them once saves a tenth of a small model's time."""
 
-    def __init__(self, session: onnxruntime.InferenceSession, domain: Domain) -> None:
-        binding, given = session.io_binding(), np.empty((1, len(domain.inputs)), np.float32)
-        psi = np.empty((1, *domain.grid), np.float32)
+    def __init__(self, session: onnxruntime.InferenceSession, spec: InputSpec) -> None:
+        binding, given = session.io_binding(), np.empty((1, len(spec.inputs)), np.float32)
+        psi = np.empty((1, *spec.grid), np.float32)
         results = psi, np.empty(1, np.bool_), np.empty(1, np.float32)
         binding.bind_input(INPUT, "cpu", 0, given.dtype, given.shape, given.ctypes.data)
         for name, array in zip(_RESULTS, results, strict=True):

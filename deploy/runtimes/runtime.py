@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from deploy.latency import ONE_CORE
-from factory.arrays import Flags, Floats
-from factory.checks import check_memory
-from factory.errors import InputError
-from surrogates.domain import Domain
+from psiforge._base.arrays import Flags, Floats
+from psiforge._base.checks import check_memory
+from psiforge._base.errors import InputError
+from psiforge._src.deploy.runtimes.latency import ONE_CORE
+from psiforge._src.surrogates.inputs.spec import InputSpec
 
 INPUT, OUTPUTS = "parameters", ("psi", "in_range")
 ESTIMATE = "error_estimate"  # a value inside a graph, which is not one of its outputs
@@ -23,8 +23,8 @@ class Runtime(ABC):
     device = ONE_CORE
     gives_estimates = False  # as a third result of `_run`
 
-    def __init__(self, domain: Domain, chunk: int) -> None:
-        self.domain, self._chunk = domain, chunk
+    def __init__(self, spec: InputSpec, chunk: int) -> None:
+        self.spec, self._chunk = spec, chunk
 
     @abstractmethod
     def _run(self, rows: Floats) -> Sequence[np.ndarray]:
@@ -38,8 +38,8 @@ class Runtime(ABC):
     def results(self, rows: Floats, out: Floats | None = None) -> Sequence[np.ndarray]:
         """The same, and then the estimated errors if this runtime gives them."""
         if (psi := out) is None:
-            check_memory(len(rows), self.domain.grid)
-            psi = np.empty((len(rows), *self.domain.grid), np.float32)
+            check_memory(len(rows), self.spec.grid)
+            psi = np.empty((len(rows), *self.spec.grid), np.float32)
         if len(rows) == 1:  # a control loop's call, spared the slicing
             psi[...], *others = self._run(rows)
             return psi, *map(np.ndarray.copy, others)

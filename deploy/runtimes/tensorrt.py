@@ -7,11 +7,17 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from deploy.runtimes.cuda import CudaRuntime, Launch, require_gpu
-from deploy.runtimes.runtime import INPUT, OUTPUTS
-from deploy.tensorrt_library import check_gpu, deserialized, installed, logger_of, started
-from factory.errors import ExportError, InputError
-from surrogates.domain import Domain
+from psiforge._base.errors import ExportError, InputError
+from psiforge._src.deploy.runtimes.cuda import CudaRuntime, Launch, require_gpu
+from psiforge._src.deploy.runtimes.runtime import INPUT, OUTPUTS
+from psiforge._src.deploy.runtimes.tensorrt_library import (
+    check_gpu,
+    deserialized,
+    installed,
+    logger_of,
+    started,
+)
+from psiforge._src.surrogates.inputs.spec import InputSpec
 
 _ALIGNMENT = 256  # bytes
 
@@ -41,10 +47,10 @@ def smallest_profile(capacities: Sequence[int], count: int) -> int:
 
 
 class TensorRtRuntime(CudaRuntime):
-    def __init__(self, plan: bytes, library: str, domain: Domain) -> None:
+    def __init__(self, plan: bytes, library: str, spec: InputSpec) -> None:
         self._trt = trt = installed(library)
         require_gpu("tensorrt")
-        super().__init__(domain)
+        super().__init__(spec)
         check_gpu(library, self.device, torch.cuda.get_device_capability())
         self._runtime = started(trt, trt.Runtime)
         self._engine = deserialized(trt, self._runtime, plan)
@@ -67,7 +73,7 @@ class TensorRtRuntime(CudaRuntime):
         size = self._engine.get_device_memory_size_for_profile_v2(profile)
         scratch = rows.new_empty(size, dtype=torch.uint8)
         context.set_device_memory(scratch.data_ptr(), size)
-        psi = rows.new_empty(len(rows), *self.domain.grid)
+        psi = rows.new_empty(len(rows), *self.spec.grid)
         in_range = rows.new_empty(len(rows), dtype=torch.bool)
         for name, tensor in zip((INPUT, *OUTPUTS), (rows, psi, in_range), strict=True):
             self.require(context.set_tensor_address(name, tensor.data_ptr()))

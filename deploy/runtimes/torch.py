@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from deploy.runtimes.cuda import CudaRuntime, Launch, require_gpu
-from deploy.runtimes.runtime import Runtime
-from factory.arrays import Floats
-from surrogates.domain import Domain
-from surrogates.encodings.traits import ENCODINGS
+from psiforge._base.arrays import Floats
+from psiforge._src.deploy.runtimes.cuda import CudaRuntime, Launch, require_gpu
+from psiforge._src.deploy.runtimes.runtime import Runtime
+from psiforge._src.surrogates.encodings.traits import ENCODINGS
+from psiforge._src.surrogates.inputs.spec import InputSpec
 
 _COMPILED_FORMS = 256  # one for each model and batch size; past its limit, torch stops compiling
 _THIN = 32  # the longest sum in a matrix product that is written out
@@ -41,9 +41,9 @@ def one_thread() -> Iterator[None]:
 
 class TorchRuntime(Runtime):
     def __init__(
-        self, module: Forward, domain: Domain, encoding: str, gives_estimates: bool = False
+        self, module: Forward, spec: InputSpec, encoding: str, gives_estimates: bool = False
     ) -> None:
-        super().__init__(domain, ENCODINGS[encoding].cached_cases)
+        super().__init__(spec, ENCODINGS[encoding].cached_cases)
         self._module, self.gives_estimates = module, gives_estimates
 
     @torch.no_grad()
@@ -52,9 +52,9 @@ class TorchRuntime(Runtime):
 
 
 class TorchCudaRuntime(CudaRuntime):
-    def __init__(self, module: nn.Module, domain: Domain, compiled: bool = False) -> None:
+    def __init__(self, module: nn.Module, spec: InputSpec, compiled: bool = False) -> None:
         require_gpu("cuda")
-        super().__init__(domain)
+        super().__init__(spec)
         self._module, self._compiled = module.cuda(), compiled
 
     def _bind(self, rows: Tensor) -> Launch:

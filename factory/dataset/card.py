@@ -1,7 +1,7 @@
 """A dataset's description for people."""
 
-from factory.dataset.reader import Dataset
-from factory.equilibrium.limits import LIMITS
+from psiforge._src.factory.dataset.reader import Dataset
+from psiforge._src.factory.equilibrium.limits import LIMITS
 
 CARD = "_README.md"  # readers of Parquet folders skip names that start with an underscore
 _FAMILIES = {

@@ -6,52 +6,52 @@ from functools import partial
 from importlib.metadata import version
 from multiprocessing import get_context
 
-from factory.cluster import ray_cluster
-from factory.dataset.card import CARD, describe
-from factory.dataset.plan import DatasetPlan
-from factory.dataset.reader import MANIFEST, Dataset
-from factory.dataset.shard import RECEIPTS, Receipt, write_shard
-from factory.folders import check_folder, claimed
-from factory.progress import announce, progress_bar
-from factory.solver.solve import compile_kernels
-from factory.storage import Location
-from factory.tasks import map_unordered, on_every_node, require_shared
-from factory.threads import usable_cores
+from psiforge._base.cluster.connection import ray_cluster
+from psiforge._base.cluster.tasks import map_unordered, on_every_node, require_shared
+from psiforge._base.processes.threads import usable_cores
+from psiforge._base.progress import announce, progress_bar
+from psiforge._base.storage.folders import check_folder, claimed
+from psiforge._base.storage.location import Location
+from psiforge._src.factory.dataset.card import CARD, describe
+from psiforge._src.factory.dataset.config import DatasetConfig
+from psiforge._src.factory.dataset.reader import MANIFEST, Dataset
+from psiforge._src.factory.dataset.shard import SHARD_INFOS, ShardInfo, write_shard
+from psiforge._src.factory.solver.solve import compile_kernels
 
 _NAMED_SHARDS = 10
 
 
-def generate_dataset(plan: DatasetPlan, folder: Location, without_ray: bool = False) -> Dataset:
+def generate_dataset(plan: DatasetConfig, folder: Location, without_ray: bool = False) -> Dataset:
     """Solve the shards that are missing or damaged, and then write the manifest."""
     check_folder(folder, plan.to_dict())
-    receipts: dict[int, Receipt] = {}
+    infos: dict[int, ShardInfo] = {}
     missing = list(range(plan.shard_count))
     if (folder / MANIFEST).is_file():
         finished = Dataset.open(folder)
-        receipts, missing = dict(enumerate(finished.manifest["shards"])), finished.damaged_shards()
+        infos, missing = dict(enumerate(finished.manifest["shards"])), finished.damaged_shards()
         if not missing:
             return finished
-        names = ", ".join(receipts[shard]["file"] for shard in missing[:_NAMED_SHARDS])
-        announce(f"Repairing {len(missing):,} of the {len(receipts):,} shards: {names}")
+        names = ", ".join(infos[shard]["file"] for shard in missing[:_NAMED_SHARDS])
+        announce(f"Repairing {len(missing):,} of the {len(infos):,} shards: {names}")
     with claimed(folder, plan.to_dict()):
-        receipts |= _solve_shards(plan, folder, missing, without_ray)
-        shards = [receipts[shard] for shard in range(plan.shard_count)]
+        infos |= _solve_shards(plan, folder, missing, without_ray)
+        shards = [infos[shard] for shard in range(plan.shard_count)]
         manifest = plan.to_dict() | {"psiforge": version("psiforge"), "shards": shards}
         dataset = Dataset(folder, manifest)
         (folder / CARD).write_bytes(describe(dataset).encode())
         (folder / MANIFEST).write_json(manifest)
-        (folder / RECEIPTS).delete()
+        (folder / SHARD_INFOS).delete()
         folder.delete_partial_files()
     return dataset
 
 
 def _solve_shards(
-    plan: DatasetPlan, folder: Location, shards: list[int], without_ray: bool
-) -> dict[int, Receipt]:
-    receipts = {}
+    plan: DatasetConfig, folder: Location, shards: list[int], without_ray: bool
+) -> dict[int, ShardInfo]:
+    infos = {}
     done = plan.count - sum(len(plan.ids_of(shard)) for shard in shards)
     with ExitStack() as stack:
-        finished: Iterable[tuple[int, Receipt]]
+        finished: Iterable[tuple[int, ShardInfo]]
         if without_ray:
             compile_kernels()
             pool = stack.enter_context(get_context("spawn").Pool(usable_cores()))
@@ -63,7 +63,7 @@ def _solve_shards(
             on_every_node(compile_kernels)  # its other workers then read the disk cache
             finished = map_unordered(write_shard, (plan, folder), shards)
         with progress_bar("Solving", plan.count, "cases", done) as bar:
-            for shard, receipt in finished:
-                receipts[shard] = receipt
+            for shard, info in finished:
+                infos[shard] = info
                 bar.update(len(plan.ids_of(shard)))
-    return receipts
+    return infos

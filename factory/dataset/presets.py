@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from factory.equilibrium.limits import EXPONENTS
+from psiforge._src.factory.equilibrium.limits import EXPONENTS
 
 _MOSTLY_TRAINING = {"splits": {"train": 0.96, "validation": 0.02, "test": 0.02}}
 

@@ -11,16 +11,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from factory.arrays import Floats
-from factory.dataset.plan import FORMAT_VERSION
-from factory.dataset.rows import from_rows
-from factory.dataset.shard import Receipt, intact_content
-from factory.dataset.space import Space
-from factory.equilibrium.table import Table
-from factory.errors import InputError
-from factory.folders import read_versioned
-from factory.storage import Location, PathLike
-from factory.threads import map_ahead
+from psiforge._base.arrays import Floats
+from psiforge._base.errors import InputError
+from psiforge._base.processes.threads import map_ahead
+from psiforge._base.storage.folders import read_versioned
+from psiforge._base.storage.location import Location, PathLike
+from psiforge._src.factory.dataset.config import FORMAT_VERSION
+from psiforge._src.factory.dataset.rows import from_rows
+from psiforge._src.factory.dataset.shard import ShardInfo, intact_content
+from psiforge._src.factory.dataset.space import Space
+from psiforge._src.factory.equilibrium.table import CaseTable
 
 MANIFEST = "_manifest.json"
 
@@ -72,7 +72,7 @@ class Dataset:
         return {"hash": self.hash} | {key: self.manifest[key] for key in made_with}
 
     def summary(self) -> dict[str, Any]:
-        shards: list[Receipt] = self.manifest["shards"]
+        shards: list[ShardInfo] = self.manifest["shards"]
         statuses = sum((Counter(shard["statuses"]) for shard in shards), Counter[str]())
         return {
             "path": str(self.folder),
@@ -86,7 +86,7 @@ class Dataset:
             "hash": self.hash,
         }
 
-    def shards_of(self, split: str) -> list[Receipt]:
+    def shards_of(self, split: str) -> list[ShardInfo]:
         shards = [shard for shard in self.manifest["shards"] if split in shard["splits"]]
         if not shards:
             held = ", ".join(self.summary()["splits"])
@@ -104,15 +104,15 @@ class Dataset:
         whole = map_ahead(lambda s: bool(intact_content(self.folder, s)), self.manifest["shards"])
         return [shard for shard, is_whole in enumerate(whole) if not is_whole]
 
-    def _damage(self, shard: Receipt) -> InputError:
+    def _damage(self, shard: ShardInfo) -> InputError:
         return InputError(
             f"{self.folder / shard['file']} is missing or altered. To repair it, run psiforge "
             "generate as before."
         )
 
     def read(
-        self, split: str, shards: list[Receipt] | None = None
-    ) -> Iterator[tuple[Table, Floats]]:
+        self, split: str, shards: list[ShardInfo] | None = None
+    ) -> Iterator[tuple[CaseTable, Floats]]:
         """A split's solved cases with their fields, a few megabytes at a time."""
         for shard in self.shards_of(split) if shards is None else shards:
             if not (content := intact_content(self.folder, shard)):

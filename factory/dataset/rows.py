@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from factory.arrays import Doubles, Floats, Integers
-from factory.equilibrium.batch import Batch
-from factory.equilibrium.table import Table
+from psiforge._base.arrays import Doubles, Floats, Integers
+from psiforge._src.factory.equilibrium.batch import Batch
+from psiforge._src.factory.equilibrium.table import CaseTable
 
 _DROPPED_BITS = 4  # of float32's 24: rounds by under 1e-6 of each value
 _GROUP_BYTES = 8 << 20  # of fields in a row group, which is solved, written and read in one piece
@@ -19,7 +19,7 @@ def rows_per_group(grid: tuple[int, int]) -> int:
     return int(np.clip(_GROUP_BYTES // (4 * grid[0] * grid[1]), 1, 1024))
 
 
-def _schema(kind: type[Table], grid: tuple[int, ...], extra: Iterable[str]) -> pa.Schema:
+def _schema(kind: type[CaseTable], grid: tuple[int, ...], extra: Iterable[str]) -> pa.Schema:
     types = (
         {"id": pa.int64(), "split": pa.string()}
         | {name: pa.bool_() if name == "hollow" else pa.float64() for name in kind.scalars}
@@ -32,7 +32,7 @@ def _schema(kind: type[Table], grid: tuple[int, ...], extra: Iterable[str]) -> p
 
 
 def open_writer(
-    sink: pa.NativeFile, kind: type[Table], grid: tuple[int, int], extra: Iterable[str] = ()
+    sink: pa.NativeFile, kind: type[CaseTable], grid: tuple[int, int], extra: Iterable[str] = ()
 ) -> pq.ParquetWriter:
     """`extra` names more columns of vectors, which a dataset does not have."""
     # Splitting floats into byte planes is what lets zstd shrink a smooth field.
@@ -57,7 +57,7 @@ def _rounded(psi: Floats) -> Floats:
 
 def to_rows(
     batch: Batch,
-    cases: Table,
+    cases: CaseTable,
     ids: Integers,
     splits: np.ndarray | None = None,
     extra: Mapping[str, list[Doubles]] = {},
@@ -82,7 +82,9 @@ def to_rows(
     return pa.Table.from_arrays(arrays, schema.names).cast(schema)
 
 
-def from_rows(rows: pa.Table, kind: type[Table], grid: tuple[int, int]) -> tuple[Table, Floats]:
+def from_rows(
+    rows: pa.Table, kind: type[CaseTable], grid: tuple[int, int]
+) -> tuple[CaseTable, Floats]:
     """The cases that have a field, and their fields."""
     columns = [rows[name].to_numpy() for name in kind.scalars]
     columns += [np.stack(rows[name].to_numpy()) for name in kind.vectors]

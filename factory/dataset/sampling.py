@@ -10,10 +10,10 @@ import zlib
 import numpy as np
 from numpy.typing import NDArray
 
-from factory.arrays import Doubles, Integers
-from factory.dataset.invention import invent
-from factory.dataset.space import Space
-from factory.equilibrium.table import CaseTable, Table
+from psiforge._base.arrays import Doubles, Integers
+from psiforge._src.factory.dataset.space import Space
+from psiforge._src.factory.equilibrium.table import CaseTable, ParametricTable
+from psiforge._src.factory.problems.synthetic_shapes import synthetic_shapes
 
 Words = NDArray[np.uint64]
 
@@ -53,7 +53,7 @@ def _permute(ids: Words, count: int, keys: Words) -> Words:
     return ids
 
 
-def draw_cases(space: Space, count: int, seed: int, ids: Integers | None = None) -> Table:
+def draw_cases(space: Space, count: int, seed: int, ids: Integers | None = None) -> CaseTable:
     """The rows `ids` of a hypercube of `count` cases, or all of them."""
     ids = np.arange(count) if ids is None else ids
     words, columns = ids.astype(np.uint64), {}
@@ -70,10 +70,12 @@ def draw_cases(space: Space, count: int, seed: int, ids: Integers | None = None)
         unit = ((_permute(words, count, keys_of(stream)[:-1]) + uniform(stream)) / count) ** skew
         columns[name] = low + (np.floor(unit * (high - low + 1)) if whole else unit * (high - low))
     if space.family == "parametric":
-        return CaseTable.from_columns(columns)
+        return ParametricTable.from_columns(columns)
     drawn = {name: column[:, None] for name, column in columns.items()}
     streams = itertools.count(len(_NUMBERED))
-    return invent(drawn, np.array(space.anchors), lambda: uniform(next(streams))[:, None])
+    return synthetic_shapes(
+        drawn, np.array(space.reference_cases), lambda: uniform(next(streams))[:, None]
+    )
 
 
 def split_sizes(space: Space, count: int) -> dict[str, int]:

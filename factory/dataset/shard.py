@@ -7,18 +7,18 @@ from typing import TypedDict
 import numpy as np
 import pyarrow as pa
 
-from factory.dataset.plan import DatasetPlan
-from factory.dataset.rows import open_writer, rows_per_group, to_rows
-from factory.dataset.sampling import draw_cases, split_of
-from factory.errors import InputError
-from factory.protection import PLAN
-from factory.solver.solve import solve_many
-from factory.storage import Location
+from psiforge._base.errors import InputError
+from psiforge._base.storage.location import Location
+from psiforge._base.storage.protection import PLAN
+from psiforge._src.factory.dataset.config import DatasetConfig
+from psiforge._src.factory.dataset.rows import open_writer, rows_per_group, to_rows
+from psiforge._src.factory.dataset.sampling import draw_cases, split_of
+from psiforge._src.factory.solver.solve import solve_many
 
-RECEIPTS = "_receipts"
+SHARD_INFOS = "_receipts"
 
 
-class Receipt(TypedDict):
+class ShardInfo(TypedDict):
     """A shard's entry in the manifest."""
 
     file: str
@@ -29,27 +29,27 @@ class Receipt(TypedDict):
     error_estimate_sum: float
 
 
-def intact_content(folder: Location, receipt: Receipt) -> bytes | None:
-    file = folder / receipt["file"]
+def intact_content(folder: Location, info: ShardInfo) -> bytes | None:
+    file = folder / info["file"]
     content = file.read_bytes() if file.is_file() else b""
-    return content if hashlib.sha256(content).hexdigest() == receipt["sha256"] else None
+    return content if hashlib.sha256(content).hexdigest() == info["sha256"] else None
 
 
-def write_shard(plan: DatasetPlan, folder: Location, shard: int) -> Receipt:
+def write_shard(plan: DatasetConfig, folder: Location, shard: int) -> ShardInfo:
     """Unless it is there already. It is safe to run twice at once, as Ray may."""
     if not (folder / PLAN).is_file():  # as on a node that joined late
         raise InputError(f"A node cannot see {folder}. Choose a folder that all nodes share.")
-    noted = folder / RECEIPTS / f"{shard:06d}.json"
-    if noted.is_file() and intact_content(folder, receipt := noted.read_json()):
-        return receipt
-    content, receipt = _solved(plan, shard)
+    noted = folder / SHARD_INFOS / f"{shard:06d}.json"
+    if noted.is_file() and intact_content(folder, info := noted.read_json()):
+        return info
+    content, info = _solved(plan, shard)
     # The receipt goes first, so that no finished shard is ever without one and solved again.
-    noted.write_json(receipt)
-    (folder / receipt["file"]).write_bytes(content)
-    return receipt
+    noted.write_json(info)
+    (folder / info["file"]).write_bytes(content)
+    return info
 
 
-def _solved(plan: DatasetPlan, shard: int) -> tuple[pa.Buffer, Receipt]:
+def _solved(plan: DatasetConfig, shard: int) -> tuple[pa.Buffer, ShardInfo]:
     ids, settings = plan.ids_of(shard), plan.settings
     cases, splits = (
         draw_cases(plan.space, plan.count, plan.seed, ids),
@@ -66,7 +66,7 @@ def _solved(plan: DatasetPlan, shard: int) -> tuple[pa.Buffer, Receipt]:
             statuses.update(batch.status.tolist())
             estimate_sum += float(np.nansum(batch.error_estimate))
     content = sink.getvalue()
-    return content, Receipt(
+    return content, ShardInfo(
         file=f"shard-{shard:06d}.parquet",
         sha256=hashlib.sha256(content).hexdigest(),
         bytes=content.size,

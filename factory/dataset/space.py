@@ -6,25 +6,31 @@ import tomllib
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from factory.checks import check_choice, check_keys, check_order, ends_of
-from factory.dataset.invention import anchors_of
-from factory.dataset.presets import PRESETS
-from factory.equilibrium.case import Case
-from factory.equilibrium.limits import COLUMNS, EXPONENTS, PARAMETERS, check_clearance, check_value
-from factory.equilibrium.shapes import ShapeTable
-from factory.equilibrium.table import CaseTable, Table
-from factory.errors import InputError
-from factory.storage import Location, PathLike
-from factory.text_files import naming, read_text
+from psiforge._base.checks import check_choice, check_keys, check_order, ends_of
+from psiforge._base.errors import InputError
+from psiforge._base.storage.location import Location, PathLike
+from psiforge._src.factory.dataset.presets import PRESETS
+from psiforge._src.factory.equilibrium.case import Case
+from psiforge._src.factory.equilibrium.limits import (
+    COLUMNS,
+    EXPONENTS,
+    PARAMETERS,
+    check_clearance,
+    check_value,
+)
+from psiforge._src.factory.equilibrium.shapes import ShapeTable
+from psiforge._src.factory.equilibrium.table import CaseTable, ParametricTable
+from psiforge._src.factory.io.text_files import naming, read_text
+from psiforge._src.factory.problems.synthetic_shapes import reference_vectors
 
 SPLITS = ("train", "validation", "test")
 
 _DEFAULT_SPLITS = {"train": 0.6, "validation": 0.2, "test": 0.2}
 _OTHER_KEYS = ("splits", "skew", "base", "family")
 _SHAPE_KEYS = ("R0", "epsilon", "kappa", "Ip", "spread")
-_INVENTED_KEYS = ("delta", "beta0", "variety")  # where there are no anchors
+_SYNTHETIC_KEYS = ("delta", "beta0", "variety")  # where there are no anchors
 _MARGINS = {"R0": 0.05, "epsilon": 0.08, "kappa": 0.1, "Ip": 0.3}  # round a user's cases
-MOST_ANCHORS = 500
+MOST_REFERENCE_CASES = 500
 
 
 class Range(NamedTuple):
@@ -39,20 +45,22 @@ class Space:
     ranges: dict[str, Range]
     splits: dict[str, float]  # each split's share of the cases
     family: str = "parametric"  # or shapes
-    anchors: list[Any] = field(default_factory=list)  # the cases that a space of shapes surrounds
+    reference_cases: list[Any] = field(
+        default_factory=list
+    )  # the cases that a space of shapes surrounds
 
     @property
-    def table(self) -> type[Table]:
-        return CaseTable if self.family == "parametric" else ShapeTable
+    def table(self) -> type[CaseTable]:
+        return ParametricTable if self.family == "parametric" else ShapeTable
 
     @classmethod
     def around(cls, cases: dict[str, Case]) -> "Space":
         """Shapes and profiles near those of some cases, which are given by their names."""
-        table, faithful = ShapeTable.encoding(list(cases.values()))
-        if not faithful.all():
+        table, representable = ShapeTable.encoding(list(cases.values()))
+        if not representable.all():
             raise InputError(
-                f"{list(cases)[faithful.argmin()]} has a boundary that a network can't take: a "
-                "horizontal line must cross it only twice. Leave it out."
+                f"{list(cases)[representable.argmin()]} has a boundary that a network can't take: "
+                "a horizontal line must cross it only twice. Leave it out."
             )
         R0, a, kappa, Ip = table.columns(("R0", "a", "kappa", "Ip")).T
         values = {"R0": R0, "epsilon": a / R0, "kappa": kappa, "Ip": abs(Ip)}
@@ -61,8 +69,10 @@ class Space:
             for name, margin in _MARGINS.items()
         }
         ranges["epsilon"][1] = min(ranges["epsilon"][1], (1 + values["epsilon"].max()) / 2)
-        anchors = anchors_of(table).round(6).tolist()
-        return cls.from_dict(ranges | {"family": "shapes", "spread": [0, 0.6], "anchors": anchors})
+        reference_cases = reference_vectors(table).round(6).tolist()
+        return cls.from_dict(
+            ranges | {"family": "shapes", "spread": [0, 0.6], "anchors": reference_cases}
+        )
 
     @classmethod
     def load(cls, source: PathLike | Location) -> "Space":
@@ -82,13 +92,13 @@ class Space:
         if "base" in content:
             check_choice("base", content["base"], tuple(PRESETS))
             content = PRESETS[content["base"]] | content
-        family, anchors = content.get("family", "parametric"), content.get("anchors", [])
+        family, reference_cases = content.get("family", "parametric"), content.get("anchors", [])
         check_choice("family", family, ("parametric", "shapes"))
         given = _family_ends(content) if family == "parametric" else _shape_ends(content)
         ranges = {name: _range(name, *ends) for name, ends in given.items()}
         for name, skew in _skews(content.get("skew", {}), tuple(ranges)).items():
             ranges[name] = ranges[name]._replace(skew=float(skew))
-        return cls(ranges, _splits(content.get("splits", _DEFAULT_SPLITS)), family, anchors)
+        return cls(ranges, _splits(content.get("splits", _DEFAULT_SPLITS)), family, reference_cases)
 
     def to_dict(self) -> dict[str, Any]:
         """What from_dict takes."""
@@ -98,7 +108,7 @@ class Space:
         }
         skews = {name: r.skew for name, r in self.ranges.items() if r.skew != 1}
         family = None if self.family == "parametric" else self.family
-        optional = {"skew": skews, "family": family, "anchors": self.anchors}
+        optional = {"skew": skews, "family": family, "anchors": self.reference_cases}
         return ranges | {"splits": self.splits} | {k: v for k, v in optional.items() if v}
 
 
@@ -112,7 +122,7 @@ def _family_ends(content: dict[str, Any]) -> dict[str, list[Any]]:
 
 
 def _shape_ends(content: dict[str, Any]) -> dict[str, list[Any]]:
-    names = _SHAPE_KEYS + (() if content.get("anchors") else _INVENTED_KEYS)
+    names = _SHAPE_KEYS + (() if content.get("anchors") else _SYNTHETIC_KEYS)
     check_keys(content, (*names, *_OTHER_KEYS, "anchors"), names)
     given = {name: ends_of(name, content[name]) for name in names}
     for name, ends in given.items():

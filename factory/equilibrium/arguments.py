@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from factory.arrays import Flags
-from factory.equilibrium.case import Case
-from factory.equilibrium.headings import match_headings, spelt_out, unused_note
-from factory.equilibrium.limits import PARAMETERS
-from factory.equilibrium.shapes import ShapeTable
-from factory.equilibrium.table import CaseTable, Table, as_numbers
-from factory.errors import InputError
+from psiforge._base.arrays import Flags
+from psiforge._base.errors import InputError
+from psiforge._src.factory.equilibrium.case import Case
+from psiforge._src.factory.equilibrium.headings import match_headings, spelt_out, unused_note
+from psiforge._src.factory.equilibrium.limits import PARAMETERS
+from psiforge._src.factory.equilibrium.shapes import ShapeTable
+from psiforge._src.factory.equilibrium.table import CaseTable, ParametricTable, as_numbers
 
 _CALLER = 5  # frames from a warning up to the user's call of solve_many, or of a model
 
@@ -26,7 +26,7 @@ def as_cases(cases: Any, names: Sequence[str] = PARAMETERS) -> Sequence[Case]:
     found = _converted(cases, names)
     if isinstance(found, ShapeTable) and found is not cases:
         return found.checked()
-    return found.checked() if isinstance(found, CaseTable) else found
+    return found.checked() if isinstance(found, ParametricTable) else found
 
 
 def unchecked_cases(cases: Any, names: Sequence[str] = PARAMETERS) -> Sequence[Case]:
@@ -35,12 +35,12 @@ def unchecked_cases(cases: Any, names: Sequence[str] = PARAMETERS) -> Sequence[C
 
 
 def _converted(cases: Any, names: Sequence[str]) -> Sequence[Case]:
-    if isinstance(cases, Table):
+    if isinstance(cases, CaseTable):
         return cases
     if isinstance(cases, Case):
         return _from_list([cases])
     if isinstance(cases, Mapping):
-        return CaseTable.from_columns(spelt_out(cases))
+        return ParametricTable.from_columns(spelt_out(cases))
     if not isinstance(cases, list | tuple) and (named := _named_columns(cases)) is not None:
         return _from_named(*named)
     if isinstance(cases, list | tuple) and all(isinstance(case, Case) for case in cases):
@@ -48,13 +48,13 @@ def _converted(cases: Any, names: Sequence[str]) -> Sequence[Case]:
     array = np.atleast_2d(as_numbers("An array of cases", cases))
     check_row_shape(array.shape, names)
     if array.shape[1] == len(PARAMETERS):
-        return CaseTable.from_array(array, PARAMETERS)
-    return (ShapeTable if _of_shapes(names) else CaseTable).from_array(array, names)
+        return ParametricTable.from_array(array, PARAMETERS)
+    return (ShapeTable if _of_shapes(names) else ParametricTable).from_array(array, names)
 
 
 def select(cases: Sequence[Case], chosen: Flags) -> Sequence[Case]:
     """The cases that are flagged, as a table if they were one."""
-    return cases[chosen] if isinstance(cases, Table) else list(compress(cases, chosen))
+    return cases[chosen] if isinstance(cases, CaseTable) else list(compress(cases, chosen))
 
 
 def _named_columns(cases: Any) -> tuple[Any, list[Any]] | None:
@@ -70,9 +70,9 @@ def _named_columns(cases: Any) -> tuple[Any, list[Any]] | None:
     return None if headings is None else (cases, list(headings))
 
 
-def _from_named(cases: Any, headings: list[Any]) -> CaseTable:
+def _from_named(cases: Any, headings: list[Any]) -> ParametricTable:
     columns = match_headings(headings)
-    table = CaseTable.from_columns(
+    table = ParametricTable.from_columns(
         {name: cases[headings[at]] for name, at in columns.positions.items()}
     )
     columns.check_minor_radius(table.column("a"))
@@ -87,7 +87,7 @@ def _of_shapes(names: Sequence[str]) -> bool:
 
 def _from_list(cases: list[Case]) -> Sequence[Case]:
     rows = [row for case in cases if not case.edge_pressure and (row := case.parameters)]
-    return CaseTable.from_rows(rows) if len(rows) == len(cases) else cases
+    return ParametricTable.from_rows(rows) if len(rows) == len(cases) else cases
 
 
 def check_row_shape(shape: tuple[int, ...], names: Sequence[str]) -> None:

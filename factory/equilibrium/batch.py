@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from factory.arrays import Doubles, Flags, Floats
-from factory.equilibrium.case import Case
-from factory.equilibrium.equilibrium import Equilibrium
-from factory.equilibrium.table import Table
+from psiforge._base.arrays import Doubles, Flags, Floats
+from psiforge._src.factory.equilibrium.case import Case
+from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
+from psiforge._src.factory.equilibrium.table import CaseTable
 
 
 def grid_line(centre: Doubles, half: Doubles, points: int) -> Doubles:
@@ -19,13 +19,13 @@ def grid_line(centre: Doubles, half: Doubles, points: int) -> Doubles:
 
 def boxes_of(cases: Sequence[Case]) -> Doubles:
     """The fields of each case's Box, as four rows."""
-    if isinstance(cases, Table):
+    if isinstance(cases, CaseTable):
         return cases.boxes
     return np.array([case.boundary.box for case in cases]).T
 
 
 def currents_of(cases: Sequence[Case]) -> Doubles:
-    if isinstance(cases, Table):
+    if isinstance(cases, CaseTable):
         return cases.column("Ip")
     return np.array([case.Ip for case in cases])
 

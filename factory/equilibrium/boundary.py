@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from factory.arrays import Doubles
-from factory.equilibrium.limits import check_clearance, check_value
+from psiforge._base.arrays import Doubles
+from psiforge._src.factory.equilibrium.limits import check_clearance, check_value
 
 CORNER = np.radians(40)  # an X-point turns by about 90°
 
@@ -54,7 +54,7 @@ class Boundary:
 
     @property
     def outline(self) -> Doubles:
-        """The curve in its box's coordinates; see factory.mesh.outline."""
+        """The curve in its box's coordinates; see factory/mesh/outline.py."""
         # A copy, since numba would compile every kernel again for a read-only array.
         return self._outline.copy()
 

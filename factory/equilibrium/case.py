@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
-from factory.checks import check_keys
-from factory.equilibrium.boundary import Boundary, MillerBoundary
-from factory.equilibrium.limits import COLUMNS, DEFAULTS, PARAMETERS, check_value
-from factory.equilibrium.point_boundary import PointBoundary
-from factory.equilibrium.profiles import PowerProfiles, Profiles, TransportProfiles
-from factory.errors import InputError
+from psiforge._base.checks import check_keys
+from psiforge._base.errors import InputError
+from psiforge._src.factory.equilibrium.boundary import Boundary, MillerBoundary
+from psiforge._src.factory.equilibrium.limits import COLUMNS, DEFAULTS, PARAMETERS, check_value
+from psiforge._src.factory.equilibrium.point_boundary import PointBoundary
+from psiforge._src.factory.equilibrium.profiles import PowerProfiles, Profiles, TransportProfiles
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ import math
 
 import numpy as np
 
-from factory.arrays import Doubles
-from factory.compiled import entry_point
-from factory.equilibrium.boundary import Boundary, Box, bezier_chain
-from factory.mesh.outline import arc_at, parameter_at
+from psiforge._base.arrays import Doubles
+from psiforge._base.compiled import entry_point
+from psiforge._src.factory.equilibrium.boundary import Boundary, Box, bezier_chain
+from psiforge._src.factory.mesh.outline import arc_at, parameter_at
 
 CHORDS = 65
 _STEP = math.pi / (CHORDS - 1)

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from factory.arrays import Doubles
-from factory.equilibrium.boundary import Boundary
-from factory.equilibrium.flux_map import FluxMap, Point
-from factory.mesh import nested
-from factory.mesh.peak import Peak
+from psiforge._base.arrays import Doubles
+from psiforge._src.factory.equilibrium.boundary import Boundary
+from psiforge._src.factory.equilibrium.flux_map import FluxMap, Point
+from psiforge._src.factory.mesh import nested
+from psiforge._src.factory.mesh.peak import Peak
 
 
 class ContourMap(FluxMap):

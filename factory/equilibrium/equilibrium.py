@@ -5,19 +5,18 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from factory.arrays import Doubles, Flags, Floats
-from factory.equilibrium.case import Case
-from factory.equilibrium.flux_functions import FluxFunctions
-from factory.equilibrium.flux_map import FluxMap, GridMap
-from factory.equilibrium.geqdsk.writing import geqdsk_text
-from factory.equilibrium.quantities import Quantities
+from psiforge._base.arrays import Doubles, Flags, Floats
+from psiforge._src.factory.equilibrium.case import Case
+from psiforge._src.factory.equilibrium.flux_functions import FluxFunctions
+from psiforge._src.factory.equilibrium.flux_map import FluxMap, GridMap
+from psiforge._src.factory.equilibrium.quantities import Quantities
+from psiforge._src.factory.io.geqdsk.writing import geqdsk_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from factory.storage import Location, PathLike
+    from psiforge._base.storage.location import Location, PathLike
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +28,7 @@ class Equilibrium(Quantities):
     # What the solver scaled both profiles by to meet Ip; after Case.from_profiles, the current's.
     profile_scale: float | None = None
     known_map: FluxMap | None = field(default=None, repr=False)  # the solver's or the file's own
-    settled_case: Case | None = field(default=None, repr=False)  # from_profiles, as p′ and FF′
+    tabulated_case: Case | None = field(default=None, repr=False)  # from_profiles, as p′ and FF′
 
     @cached_property
     def flux_map(self) -> FluxMap:  # type: ignore[override]
@@ -40,8 +39,8 @@ class Equilibrium(Quantities):
 
     @cached_property
     def functions(self) -> FluxFunctions:  # type: ignore[override]
-        if self.settled_case:
-            return FluxFunctions(self.settled_case, self.flux_map, 1.0)
+        if self.tabulated_case:
+            return FluxFunctions(self.tabulated_case, self.flux_map, 1.0)
         return FluxFunctions(self.case, self.flux_map, self.profile_scale)
 
     @property
@@ -59,25 +58,6 @@ class Equilibrium(Quantities):
         """Which grid points lie inside the boundary."""
         return self.psi.astype(np.bool_)
 
-    @property
-    def psi_axis(self) -> float:
-        """[Wb/rad]"""
-        return self.flux_map.axis[0]
-
-    @property
-    def R_axis(self) -> float:
-        """[m]"""
-        return self.flux_map.axis[1]
-
-    @property
-    def Z_axis(self) -> float:
-        """[m]"""
-        return self.flux_map.axis[2]
-
-    def psi_at(self, R: ArrayLike, Z: ArrayLike) -> Doubles:
-        """ψ [Wb/rad] at any points, and 0 outside the boundary. R and Z [m] broadcast."""
-        return self.flux_map(R, Z)
-
     def write_geqdsk(
         self,
         path: "PathLike | Location",
@@ -91,12 +71,12 @@ class Equilibrium(Quantities):
         pedestal needs it. `positive` drops the directions of Ip and B0, for codes that take only
         positive ones.
         """
-        from factory.protection import write_output  # pyarrow is slow to import
+        from psiforge._base.storage.protection import write_output  # pyarrow is slow to import
 
         write_output(path, geqdsk_text(self, cocos, grid, positive).encode())
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the flux surfaces, on a new pyplot figure unless axes are given."""
-        from factory.equilibrium.plot import draw_flux  # matplotlib is slow to import
+        from psiforge._src.factory.equilibrium.plot import draw_flux  # matplotlib is slow to import
 
         return draw_flux(self, ax)

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from factory.arrays import Doubles
-from factory.equilibrium.case import Case
-from factory.equilibrium.flux_map import FluxMap
-from factory.equilibrium.limits import MU0
-from factory.equilibrium.surfaces import (
+from psiforge._base.arrays import Doubles
+from psiforge._base.errors import InputError, NoEquilibriumError
+from psiforge._src.factory.equilibrium.case import Case
+from psiforge._src.factory.equilibrium.flux_map import FluxMap
+from psiforge._src.factory.equilibrium.limits import MU0
+from psiforge._src.factory.equilibrium.surfaces import (
     LEVELS,
     OUTERMOST,
     Surfaces,
@@ -18,7 +19,6 @@ from factory.equilibrium.surfaces import (
     place_of,
     spline,
 )
-from factory.errors import InputError, NoEquilibriumError
 
 _FINE = np.linspace(0, 1, 1025)  # in t; for a pedestal that the surfaces themselves would miss
 _FINE_LEVELS = np.sin(np.pi / 2 * _FINE) ** 2

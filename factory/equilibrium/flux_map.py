@@ -7,17 +7,17 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from factory.arrays import Doubles, Flags, Floats
-from factory.equilibrium.boundary import Boundary, Box
-from factory.equilibrium.limits import MU0
-from factory.equilibrium.rays import trace_rays
-from factory.errors import InputError
-from factory.mesh.fan import FOLD
-from factory.mesh.fitting import fit_nodes
-from factory.mesh.grid import Grid
-from factory.mesh.interpolation import sample
-from factory.mesh.outline import contains
-from factory.mesh.peak import Peak
+from psiforge._base.arrays import Doubles, Flags, Floats
+from psiforge._base.errors import InputError
+from psiforge._src.factory.equilibrium.boundary import Boundary, Box
+from psiforge._src.factory.equilibrium.limits import MU0
+from psiforge._src.factory.equilibrium.rays import trace_rays
+from psiforge._src.factory.mesh.fan import FOLD
+from psiforge._src.factory.mesh.fitting import fit_nodes
+from psiforge._src.factory.mesh.grid import Grid
+from psiforge._src.factory.mesh.interpolation import sample
+from psiforge._src.factory.mesh.outline import contains
+from psiforge._src.factory.mesh.peak import Peak
 
 Point = tuple[float, float]  # R and Z [m]
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from factory.arrays import Doubles
-from factory.equilibrium.limits import COLUMNS, LIMITS, PARAMETERS
-from factory.errors import InputError
+from psiforge._base.arrays import Doubles
+from psiforge._base.errors import InputError
+from psiforge._src.factory.equilibrium.limits import COLUMNS, LIMITS, PARAMETERS
 
 _OWN_NAMES = frozenset(COLUMNS)
 _NAMES = {name.lower().replace("_", ""): name for name in COLUMNS}

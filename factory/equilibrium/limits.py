@@ -4,7 +4,7 @@ import math
 from numbers import Real
 from typing import NamedTuple
 
-from factory.errors import InputError
+from psiforge._base.errors import InputError
 
 MU0 = 4e-7 * math.pi  # [H/m]
 

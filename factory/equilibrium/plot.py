@@ -9,12 +9,12 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Polygon
 from matplotlib.ticker import MaxNLocator
 
-from factory.arrays import Doubles, Floats
-from factory.equilibrium.equilibrium import Equilibrium
+from psiforge._base.arrays import Doubles, Floats
+from psiforge._src.factory.equilibrium.quantities import Quantities
 
 
 def draw_map(
-    ax: Axes, eq: Equilibrium, values: Floats | Doubles, levels: Doubles, colours: str, label: str
+    ax: Axes, eq: Quantities, values: Floats | Doubles, levels: Doubles, colours: str, label: str
 ) -> None:
     """Filled contours of values on an equilibrium's grid, cut off at its boundary."""
     edge = Polygon(np.c_[eq.case.boundary.points()], fill=False, linewidth=1.2, zorder=3)
@@ -29,7 +29,7 @@ def draw_map(
     ax.set(aspect="equal", xlabel="R [m]", ylabel="Z [m]")
 
 
-def draw_flux(eq: Equilibrium, ax: Axes | None = None) -> Axes:
+def draw_flux(eq: Quantities, ax: Axes | None = None) -> Axes:
     if ax is None:
         from matplotlib import pyplot  # it picks a GUI back end, which files don't need
 
@@ -47,7 +47,7 @@ def png_bytes(figure: Figure, dpi: int = 110) -> bytes:
     return buffer.getvalue()
 
 
-def flux_picture(panels: Sequence[tuple[str, Equilibrium | None]]) -> bytes:
+def flux_picture(panels: Sequence[tuple[str, Quantities | None]]) -> bytes:
     """A PNG of titled flux maps. A panel with no equilibrium shows just its title."""
     columns = min(len(panels), 4)
     rows = -(-len(panels) // columns)

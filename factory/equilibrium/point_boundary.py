@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from factory.arrays import Doubles
-from factory.compiled import entry_point, kernel
-from factory.equilibrium.boundary import Boundary, Box
-from factory.equilibrium.limits import check_extent, check_off_axis
-from factory.equilibrium.profiles import finite_vector
-from factory.equilibrium.roughness import is_rough, measure_noise
-from factory.equilibrium.spline import spline_through
-from factory.errors import InputError
+from psiforge._base.arrays import Doubles
+from psiforge._base.compiled import entry_point, kernel
+from psiforge._base.errors import InputError
+from psiforge._src.factory.equilibrium.boundary import Boundary, Box
+from psiforge._src.factory.equilibrium.limits import check_extent, check_off_axis
+from psiforge._src.factory.equilibrium.profiles import finite_vector
+from psiforge._src.factory.equilibrium.roughness import is_rough, measure_noise
+from psiforge._src.factory.equilibrium.spline import spline_through
 
 _MAX_POINTS = 5000
 _MOST_UNCERTAINTY = 2.5e-3  # relative, of the mean radius; q is some three times as uncertain
@@ -73,7 +73,10 @@ def _closed_path(R: Doubles, Z: Doubles) -> np.ndarray:
 
 
 def _without_noise(points: np.ndarray) -> np.ndarray:
-    from factory.equilibrium.smoothing import INDEPENDENT_POINTS, smoothed  # scipy loads slowly
+    from psiforge._src.factory.equilibrium.smoothing import (  # scipy loads slowly
+        INDEPENDENT_POINTS,
+        smoothed,
+    )
 
     noise = measure_noise(points)
     radius = min(np.ptp(points.real), np.ptp(points.imag)) / 2

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from factory.arrays import Doubles
-from factory.equilibrium.limits import DEFAULTS, EXPONENTS, MU0, check_value
-from factory.errors import InputError
+from psiforge._base.arrays import Doubles
+from psiforge._base.errors import InputError
+from psiforge._src.factory.equilibrium.limits import DEFAULTS, EXPONENTS, MU0, check_value
 
 Values = TypeVar("Values", bound=Any)  # numbers, or arrays that broadcast
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from factory.arrays import Doubles
-from factory.checks import check_whole
-from factory.equilibrium.case import Case
-from factory.equilibrium.flux_functions import FluxFunctions
-from factory.equilibrium.flux_map import FluxMap
-from factory.equilibrium.limits import MU0
-from factory.errors import InputError
+from psiforge._base.arrays import Doubles, Floats
+from psiforge._base.checks import check_whole
+from psiforge._base.errors import InputError
+from psiforge._src.factory.equilibrium.case import Case
+from psiforge._src.factory.equilibrium.flux_functions import FluxFunctions
+from psiforge._src.factory.equilibrium.flux_map import FluxMap
+from psiforge._src.factory.equilibrium.limits import MU0
 
 Coordinate = ArrayLike | None
 
@@ -23,10 +23,31 @@ class Quantities:
     """Functions of ψ̂ take `psi_norm` or `rho_tor`. Fields take R and Z [m], or else the grid."""
 
     case: Case
+    psi: Floats
+    source: str
     flux_map: FluxMap
     functions: FluxFunctions
     R: Doubles
     Z: Doubles
+
+    @property
+    def psi_axis(self) -> float:
+        """[Wb/rad]"""
+        return self.flux_map.axis[0]
+
+    @property
+    def R_axis(self) -> float:
+        """[m]"""
+        return self.flux_map.axis[1]
+
+    @property
+    def Z_axis(self) -> float:
+        """[m]"""
+        return self.flux_map.axis[2]
+
+    def psi_at(self, R: ArrayLike, Z: ArrayLike) -> Doubles:
+        """ψ [Wb/rad] at any points, and 0 outside the boundary. R and Z [m] broadcast."""
+        return self.flux_map(R, Z)
 
     def B_R(self, R: Coordinate = None, Z: Coordinate = None) -> Doubles:
         """[T]; NaN outside the boundary, where it depends on the coils."""

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from factory.arrays import Doubles, Floats
-from factory.compiled import entry_point
-from factory.mesh.grid import Grid
-from factory.mesh.interpolation import derivatives_at
+from psiforge._base.arrays import Doubles, Floats
+from psiforge._base.compiled import entry_point
+from psiforge._src.factory.mesh.grid import Grid
+from psiforge._src.factory.mesh.interpolation import derivatives_at
 
 _INNERMOST = 1e-4  # √ψ̂; this surface stands for the axis
 _LONGEST_STEP = 0.04  # of a ray, so that none jumps past an X-point

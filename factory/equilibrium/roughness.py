@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factory.arrays import Doubles
+from psiforge._base.arrays import Doubles
 
 _FEWEST_POINTS = 24  # fewer can't tell noise from the corners of a polygon
 # Equilibrium codes' own points stay below these two limits, and such roughness does q no harm.

@@ -6,20 +6,25 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from factory.arrays import Doubles, Flags
-from factory.compiled import entry_point
-from factory.equilibrium.boundary import Box
-from factory.equilibrium.case import Case
-from factory.equilibrium.chords import CHORDS, ChordBoundary, chord_outlines, find_chords
-from factory.equilibrium.limits import MU0, check_clearance, check_value
-from factory.equilibrium.profiles import (
+from psiforge._base.arrays import Doubles, Flags
+from psiforge._base.compiled import entry_point
+from psiforge._base.errors import InputError
+from psiforge._src.factory.equilibrium.boundary import Box
+from psiforge._src.factory.equilibrium.case import Case
+from psiforge._src.factory.equilibrium.chords import (
+    CHORDS,
+    ChordBoundary,
+    chord_outlines,
+    find_chords,
+)
+from psiforge._src.factory.equilibrium.limits import MU0, check_clearance, check_value
+from psiforge._src.factory.equilibrium.profiles import (
     TABLE_NODES,
     TabulatedProfiles,
     TransportProfiles,
     finite_vector,
 )
-from factory.equilibrium.table import Table
-from factory.errors import InputError
+from psiforge._src.factory.equilibrium.table import CaseTable
 
 PROFILE_NODES = np.sin(np.linspace(0, math.pi / 2, CHORDS)) ** 2  # ψ̂; dense at the pedestal
 SCALARS = ("R0", "Z0", "a", "kappa", "Ip", "B0", "edge_pressure")  # R0 to kappa give the box
@@ -30,7 +35,7 @@ BOX_SLACK, SIDE_SLACK = 0.01, 1e-5
 _FINE_TABLE, _MOMENTS = 257, 6
 
 
-class ShapeTable(Table):
+class ShapeTable(CaseTable):
     names = (*SCALARS, *(f"{name}_{n}" for name in VECTORS for n in range(CHORDS)))
     scalars, vectors, symmetric = SCALARS, VECTORS, False
 
@@ -38,15 +43,18 @@ class ShapeTable(Table):
     def encoding(cls, cases: Sequence[Case]) -> tuple["ShapeTable", Flags]:
         if isinstance(cases, ShapeTable):
             return cases, np.ones(len(cases), np.bool_)
-        values, faithful = np.ones((len(cases), len(cls.names))), np.zeros(len(cases), np.bool_)
+        values, representable = (
+            np.ones((len(cases), len(cls.names))),
+            np.zeros(len(cases), np.bool_),
+        )
         for n, case in enumerate(cases):
             (R, Z, width, height), B0 = case.boundary.box, case.B0 or math.nan
             values[n, : len(SCALARS)] = R, Z, width, height / width, case.Ip, B0, case.edge_pressure
             left, right, pprime, ffprime = values[n, len(SCALARS) :].reshape(len(VECTORS), CHORDS)
             if not isinstance(case.profiles, TransportProfiles):  # those depend on the answer
                 _sample(_fine_table(case), R, pprime, ffprime)
-                faithful[n] = find_chords(case.boundary.whole_outline, left, right)
-        return cls(values), faithful
+                representable[n] = find_chords(case.boundary.whole_outline, left, right)
+        return cls(values), representable
 
     @classmethod
     def from_array(cls, array: np.ndarray, names: Sequence[str]) -> "ShapeTable":

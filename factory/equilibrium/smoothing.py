@@ -11,9 +11,9 @@ from scipy.interpolate import BSpline
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
 
-from factory.arrays import Doubles, Integers
-from factory.equilibrium.boundary import CORNER, turns_between
-from factory.equilibrium.roughness import Noise
+from psiforge._base.arrays import Doubles, Integers
+from psiforge._src.factory.equilibrium.boundary import CORNER, turns_between
+from psiforge._src.factory.equilibrium.roughness import Noise
 
 INDEPENDENT_POINTS = 200  # at most; close points share their error of rounding
 

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from factory.arrays import Doubles
-from factory.compiled import entry_point, kernel
-from factory.equilibrium.boundary import bezier_chain, corners_among
+from psiforge._base.arrays import Doubles
+from psiforge._base.compiled import entry_point, kernel
+from psiforge._src.factory.equilibrium.boundary import bezier_chain, corners_among
 
 _FEWEST_ARCS = 128  # crossings and integrals take each arc to be short
 _OVERLAP = 50  # points; an end's effect on the slopes at least halves with each

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from factory.arrays import Doubles
-from factory.equilibrium.flux_map import FluxMap
-from factory.equilibrium.limits import MU0
+from psiforge._base.arrays import Doubles
+from psiforge._src.factory.equilibrium.flux_map import FluxMap
+from psiforge._src.factory.equilibrium.limits import MU0
 
 T = np.r_[0:48, 48:60:0.5, 60:65] / 64  # doubled from ψ̂ = 0.85 to 0.99
 LEVELS = np.sin(np.pi / 2 * T) ** 2

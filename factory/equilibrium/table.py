@@ -8,11 +8,12 @@ from typing import Any, ClassVar, Self, overload
 
 import numpy as np
 
-from factory.arrays import Doubles, Flags, Integers
-from factory.checks import check_keys
-from factory.equilibrium.boundary import miller_outlines
-from factory.equilibrium.case import Case
-from factory.equilibrium.limits import (
+from psiforge._base.arrays import Doubles, Flags, Integers
+from psiforge._base.checks import check_keys
+from psiforge._base.errors import InputError
+from psiforge._src.factory.equilibrium.boundary import miller_outlines
+from psiforge._src.factory.equilibrium.case import Case
+from psiforge._src.factory.equilibrium.limits import (
     COLUMNS,
     DEFAULTS,
     EXAMPLE,
@@ -21,8 +22,7 @@ from factory.equilibrium.limits import (
     PARAMETERS,
     Limit,
 )
-from factory.equilibrium.profiles import power_tables
-from factory.errors import InputError
+from psiforge._src.factory.equilibrium.profiles import power_tables
 
 _LIMITS = [LIMITS.get(name, Limit(0, 1)) for name in COLUMNS]
 _LOW, _HIGH = np.array([limit[:2] for limit in _LIMITS]).T
@@ -31,7 +31,7 @@ _R0, _A, _B0, _HOLLOW = (COLUMNS.index(name) for name in ("R0", "a", "B0", "holl
 _DEFAULT_ROW = np.array([[DEFAULTS.get(name, math.nan) for name in COLUMNS]])
 
 
-class Table(Sequence[Case]):
+class CaseTable(Sequence[Case]):
     """`values` has a row for each case, and a column for each of the names."""
 
     names: ClassVar[tuple[str, ...]]
@@ -59,7 +59,7 @@ class Table(Sequence[Case]):
 
     @classmethod
     @abstractmethod
-    def encoding(cls, cases: Sequence[Case]) -> tuple["Table", Flags]:
+    def encoding(cls, cases: Sequence[Case]) -> tuple["CaseTable", Flags]:
         """A row for every case, and which rows are faithful to theirs."""
 
     @classmethod
@@ -93,21 +93,21 @@ class Table(Sequence[Case]):
         return self.case(range(len(self))[index])
 
 
-class CaseTable(Table):
+class ParametricTable(CaseTable):
     """Cases of the paper's family."""
 
     names = scalars = COLUMNS
     symmetric = True
 
     @classmethod
-    def encoding(cls, cases: Sequence[Case]) -> tuple["CaseTable", Flags]:
-        if isinstance(cases, CaseTable):
+    def encoding(cls, cases: Sequence[Case]) -> tuple["ParametricTable", Flags]:
+        if isinstance(cases, ParametricTable):
             return cases, np.ones(len(cases), np.bool_)
         rows = [case.parameters for case in cases]
-        faithful = np.array([row is not None for row in rows], np.bool_)
-        return cls.from_rows([row or EXAMPLE for row in rows]), faithful
+        representable = np.array([row is not None for row in rows], np.bool_)
+        return cls.from_rows([row or EXAMPLE for row in rows]), representable
 
-    def checked(self, numbers: Sequence[int] = (), kind: str = "row") -> "CaseTable":
+    def checked(self, numbers: Sequence[int] = (), kind: str = "row") -> "ParametricTable":
         """This table, if every row is a valid case. A message calls a row by its number."""
         values = self.values
         sizes = np.where(_EITHER_SIGN, np.abs(values), values)
@@ -124,7 +124,7 @@ class CaseTable(Table):
         return self
 
     @classmethod
-    def from_columns(cls, columns: Mapping[str, Any]) -> "CaseTable":
+    def from_columns(cls, columns: Mapping[str, Any]) -> "ParametricTable":
         """A single value stands for a whole column."""
         check_keys(columns, COLUMNS, PARAMETERS)
         arrays = [as_numbers(name, columns.get(name, DEFAULTS.get(name))) for name in COLUMNS]
@@ -138,14 +138,14 @@ class CaseTable(Table):
         return cls(np.column_stack(np.broadcast_arrays(*arrays)))
 
     @classmethod
-    def from_array(cls, array: np.ndarray, names: Sequence[str]) -> "CaseTable":
+    def from_array(cls, array: np.ndarray, names: Sequence[str]) -> "ParametricTable":
         """From the columns of those names, with defaults for the others."""
         values = _DEFAULT_ROW.repeat(len(array), 0)
         values[:, cls.positions(*names)] = array
         return cls(values)
 
     @classmethod
-    def from_rows(cls, rows: Iterable[dict[str, float]]) -> "CaseTable":
+    def from_rows(cls, rows: Iterable[dict[str, float]]) -> "ParametricTable":
         values = [[row.get(name, DEFAULTS.get(name)) for name in COLUMNS] for row in rows]
         return cls(as_numbers("Each case", values).reshape(-1, len(COLUMNS)))
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factory.arrays import Doubles, Floats, Records
-from factory.compiled import allocating_kernel, kernel
-from factory.mesh.grid import MARGIN, Grid, mirror
-from factory.mesh.outline import COLUMNS, ROWS, find_crossings
+from psiforge._base.arrays import Doubles, Floats, Records
+from psiforge._base.compiled import allocating_kernel, kernel
+from psiforge._src.factory.mesh.grid import MARGIN, Grid, mirror
+from psiforge._src.factory.mesh.outline import COLUMNS, ROWS, find_crossings
 
 SUPPORT = 4  # nodes that carry Q
 _ON_CURVE = 1e-3  # cells; a node this close to the curve along its row counts as on it

@@ -8,12 +8,12 @@ import math
 
 import numpy as np
 
-from factory.arrays import Doubles
-from factory.compiled import allocating_kernel, entry_point, inlined_kernel, kernel
-from factory.mesh.grid import MARGIN
-from factory.mesh.outline import arc_at
-from factory.mesh.polynomials import cell_polynomials, evaluate, invert
-from factory.mesh.sums import weighted_sum
+from psiforge._base.arrays import Doubles
+from psiforge._base.compiled import allocating_kernel, entry_point, inlined_kernel, kernel
+from psiforge._src.factory.mesh.grid import MARGIN
+from psiforge._src.factory.mesh.outline import arc_at
+from psiforge._src.factory.mesh.polynomials import cell_polynomials, evaluate, invert
+from psiforge._src.factory.mesh.sums import weighted_sum
 
 _TURN = 2 * math.pi
 _PARTS_PER_RAY, _CELLS_PER_RAY = 3, 8  # of a turn: for the curvature, and for the spacing

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from factory.arrays import Doubles, Floats
-from factory.compiled import entry_point
-from factory.mesh.cuts import extend, make_region, pin_to_curve
-from factory.mesh.grid import MARGIN, Grid, make_grid
-from factory.mesh.interpolation import clip_to_outline
-from factory.mesh.peak import Peak, find_peak
+from psiforge._base.arrays import Doubles, Floats
+from psiforge._base.compiled import entry_point
+from psiforge._src.factory.mesh.cuts import extend, make_region, pin_to_curve
+from psiforge._src.factory.mesh.grid import MARGIN, Grid, make_grid
+from psiforge._src.factory.mesh.interpolation import clip_to_outline
+from psiforge._src.factory.mesh.peak import Peak, find_peak
 
 
 @entry_point

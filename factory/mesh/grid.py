@@ -6,8 +6,8 @@ chessboard are the even indices, and every sweep is one long loop that vectorise
 
 from typing import NamedTuple
 
-from factory.arrays import Floats
-from factory.compiled import kernel
+from psiforge._base.arrays import Floats
+from psiforge._base.compiled import kernel
 
 MARGIN = 3  # nodes that the widest stencil reaches past its centre
 _BLOCK = 32  # loops over whole blocks have no scalar remainder

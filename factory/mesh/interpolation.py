@@ -8,10 +8,10 @@ import math
 
 import numpy as np
 
-from factory.arrays import Doubles, Floats
-from factory.compiled import allocating_kernel, entry_point, kernel
-from factory.mesh.grid import MARGIN, Grid
-from factory.mesh.outline import COLUMNS, ON_CURVE, find_crossings
+from psiforge._base.arrays import Doubles, Floats
+from psiforge._base.compiled import allocating_kernel, entry_point, kernel
+from psiforge._src.factory.mesh.grid import MARGIN, Grid
+from psiforge._src.factory.mesh.outline import COLUMNS, ON_CURVE, find_crossings
 
 TAPS = 6
 _LANES = 16

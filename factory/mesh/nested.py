@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from factory.arrays import Doubles, Floats
-from factory.compiled import entry_point, inlined_kernel, kernel
-from factory.mesh.fan import ray_index
-from factory.mesh.grid import MARGIN, Grid
-from factory.mesh.interpolation import (
+from psiforge._base.arrays import Doubles, Floats
+from psiforge._base.compiled import entry_point, inlined_kernel, kernel
+from psiforge._src.factory.mesh.fan import ray_index
+from psiforge._src.factory.mesh.grid import MARGIN, Grid
+from psiforge._src.factory.mesh.interpolation import (
     TAP_POLYNOMIALS,
     TAPS,
     cell_of,
@@ -21,7 +21,7 @@ from factory.mesh.interpolation import (
     derivatives,
     tap_weight,
 )
-from factory.mesh.polynomials import evaluate, invert
+from psiforge._src.factory.mesh.polynomials import evaluate, invert
 
 # At the peak and on the last contour the coordinates are singular, so nothing is taken from there.
 _NEAREST = 1e-5  # the least distance from the peak
@@ -37,7 +37,7 @@ class Contours(NamedTuple):
     peak: float  # u there
     x: float
     y: float
-    spacing: Doubles  # see factory.mesh.fan
+    spacing: Doubles  # see factory/mesh/fan.py
     distances: Doubles  # (row, ray): from row -2, and with MARGIN more past the other three ends
     roots: Doubles  # polynomials of √ψ̂, on cells that begin half a cell before the peak
 

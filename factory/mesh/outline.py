@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factory.arrays import Doubles, Flags, Integers
-from factory.compiled import allocating_kernel, entry_point, kernel
+from psiforge._base.arrays import Doubles, Flags, Integers
+from psiforge._base.compiled import allocating_kernel, entry_point, kernel
 
 COLUMNS, ROWS = 0, 1  # lines of constant x, and of constant y
 ON_CURVE = 1e-9  # points closer to the curve than this are not inside it

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factory.arrays import Floats
-from factory.compiled import kernel
-from factory.mesh.grid import Grid, active
-from factory.mesh.interpolation import derivatives
+from psiforge._base.arrays import Floats
+from psiforge._base.compiled import kernel
+from psiforge._src.factory.mesh.grid import Grid, active
+from psiforge._src.factory.mesh.interpolation import derivatives
 
 
 class Peak(NamedTuple):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from factory.arrays import Doubles
-from factory.compiled import allocating_kernel, inlined_kernel, kernel
-from factory.mesh.interpolation import TAP_POLYNOMIALS, TAPS, cell_of
+from psiforge._base.arrays import Doubles
+from psiforge._base.compiled import allocating_kernel, inlined_kernel, kernel
+from psiforge._src.factory.mesh.interpolation import TAP_POLYNOMIALS, TAPS, cell_of
 
 
 @allocating_kernel

@@ -1,7 +1,7 @@
 """Sums that kernels share."""
 
-from factory.arrays import Doubles
-from factory.compiled import summing_kernel
+from psiforge._base.arrays import Doubles
+from psiforge._base.compiled import summing_kernel
 
 
 @summing_kernel

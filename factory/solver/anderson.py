@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factory.arrays import Doubles, Floats
-from factory.compiled import allocating_kernel, kernel, summing_kernel
+from psiforge._base.arrays import Doubles, Floats
+from psiforge._base.compiled import allocating_kernel, kernel, summing_kernel
 
 _DEPTH = 5
 

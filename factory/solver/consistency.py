@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from factory.equilibrium.case import Case
-from factory.equilibrium.flux_functions import lowest_pressure
-from factory.equilibrium.flux_map import FluxMap
-from factory.equilibrium.profiles import TabulatedProfiles
-from factory.solver import failures
+from psiforge._src.factory.equilibrium.case import Case
+from psiforge._src.factory.equilibrium.flux_functions import lowest_pressure
+from psiforge._src.factory.equilibrium.flux_map import FluxMap
+from psiforge._src.factory.equilibrium.profiles import TabulatedProfiles
+from psiforge._src.factory.solver import failures
 
 _MIRRORED = 0.1  # a scale this near to -1 only turns an equilibrium to the other direction of Ip
 _NOTABLE = 0.05  # of the current

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factory.errors import NoEquilibriumError, SolveError
+from psiforge._base.errors import NoEquilibriumError, SolveError
 
 OK, UNRESOLVED, STALLED, DIVERGED, REVERSED, ROUNDED, NO_CURRENT, DOUBLET = range(8)
 INCONSISTENT, HIDDEN, PRESSURE, UNMET, REVERSED_FFPRIME, NEGATIVE_PRESSURE = range(8, 14)

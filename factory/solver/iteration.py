@@ -5,18 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factory.arrays import Floats
-from factory.compiled import allocating_kernel, kernel
-from factory.mesh.cuts import pin_to_curve
-from factory.mesh.grid import active, mirror
-from factory.mesh.peak import find_peak
-from factory.solver.anderson import accelerate, dot, make_history
-from factory.solver.level import Level
-from factory.solver.multigrid import make_cycle, run_cycle
-from factory.solver.problem import Problem
-from factory.solver.residual import make_operator, source_to_rhs
-from factory.solver.source import Source, axis_density, fill_source
-from factory.solver.stencil import make_stencil
+from psiforge._base.arrays import Floats
+from psiforge._base.compiled import allocating_kernel, kernel
+from psiforge._src.factory.mesh.cuts import pin_to_curve
+from psiforge._src.factory.mesh.grid import active, mirror
+from psiforge._src.factory.mesh.peak import find_peak
+from psiforge._src.factory.solver.anderson import accelerate, dot, make_history
+from psiforge._src.factory.solver.level import Level
+from psiforge._src.factory.solver.multigrid import make_cycle, run_cycle
+from psiforge._src.factory.solver.residual import make_operator, source_to_rhs
+from psiforge._src.factory.solver.scaled_problem import ScaledProblem
+from psiforge._src.factory.solver.source import CurrentSource, axis_density, fill_source
+from psiforge._src.factory.solver.stencil import make_stencil
 
 _MAX_STEPS = 80
 _PATIENCE = 6  # steps that plain Picard iteration gets to come near the solution
@@ -44,7 +44,12 @@ def _advance(u: Floats, travelled: Floats, step: Floats) -> None:
 
 @allocating_kernel
 def iterate(
-    problem: Problem, source: Source, level: Level, cold: bool, multigrid: bool, goal: Goal
+    problem: ScaledProblem,
+    source: CurrentSource,
+    level: Level,
+    cold: bool,
+    multigrid: bool,
+    goal: Goal,
 ) -> Outcome:
     """Improve the level's flux in place. A cold start makes its own, from a uniform current."""
     region, grid, r, u = level.region, level.region.grid, level.r, level.u

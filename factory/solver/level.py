@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factory.arrays import Floats
-from factory.compiled import allocating_kernel
-from factory.mesh.cuts import Region, make_region
-from factory.mesh.grid import Grid, make_grid
-from factory.mesh.interpolation import resample
-from factory.solver.problem import Problem
-from factory.solver.quadrature import node_weights
+from psiforge._base.arrays import Floats
+from psiforge._base.compiled import allocating_kernel
+from psiforge._src.factory.mesh.cuts import Region, make_region
+from psiforge._src.factory.mesh.grid import Grid, make_grid
+from psiforge._src.factory.mesh.interpolation import resample
+from psiforge._src.factory.solver.quadrature import node_weights
+from psiforge._src.factory.solver.scaled_problem import ScaledProblem
 
 
 class Level(NamedTuple):
@@ -21,7 +21,7 @@ class Level(NamedTuple):
 
 
 @allocating_kernel
-def _radii(problem: Problem, grid: Grid) -> Floats:
+def _radii(problem: ScaledProblem, grid: Grid) -> Floats:
     """r = R / Rc at each node; 1 in the margins, which can reach past R = 0."""
     r = np.empty(grid.end, np.float32)
     for k in range(grid.end):
@@ -35,7 +35,7 @@ def _radii(problem: Problem, grid: Grid) -> Floats:
 
 
 @allocating_kernel
-def make_level(problem: Problem, nx: int, ny: int) -> Level:
+def make_level(problem: ScaledProblem, nx: int, ny: int) -> Level:
     grid = make_grid(nx, ny, problem.symmetric, 0)
     region = make_region(grid, problem.outline)
     return Level(

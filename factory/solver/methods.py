@@ -6,23 +6,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factory.arrays import Floats, Records
-from factory.equilibrium.case import Case
-from factory.equilibrium.flux_map import FluxMap
-from factory.equilibrium.profiles import TransportProfiles
-from factory.mesh import nested
-from factory.solver import failures
-from factory.solver.aligned.drives import driver_of
-from factory.solver.aligned.refinement import Refinement
-from factory.solver.consistency import blame_signs, check_signs, check_surfaces
-from factory.solver.scaling import solve_on_grid
-from factory.solver.settings import Settings
+from psiforge._base.arrays import Floats, Records
+from psiforge._src.factory.equilibrium.case import Case
+from psiforge._src.factory.equilibrium.flux_map import FluxMap
+from psiforge._src.factory.equilibrium.profiles import TransportProfiles
+from psiforge._src.factory.mesh import nested
+from psiforge._src.factory.solver import failures
+from psiforge._src.factory.solver.aligned.drives import driver_of
+from psiforge._src.factory.solver.aligned.refinement import Refinement
+from psiforge._src.factory.solver.consistency import blame_signs, check_signs, check_surfaces
+from psiforge._src.factory.solver.scaling import solve_on_grid
+from psiforge._src.factory.solver.settings import Settings
 
 
 class Solution(NamedTuple):
     flux_map: FluxMap
     profile_scale: float
-    settled_case: Case | None = None  # a pressure and a current profile, as p′ and FF′
+    tabulated_case: Case | None = None  # a pressure and a current profile, as p′ and FF′
 
 
 def solve_case(case: Case, settings: Settings, psi: Floats, reports: Records) -> Solution:
@@ -30,8 +30,8 @@ def solve_case(case: Case, settings: Settings, psi: Floats, reports: Records) ->
     report = reports[0]
     if isinstance(case.profiles, TransportProfiles):
         solution = _aligned(case, settings, psi[0], report)
-        if settings.method == "sor" and solution.settled_case:
-            flux_map, _ = solve_on_grid(solution.settled_case, settings, psi, reports)
+        if settings.method == "sor" and solution.tabulated_case:
+            flux_map, _ = solve_on_grid(solution.tabulated_case, settings, psi, reports)
             return solution._replace(flux_map=flux_map)
         return solution
     if case.is_parametric:

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factory.arrays import Floats
-from factory.compiled import allocating_kernel, kernel
-from factory.mesh.grid import Grid
-from factory.solver.sor import optimal_omega, relax
-from factory.solver.stencil import Stencil, level_grid, split
+from psiforge._base.arrays import Floats
+from psiforge._base.compiled import allocating_kernel, kernel
+from psiforge._src.factory.mesh.grid import Grid
+from psiforge._src.factory.solver.sor import optimal_omega, relax
+from psiforge._src.factory.solver.stencil import Stencil, level_grid, split
 
 # Over-relaxation keeps these sweeps smoothing when elongation makes the cells anisotropic.
 _SWEEPS, _OMEGA = 4, 1.3

@@ -5,11 +5,11 @@ import math
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from factory.arrays import Doubles, Floats
-from factory.compiled import allocating_kernel, kernel
-from factory.mesh.cuts import SUPPORT, Region
-from factory.mesh.outline import arc_at
-from factory.solver.problem import Problem
+from psiforge._base.arrays import Doubles, Floats
+from psiforge._base.compiled import allocating_kernel, kernel
+from psiforge._src.factory.mesh.cuts import SUPPORT, Region
+from psiforge._src.factory.mesh.outline import arc_at
+from psiforge._src.factory.solver.scaled_problem import ScaledProblem
 
 
 def _end_corrections() -> Doubles:
@@ -54,7 +54,7 @@ def node_weights(region: Region) -> Floats:
 
 
 @kernel
-def integral_of_constant_profiles(problem: Problem, pressure: float, field: float) -> float:
+def integral_of_constant_profiles(problem: ScaledProblem, pressure: float, field: float) -> float:
     """∫ (pressure · r + field / r) dx dy, by Green's theorem and two Gauss points an arc."""
     total = 0.0
     for arc in range(problem.outline.shape[1] // 3):

@@ -4,19 +4,26 @@ import math
 
 import numpy as np
 
-from factory.arrays import Doubles, Flags, Floats, Records
-from factory.compiled import allocating_kernel, entry_point, kernel
-from factory.mesh.cuts import extend
-from factory.mesh.grid import Grid, active
-from factory.mesh.interpolation import clip_to_outline, resample
-from factory.mesh.peak import find_peak
-from factory.solver.anderson import dot
-from factory.solver.failures import DIVERGED, OK, REVERSED, ROUNDED, STALLED, UNRESOLVED
-from factory.solver.iteration import ROUNDING, Goal, iterate
-from factory.solver.level import carry_over, make_level
-from factory.solver.problem import Problem
-from factory.solver.settings import Plan
-from factory.solver.source import make_source, total_current
+from psiforge._base.arrays import Doubles, Flags, Floats, Records
+from psiforge._base.compiled import allocating_kernel, entry_point, kernel
+from psiforge._src.factory.mesh.cuts import extend
+from psiforge._src.factory.mesh.grid import Grid, active
+from psiforge._src.factory.mesh.interpolation import clip_to_outline, resample
+from psiforge._src.factory.mesh.peak import find_peak
+from psiforge._src.factory.solver.anderson import dot
+from psiforge._src.factory.solver.failures import (
+    DIVERGED,
+    OK,
+    REVERSED,
+    ROUNDED,
+    STALLED,
+    UNRESOLVED,
+)
+from psiforge._src.factory.solver.iteration import ROUNDING, Goal, iterate
+from psiforge._src.factory.solver.level import carry_over, make_level
+from psiforge._src.factory.solver.scaled_problem import ScaledProblem
+from psiforge._src.factory.solver.settings import GridSchedule
+from psiforge._src.factory.solver.source import make_source, total_current
 
 _COLD_GOAL = 3e-4  # about the first grid's own error
 _MAX_STALLS = 4  # grids in a row; past these, finer ones only cost time
@@ -51,7 +58,7 @@ def _distance(u: Floats, guess: Floats) -> float:
 
 @allocating_kernel
 def _refine(
-    problem: Problem, table: Floats, extreme: bool, plan: Plan, report: np.void
+    problem: ScaledProblem, table: Floats, extreme: bool, plan: GridSchedule, report: np.void
 ) -> tuple[Grid, Floats]:
     source, ladder = make_source(problem, table), plan.ladder
     finer = make_level(problem, ladder[0, 0], ladder[0, 1])
@@ -111,13 +118,13 @@ def solve_all(
     flux_unit: Doubles,
     tables: Floats,
     extreme: Flags,
-    plan: Plan,
+    plan: GridSchedule,
     psi: Floats,
     reports: Records,
 ) -> tuple[Grid, Floats]:
     """Fill each case's report, and its `psi` if it is OK. Returns the last case's extended u."""
     for n in range(len(psi)):
-        problem = Problem(outlines[n], symmetric, epsilon[n], kappa[n])
+        problem = ScaledProblem(outlines[n], symmetric, epsilon[n], kappa[n])
         grid, extended = _refine(problem, tables[n], extreme[n], plan, reports[n])
         if reports[n]["status"] == OK:
             resample(grid, extended, flux_unit[n], 0, psi[n])

@@ -8,11 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factory.arrays import Floats
-from factory.compiled import allocating_kernel, kernel
-from factory.mesh.cuts import SUPPORT, Quotients, Region, envelope, quotients, step_outward
-from factory.mesh.grid import active
-from factory.solver.problem import Problem, couplings
+from psiforge._base.arrays import Floats
+from psiforge._base.compiled import allocating_kernel, kernel
+from psiforge._src.factory.mesh.cuts import (
+    SUPPORT,
+    Quotients,
+    Region,
+    envelope,
+    quotients,
+    step_outward,
+)
+from psiforge._src.factory.mesh.grid import active
+from psiforge._src.factory.solver.scaled_problem import ScaledProblem, couplings
 
 Weights = tuple[np.float32, np.float32, np.float32]  # of the nodes 1, 2 and 3 steps away
 
@@ -65,7 +72,7 @@ def _outward_weights(operator: Operator, step: int, node: int) -> Weights:
 
 
 @allocating_kernel
-def make_operator(problem: Problem, region: Region, r: Floats, high_order: bool) -> Operator:
+def make_operator(problem: ScaledProblem, region: Region, r: Floats, high_order: bool) -> Operator:
     grid = region.grid
     differences = _SIXTH_ORDER if high_order else _SECOND_ORDER
     cx, cy = couplings(problem, grid)

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from factory.arrays import Doubles, Flags, Floats, Records
-from factory.equilibrium.batch import boxes_of, currents_of
-from factory.equilibrium.case import Case
-from factory.equilibrium.flux_map import GridMap
-from factory.equilibrium.limits import EXPONENTS, MU0
-from factory.equilibrium.table import CaseTable, Table
-from factory.mesh.grid import Grid
-from factory.mesh.peak import Peak
-from factory.solver import failures, refinement
-from factory.solver.settings import ANY, CORNERED, SMOOTH, Plan, Settings
+from psiforge._base.arrays import Doubles, Flags, Floats, Records
+from psiforge._src.factory.equilibrium.batch import boxes_of, currents_of
+from psiforge._src.factory.equilibrium.case import Case
+from psiforge._src.factory.equilibrium.flux_map import GridMap
+from psiforge._src.factory.equilibrium.limits import EXPONENTS, MU0
+from psiforge._src.factory.equilibrium.table import CaseTable, ParametricTable
+from psiforge._src.factory.mesh.grid import Grid
+from psiforge._src.factory.mesh.peak import Peak
+from psiforge._src.factory.solver import failures, refinement
+from psiforge._src.factory.solver.settings import ANY, CORNERED, SMOOTH, GridSchedule, Settings
 
 # Beyond these, cells are too stretched or layers of current too thin for the plain error estimate.
 _USUAL = {"kappa": (0.45, 3.5)} | dict.fromkeys(EXPONENTS, (0.9, 20))
@@ -43,7 +43,7 @@ def _run(
     Ip: Doubles,
     tables: Doubles,
     extreme: Flags,
-    plan: Plan,
+    plan: GridSchedule,
     psi: Floats,
     reports: Records,
 ) -> tuple[Grid, Floats]:
@@ -62,9 +62,9 @@ def _run(
     )
 
 
-def solve_table(cases: Table, settings: Settings, psi: Floats, reports: Records) -> None:
+def solve_table(cases: CaseTable, settings: Settings, psi: Floats, reports: Records) -> None:
     outlines, tables = cases.outlines(), cases.profile_tables()
-    plan = settings.plan(SMOOTH if isinstance(cases, CaseTable) else CORNERED)
+    plan = settings.plan(SMOOTH if isinstance(cases, ParametricTable) else CORNERED)
     extreme = _is_extreme({name: cases.column(name) for name in _USUAL if name in cases.scalars})
     problems = outlines, cases.symmetric, cases.boxes, currents_of(cases), tables, extreme
     _run(*problems, plan, psi, reports)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factory.arrays import Integers
-from factory.checks import check_choice, check_grid
-from factory.errors import InputError
+from psiforge._base.arrays import Integers
+from psiforge._base.checks import check_choice, check_grid
+from psiforge._base.errors import InputError
 
 DEFAULT_GRID = (101, 161)
 DEFAULT_TOLERANCE = 1e-3
@@ -40,7 +40,7 @@ CORNERED = Convergence(2.0, 2.0, 0.1, 1)  # rows of shapes, with X-points and pe
 ANY = Convergence(1.1, 2.0, 0.03, 1)
 
 
-class Plan(NamedTuple):
+class GridSchedule(NamedTuple):
     """Settings as the kernels take them. Convergence explains the last three."""
 
     ladder: Integers  # the grids' cells in x and y; the last grid only integrates the current
@@ -62,16 +62,16 @@ class Settings:
         check_tolerance(self.tolerance)
         check_choice("method", self.method, tuple(METHODS))
 
-    def plan(self, convergence: Convergence) -> Plan:
+    def plan(self, convergence: Convergence) -> GridSchedule:
         """For the method on grids."""
         tolerance, (order, aliasing, iteration, skipped) = float(self.tolerance), convergence
         if self.method == "multigrid":
-            return Plan(_LADDER[skipped:], True, tolerance, order, aliasing, iteration)
+            return GridSchedule(_LADDER[skipped:], True, tolerance, order, aliasing, iteration)
         # Plain SOR solves on the result's own grid; the half-sized one gives its error estimate.
         half = np.maximum((np.array(self.grid) + 2) // 4 * 2, 12)
         doublings = max(1, int(np.log2(_FINEST / half.max())))
         ladder = np.array([half * 2**n for n in range(doublings + 2)])
-        return Plan(ladder, False, tolerance, 2.0, aliasing, SMOOTH.iteration)
+        return GridSchedule(ladder, False, tolerance, 2.0, aliasing, SMOOTH.iteration)
 
 
 def check_tolerance(tolerance: object) -> None:

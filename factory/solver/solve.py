@@ -8,21 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from factory.arrays import Doubles, Floats, Records
-from factory.checks import check_memory, check_whole
-from factory.compiled import entry_point
-from factory.equilibrium.arguments import as_cases
-from factory.equilibrium.batch import Batch
-from factory.equilibrium.case import Case
-from factory.equilibrium.equilibrium import Equilibrium
-from factory.equilibrium.limits import EXAMPLE
-from factory.equilibrium.table import Table
-from factory.errors import InputError
-from factory.solver.failures import OK, REPORT, STATUSES, failure_of
-from factory.solver.methods import solve_case
-from factory.solver.scaling import axes_of, solve_table
-from factory.solver.settings import DEFAULT_GRID, DEFAULT_TOLERANCE, Settings
-from factory.threads import usable_cores
+from psiforge._base.arrays import Doubles, Floats, Records
+from psiforge._base.checks import check_memory, check_whole
+from psiforge._base.compiled import entry_point
+from psiforge._base.errors import InputError
+from psiforge._base.processes.threads import usable_cores
+from psiforge._src.factory.equilibrium.arguments import as_cases
+from psiforge._src.factory.equilibrium.batch import Batch
+from psiforge._src.factory.equilibrium.case import Case
+from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
+from psiforge._src.factory.equilibrium.limits import EXAMPLE
+from psiforge._src.factory.equilibrium.table import CaseTable
+from psiforge._src.factory.solver.failures import OK, REPORT, STATUSES, failure_of
+from psiforge._src.factory.solver.methods import solve_case
+from psiforge._src.factory.solver.scaling import axes_of, solve_table
+from psiforge._src.factory.solver.settings import DEFAULT_GRID, DEFAULT_TOLERANCE, Settings
 
 _CHUNK = 32  # cases a kernel call: their tables stay in the cache, and threads stay balanced
 
@@ -44,11 +44,11 @@ def solve(
         )
     settings = Settings(grid, tolerance, method)
     psi, reports = np.empty((1, *settings.grid), np.float32), np.zeros(1, REPORT)
-    flux_map, profile_scale, settled_case = solve_case(case, settings, psi, reports)
+    flux_map, profile_scale, tabulated_case = solve_case(case, settings, psi, reports)
     if reports[0]["status"] != OK:
         raise failure_of(reports[0], tolerance)
     estimate = float(reports[0]["error_estimate"])
-    return Equilibrium(case, psi[0], estimate, "solver", profile_scale, flux_map, settled_case)
+    return Equilibrium(case, psi[0], estimate, "solver", profile_scale, flux_map, tabulated_case)
 
 
 def solve_many(
@@ -68,11 +68,11 @@ def solve_many(
     check_memory(len(cases), settings.grid)
     psi = _empty_fields(len(cases), *settings.grid)
     reports = np.zeros(len(cases), REPORT)
-    size = _CHUNK if isinstance(cases, Table) else 1
+    size = _CHUNK if isinstance(cases, CaseTable) else 1
 
     def solve_chunk(start: int) -> None:
         chunk = slice(start, start + size)
-        if isinstance(cases, Table):
+        if isinstance(cases, CaseTable):
             solve_table(cases[chunk], settings, psi[chunk], reports[chunk])
         else:
             solve_case(cases[start], settings, psi[chunk], reports[chunk])

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from factory.arrays import Floats
-from factory.compiled import kernel
-from factory.mesh.grid import Grid
-from factory.solver.stencil import EAST, NORTH, SOUTH, WEST
+from psiforge._base.arrays import Floats
+from psiforge._base.compiled import kernel
+from psiforge._src.factory.mesh.grid import Grid
+from psiforge._src.factory.solver.stencil import EAST, NORTH, SOUTH, WEST
 
 
 @kernel

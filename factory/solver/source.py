@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factory.arrays import Floats
-from factory.compiled import allocating_kernel, kernel, summing_kernel
-from factory.mesh.grid import active
-from factory.solver.level import Level
-from factory.solver.problem import Problem
-from factory.solver.quadrature import integral_of_constant_profiles
+from psiforge._base.arrays import Floats
+from psiforge._base.compiled import allocating_kernel, kernel, summing_kernel
+from psiforge._src.factory.mesh.grid import active
+from psiforge._src.factory.solver.level import Level
+from psiforge._src.factory.solver.quadrature import integral_of_constant_profiles
+from psiforge._src.factory.solver.scaled_problem import ScaledProblem
 
 
-class Source(NamedTuple):
+class CurrentSource(NamedTuple):
     """The profiles P and F as their edge values plus cubics in 1 - ψ̂, which vanish at the edge."""
 
     cubics: Floats  # (interval, power, profile)
@@ -50,14 +50,14 @@ def profile_cubics(table: Floats) -> Floats:
 
 
 @allocating_kernel
-def make_source(problem: Problem, table: Floats) -> Source:
+def make_source(problem: ScaledProblem, table: Floats) -> CurrentSource:
     pressure, field = table[0, -1], table[1, -1]
     current = (
         integral_of_constant_profiles(problem, pressure, field)
         if pressure != 0 or field != 0
         else 0.0
     )
-    return Source(profile_cubics(table), pressure, field, current)
+    return CurrentSource(profile_cubics(table), pressure, field, current)
 
 
 @kernel
@@ -92,7 +92,7 @@ def _integrate(weights: Floats, r: Floats, r_times_j: Floats) -> float:
 
 
 @kernel
-def total_current(source: Source, level: Level, u_axis: float, scratch: Floats) -> float:
+def total_current(source: CurrentSource, level: Level, u_axis: float, scratch: Floats) -> float:
     """∫ j dx dy for λ = 1. Leaves r j, less the edge values' part, in `scratch`."""
     nodes = active(level.region.grid)
     look_up(source.cubics, level.u[nodes], u_axis, level.r[nodes], scratch[nodes])
@@ -101,7 +101,7 @@ def total_current(source: Source, level: Level, u_axis: float, scratch: Floats) 
 
 @kernel
 def fill_source(
-    problem: Problem, source: Source, level: Level, u_axis: float, out: Floats
+    problem: ScaledProblem, source: CurrentSource, level: Level, u_axis: float, out: Floats
 ) -> float:
     """Write r j / κ for a total current of 1, and return the λ that this takes."""
     amplitude = 1 / total_current(source, level, u_axis, out)
@@ -113,7 +113,7 @@ def fill_source(
 
 
 @kernel
-def axis_density(source: Source) -> float:
+def axis_density(source: CurrentSource) -> float:
     """j / λ on the axis, taken at r = 1."""
     total = float(source.edge_pressure + source.edge_field)
     for power in range(4):

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factory.arrays import Floats
-from factory.compiled import allocating_kernel, kernel
-from factory.mesh.cuts import Region
-from factory.mesh.grid import Grid, make_grid
-from factory.solver.problem import Problem, couplings
+from psiforge._base.arrays import Floats
+from psiforge._base.compiled import allocating_kernel, kernel
+from psiforge._src.factory.mesh.cuts import Region
+from psiforge._src.factory.mesh.grid import Grid, make_grid
+from psiforge._src.factory.solver.scaled_problem import ScaledProblem, couplings
 
 _COARSEST = 12  # cells; on so few, SOR alone is as quick as another level
 WEST, EAST, SOUTH, NORTH = range(4)
@@ -55,7 +55,7 @@ def _halve(fine: Grid, coarse: Grid, inside: Floats, arms: Floats) -> None:
 
 @kernel
 def _fill_level(
-    problem: Problem,
+    problem: ScaledProblem,
     grid: Grid,
     inside: Floats,
     arms: Floats,
@@ -104,7 +104,7 @@ def split(values: Floats, red: Floats, black: Floats) -> None:
 
 
 @allocating_kernel
-def make_stencil(problem: Problem, region: Region, r: Floats, multigrid: bool) -> Stencil:
+def make_stencil(problem: ScaledProblem, region: Region, r: Floats, multigrid: bool) -> Stencil:
     finest = grid = region.grid
     depth = 0
     while multigrid and grid.nx > _COARSEST and grid.nx % 2 == 0 and grid.rows % 2 == 0:

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from surrogates.checks.residual import ErrorCheck
-from surrogates.checks.shapes import ShapeErrorCheck
+from psiforge._src.surrogates.checks.residual import ErrorCheck
+from psiforge._src.surrogates.checks.shapes import ShapeErrorCheck
 
 
 def error_check(kind: str, grid: Sequence[int]) -> ErrorCheck:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import chebyshev, legendre
 
-from factory.arrays import Doubles
+from psiforge._base.arrays import Doubles
 
 _STEP = 1e-5  # of the modes' central differences
 

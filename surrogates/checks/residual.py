@@ -18,12 +18,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from factory.equilibrium.limits import MU0
-from factory.solver.settings import PREDICT_TOLERANCE
-from surrogates.checks.disc import Resolution, disc
-from surrogates.domain import is_coarse
-from surrogates.layers import Module
-from surrogates.plasmas import Plasmas, envelope
+from psiforge._src.factory.equilibrium.limits import MU0
+from psiforge._src.factory.solver.settings import PREDICT_TOLERANCE
+from psiforge._src.surrogates.checks.disc import Resolution, disc
+from psiforge._src.surrogates.inputs.spec import is_coarse
+from psiforge._src.surrogates.inputs.tensors import CaseTensors, envelope
+from psiforge._src.surrogates.models.layers import Module
 
 # For each of Domain.check's kinds: the rule, whether a half of the plasma will do, and the error
 # over Picard's step, times ∫ u². These and the next few numbers were chosen on draws with seed
@@ -105,14 +105,14 @@ class ErrorCheck(Module):
             sharpening=_SHARPENING[None, None],
         )
 
-    def forward(self, plasmas: Plasmas, psi: Tensor, in_range: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, tensors: CaseTensors, psi: Tensor, in_range: Tensor) -> tuple[Tensor, Tensor]:
         """Which rows in range are within the tolerance, and every row's estimated error."""
-        estimate = self.estimate(plasmas, psi).squeeze(1)
+        estimate = self.estimate(tensors, psi).squeeze(1)
         return in_range & (estimate <= PREDICT_TOLERANCE), estimate
 
-    def estimate(self, plasmas: Plasmas, psi: Tensor) -> Tensor:
+    def estimate(self, tensors: CaseTensors, psi: Tensor) -> Tensor:
         """(n, 1): the relative L2 error of each field on its box. A NaN stands for a large one."""
-        middles, halves = plasmas.chords(self.y)
+        middles, halves = tensors.chords(self.y)
         rows = torch.addmm(self.row_heights, middles, self.of_middles)
         rows = torch.addmm(rows, halves, self.of_halves).unflatten(1, (-1, 5))
         x, half, shear = ((rows @ to).flatten(1) for to in (self.to_x, self.to_half, self.to_shear))
@@ -125,21 +125,21 @@ class ErrorCheck(Module):
         if not self._plain:
             # Interpolation rounds off ψ's kink at the boundary, just where a pedestal lies. The
             # envelope has the same kink, and its true values are known.
-            on_grid = envelope(self.grid_x, *plasmas.chords(self.grid_y))[:, None]
+            on_grid = envelope(self.grid_x, *tensors.chords(self.grid_y))[:, None]
             sharp_envelope, blurred_envelope = self._sample(on_grid, points)
             slope = blurred / (extreme * blurred_envelope.clamp(min=_TINY))
             exact = (half * half * self.unit_envelope).view_as(field)
             field = field + slope * (exact - sharp_envelope)
-        u, r, kappa_squared = field.flatten(1), 1 + plasmas.epsilon * x, plasmas.kappa.square()
+        u, r, kappa_squared = field.flatten(1), 1 + tensors.epsilon * x, tensors.kappa.square()
 
         u_x = (field @ self.along_s).flatten(1) / half
         u_y = ((self.along_y @ field).flatten(1) - shear * u_x) / kappa_squared
         u_x, u_y = u_x / r, u_y / r
         psi_norm = (1 - u).clamp(0, 1)
-        density = _density(r, *self._profiles(plasmas, psi_norm))
+        density = _density(r, *self._profiles(tensors, psi_norm))
         current = density * half
         total = current @ self.weights
-        drive = plasmas.current_times_radius / (psi_axis * plasmas.kappa)
+        drive = tensors.current_times_radius / (psi_axis * tensors.kappa)
         terms = torch.cat([u_x - shear * u_y, half * u_y, current * (drive / total)], dim=1)
         stiffness = self.x_share + self.y_share / kappa_squared
         step = (terms @ self.tests / stiffness) @ self.to_norm
@@ -150,7 +150,7 @@ class ErrorCheck(Module):
 
         # Where the current rises away from the axis, a small error in ψ_axis moves much of it. The
         # modes are too smooth to see that error, so the residual is also taken round the axis.
-        rise = (density - _density(r, *plasmas.profiles(self.axis))) / total
+        rise = (density - _density(r, *tensors.profiles(self.axis))) / total
         hollowness = torch.relu(rise * _bump(psi_norm, _CORE) @ self.disc_weights)
         bump, anisotropy = _bump(psi_norm, _AXIS).view_as(field), 1 + 1 / kappa_squared
         test = torch.cat([bump @ self.along_s, self.along_y @ bump, bump], dim=1).flatten(1)
@@ -161,7 +161,7 @@ class ErrorCheck(Module):
         # ψ's slope there must outweigh it. The slope is relative to that of a uniform current.
         uniform = MU0 * drive / (2 * math.pi * anisotropy)
         margin = slope.flatten(1) / uniform + _REVERSAL * (density / total).clamp(max=0)
-        return self._with_faults(error, plasmas, total) + torch.relu(-margin.amin(1, keepdim=True))
+        return self._with_faults(error, tensors, total) + torch.relu(-margin.amin(1, keepdim=True))
 
     def _sample(self, image: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
         """A field at the points, as (n, 1, y, s): sharpened if the grid is coarse, and not."""
@@ -171,11 +171,11 @@ class ErrorCheck(Module):
             sharp = functional.grid_sample(image, points, align_corners=True)
         return sharp, blurred
 
-    def _profiles(self, plasmas: Plasmas, psi_norm: Tensor) -> tuple[Tensor, Tensor]:
+    def _profiles(self, tensors: CaseTensors, psi_norm: Tensor) -> tuple[Tensor, Tensor]:
         """As Plasmas.profiles, with a row of ψ̂ for each case."""
-        return plasmas.profiles(psi_norm)
+        return tensors.profiles(psi_norm)
 
-    def _with_faults(self, error: Tensor, plasmas: Plasmas, total: Tensor) -> Tensor:
+    def _with_faults(self, error: Tensor, tensors: CaseTensors, total: Tensor) -> Tensor:
         """The error, raised for what the residual can't show. The family has nothing such."""
         return error
 

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from factory.equilibrium.chords import CHORDS
-from factory.equilibrium.shapes import BOX_SLACK, SIDE_SLACK
-from surrogates.checks.residual import ErrorCheck
-from surrogates.plasmas import Plasmas, ShapePlasmas
+from psiforge._src.factory.equilibrium.chords import CHORDS
+from psiforge._src.factory.equilibrium.shapes import BOX_SLACK, SIDE_SLACK
+from psiforge._src.surrogates.checks.residual import ErrorCheck
+from psiforge._src.surrogates.inputs.tensors import CaseTensors, ShapeTensors
 
 _LOWEST_PRESSURE = -0.02  # of the largest; a fit may dip a little below 0
 _NO_PRESSURE = 1e-6  # in units of the mean current density
@@ -43,7 +43,7 @@ class ShapeErrorCheck(ErrorCheck):
             to_ripples=weights * waves * np.interp(orders, _RIPPLES, [0, 1]),
         )
 
-    def _profiles(self, plasmas: Plasmas, psi_norm: Tensor) -> tuple[Tensor, Tensor]:
+    def _profiles(self, tensors: CaseTensors, psi_norm: Tensor) -> tuple[Tensor, Tensor]:
         place = (psi_norm.sqrt() - (1 - psi_norm).sqrt() + 1) * (_TABLE_INTERVALS / 2)
         below = place.long().clamp(0, _TABLE_INTERVALS - 1)  # a NaN must make a valid index too
         above, share = below + 1, place - below
@@ -52,35 +52,35 @@ class ShapeErrorCheck(ErrorCheck):
             start = table.gather(1, below)
             return start + share * (table.gather(1, above) - start)
 
-        pressure, field = plasmas.profiles(self.table_nodes)
+        pressure, field = tensors.profiles(self.table_nodes)
         return look_up(pressure), look_up(field)
 
-    def _with_faults(self, error: Tensor, plasmas: Plasmas, total: Tensor) -> Tensor:
+    def _with_faults(self, error: Tensor, tensors: CaseTensors, total: Tensor) -> Tensor:
         """A ripple in the boundary runs along whole rows of the network's ψ, too fine for the
         modes. And a row is no plasma if its sides cross, part at an end or leave the box."""
-        assert isinstance(plasmas, ShapePlasmas)
-        left, right = plasmas.left, plasmas.right
+        assert isinstance(tensors, ShapeTensors)
+        left, right = tensors.left, tensors.right
         parts = torch.cat([error, left @ self.to_ripples, right @ self.to_ripples], dim=1)
         excesses = [
             (left - right) / SIDE_SLACK - 1,
             (right - left)[:, :: CHORDS - 1] / SIDE_SLACK - 1,
             torch.maximum(right, -left) - (1 + BOX_SLACK),
-            *self._wrong_signs(plasmas, total),
+            *self._wrong_signs(tensors, total),
         ]
         fault = torch.relu(torch.cat(excesses, dim=1).amax(1, keepdim=True))
         return torch.linalg.vector_norm(parts, dim=1, keepdim=True) + fault
 
-    def _wrong_signs(self, plasmas: Plasmas, total: Tensor) -> tuple[Tensor, Tensor]:
+    def _wrong_signs(self, tensors: CaseTensors, total: Tensor) -> tuple[Tensor, Tensor]:
         """These are positive where the solver would refuse the sign of p′ or FF′.
 
         Either the pressure is negative, or the two oppose each other and Ip turns both round.
         """
-        tables = plasmas.profiles(self.table_nodes)
+        tables = tensors.profiles(self.table_nodes)
         pressure, field = (table @ self.to_outer_integrals / total for table in tables)
         lowness = _LOWEST_PRESSURE - pressure / (
             pressure.abs().amax(1, keepdim=True) + _NO_PRESSURE
         )
-        scale = plasmas.column["Ip"] / (total * plasmas.column["a"].square() * plasmas.kappa)
+        scale = tensors.column["Ip"] / (total * tensors.column["a"].square() * tensors.kappa)
         turned = (scale < 0) & ((scale + 1).abs() > _MIRRORED)
         field_share = field[:, :1] / (pressure[:, :1] + field[:, :1])
         return lowness, turned * (_OPPOSED - field_share)

@@ -10,7 +10,7 @@ import math
 import torch
 from torch import Tensor
 
-from surrogates.layers import Module
+from psiforge._src.surrogates.models.layers import Module
 
 _X_MODES = _Y_MODES = 20
 _PERIOD = 2.5  # longer than the box, which is 2 wide, so that a field need not be periodic on it

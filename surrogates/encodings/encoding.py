@@ -5,10 +5,10 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor
 
-from surrogates.domain import Domain
-from surrogates.layers import Module
-from surrogates.models.architecture import Architecture
-from surrogates.plasmas import Plasmas
+from psiforge._src.surrogates.inputs.spec import InputSpec
+from psiforge._src.surrogates.inputs.tensors import CaseTensors
+from psiforge._src.surrogates.models.architecture import Architecture
+from psiforge._src.surrogates.models.layers import Module
 
 
 class Encoding(Module, ABC):
@@ -18,24 +18,24 @@ class Encoding(Module, ABC):
     x: Tensor  # the output grid
     y: Tensor
 
-    def __init__(self, domain: Domain, architecture: type[Architecture]) -> None:
+    def __init__(self, spec: InputSpec, architecture: type[Architecture]) -> None:
         super().__init__()
-        x, y = (torch.linspace(-1, 1, points, dtype=torch.float64) for points in domain.grid)
+        x, y = (torch.linspace(-1, 1, points, dtype=torch.float64) for points in spec.grid)
         self.constants(x=x, y=y)
 
-    def fit(self, plasmas: Plasmas, psi: Tensor) -> None:
+    def fit(self, tensors: CaseTensors, psi: Tensor) -> None:
         """Adapt to some training cases, with their sampled fields, before training starts."""
 
     @abstractmethod
-    def forward(self, network: Architecture, plasmas: Plasmas) -> Tensor:
+    def forward(self, network: Architecture, tensors: CaseTensors) -> Tensor:
         """ψ [Wb/rad] on the output grid: (n, len(x), len(y))."""
 
     @abstractmethod
-    def sampled_flux(self, network: Architecture, plasmas: Plasmas) -> Tensor:
+    def sampled_flux(self, network: Architecture, tensors: CaseTensors) -> Tensor:
         """ψ on the sampled nodes, for cases within the trained range."""
 
     @abstractmethod
-    def flux_at(self, network: Architecture, plasmas: Plasmas, x: Tensor, y: Tensor) -> Tensor:
+    def flux_at(self, network: Architecture, tensors: CaseTensors, x: Tensor, y: Tensor) -> Tensor:
         """ψ at any points, which like the result are (n, points)."""
 
     @abstractmethod

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from surrogates.layers import Module
-from surrogates.plasmas import Plasmas
+from psiforge._src.surrogates.inputs.tensors import CaseTensors
+from psiforge._src.surrogates.models.layers import Module
 
 # The flux changes fastest at small exponents n, which a negative offset spreads out.
 _OFFSETS = {
@@ -47,14 +47,14 @@ class Features(Module):
             moments=weights[:, None] * np.cos(np.pi * np.outer(psi_norm, np.arange(moments))),
         )
 
-    def forward(self, plasmas: Plasmas) -> Tensor:
+    def forward(self, tensors: CaseTensors) -> Tensor:
         """(n, count)."""
-        middle, half_length = plasmas.chords(self.rows)
-        pressure, field = (profile @ self.moments for profile in plasmas.profiles(self.psi_norm))
+        middle, half_length = tensors.chords(self.rows)
+        pressure, field = (profile @ self.moments for profile in tensors.profiles(self.psi_norm))
         total = pressure[:, :1] + field[:, :1]
         features = [
-            plasmas.epsilon,
-            ellipticity(plasmas.kappa),
+            tensors.epsilon,
+            ellipticity(tensors.kappa),
             middle * 0.5,
             (half_length - torch.sqrt(1 - self.rows**2)) * 0.5,
             pressure / total,
@@ -75,8 +75,8 @@ class FamilyFeatures(Module):
         self.count = 1 + len(self._names)
         self.constants(offsets=[1, *(_OFFSETS[name] for name in self._names)])
 
-    def forward(self, plasmas: Plasmas) -> Tensor:
+    def forward(self, tensors: CaseTensors) -> Tensor:
         values = torch.cat(
-            [plasmas.epsilon, *(plasmas.column[name] for name in self._names)], dim=1
+            [tensors.epsilon, *(tensors.column[name] for name in self._names)], dim=1
         )
         return torch.log(values + self.offsets)

@@ -10,11 +10,11 @@ import math
 import torch
 from torch import Tensor
 
-from surrogates.domain import Domain
-from surrogates.encodings.features import FamilyFeatures, Features
-from surrogates.encodings.scaled import ScaledEncoding, flux_unit
-from surrogates.models.architecture import Architecture
-from surrogates.plasmas import Plasmas, envelope
+from psiforge._src.surrogates.encodings.features import FamilyFeatures, Features
+from psiforge._src.surrogates.encodings.scaled import ScaledEncoding, flux_unit
+from psiforge._src.surrogates.inputs.spec import InputSpec
+from psiforge._src.surrogates.inputs.tensors import CaseTensors, envelope
+from psiforge._src.surrogates.models.architecture import Architecture
 
 _NODES = (24, 16)
 _SAMPLED_NODES = (50, 32)  # with fewer than the network's, it could do anything between them
@@ -32,17 +32,15 @@ class LeanEncoding(ScaledEncoding):
     across: Tensor  # (output columns, nodes)
     up: Tensor  # (nodes, output rows)
 
-    def __init__(self, domain: Domain, architecture: type[Architecture]) -> None:
+    def __init__(self, spec: InputSpec, architecture: type[Architecture]) -> None:
         # Where plasmas are symmetric, the nodes cover the upper half only, and cosines mirror it.
-        self._bottom = -_REACH if domain.any_shape else 0
-        nodes = (_NODES[0], 2 * _NODES[1]) if domain.any_shape else _NODES
+        self._bottom = -_REACH if spec.any_shape else 0
+        nodes = (_NODES[0], 2 * _NODES[1]) if spec.any_shape else _NODES
         u, v = ((torch.arange(count) + 0.5) / count for count in nodes)
         x, y = _REACH * (2 * u - 1), self._bottom + (_REACH - self._bottom) * v
         grid = torch.cartesian_prod(x, y).view(*nodes, 2)
-        features = (
-            Features(rows=24, moments=16) if domain.any_shape else FamilyFeatures(domain.inputs)
-        )
-        super().__init__(domain, architecture, features, grid, _SAMPLED_NODES)
+        features = Features(rows=24, moments=16) if spec.any_shape else FamilyFeatures(spec.inputs)
+        super().__init__(spec, architecture, features, grid, _SAMPLED_NODES)
         across, up = self._weights(self.x.double(), self.y.double())
         self.constants(across=across, up=up.T.contiguous())
 
@@ -50,9 +48,9 @@ class LeanEncoding(ScaledEncoding):
         u, v = (x / _REACH + 1) / 2, (y - self._bottom) / (_REACH - self._bottom)
         return _cosine_weights(self.nodes[0], u), _cosine_weights(self.nodes[1], v)
 
-    def _flux(self, values: Tensor, plasmas: Plasmas, columns: slice, rows: slice) -> Tensor:
-        smooth = self.across[columns] @ ((1 + values) * flux_unit(plasmas)) @ self.up[:, rows]
-        return smooth * envelope(self.x[columns], *plasmas.chords(self.y[rows]))
+    def _flux(self, values: Tensor, tensors: CaseTensors, columns: slice, rows: slice) -> Tensor:
+        smooth = self.across[columns] @ ((1 + values) * flux_unit(tensors)) @ self.up[:, rows]
+        return smooth * envelope(self.x[columns], *tensors.chords(self.y[rows]))
 
     def _interpolate(self, values: Tensor, x: Tensor, y: Tensor, middle: Tensor) -> Tensor:
         across, up = self._weights(x, y)

@@ -14,13 +14,13 @@ from abc import abstractmethod
 import torch
 from torch import Tensor
 
-from factory.equilibrium.limits import MU0
-from surrogates.domain import Domain
-from surrogates.encodings.encoding import Encoding
-from surrogates.encodings.features import FamilyFeatures, Features
-from surrogates.metrics import relative_l2
-from surrogates.models.architecture import Architecture
-from surrogates.plasmas import Plasmas, envelope_at
+from psiforge._src.factory.equilibrium.limits import MU0
+from psiforge._src.surrogates.encodings.encoding import Encoding
+from psiforge._src.surrogates.encodings.features import FamilyFeatures, Features
+from psiforge._src.surrogates.evaluation.metrics import relative_l2
+from psiforge._src.surrogates.inputs.spec import InputSpec
+from psiforge._src.surrogates.inputs.tensors import CaseTensors, envelope_at
+from psiforge._src.surrogates.models.architecture import Architecture
 
 
 class ScaledEncoding(Encoding):
@@ -29,18 +29,18 @@ class ScaledEncoding(Encoding):
 
     def __init__(
         self,
-        domain: Domain,
+        spec: InputSpec,
         architecture: type[Architecture],
         features: Features | FamilyFeatures,
         grid: Tensor,
         sampled_nodes: tuple[int, int],
     ) -> None:
         """`grid` holds the network's nodes, and training sees about `sampled_nodes` of a half."""
-        super().__init__(domain, architecture)
+        super().__init__(spec, architecture)
         self.feature_count, self.nodes = features.count, (grid.shape[0], grid.shape[1])
-        (nR, nZ), (columns, rows) = domain.grid, sampled_nodes
+        (nR, nZ), (columns, rows) = spec.grid, sampled_nodes
         across, up = max(nR // columns, 1), max(nZ // (2 * rows), 1)
-        lowest = (up + 1) // 2 if domain.any_shape else nZ // 2 + up // 2
+        lowest = (up + 1) // 2 if spec.any_shape else nZ // 2 + up // 2
         self.sampled = slice((across + 1) // 2, nR - 1, across), slice(lowest, nZ - 1, up)
         self.features = features
         self.register_buffer("centre", torch.zeros(features.count))
@@ -49,44 +49,44 @@ class ScaledEncoding(Encoding):
         self._gain = feature_gain / features.spread
         self.constants(coordinates=coordinate_gain * (grid - grid.mean((0, 1))))
 
-    def fit(self, plasmas: Plasmas, psi: Tensor) -> None:
-        self.centre.copy_(self.features(plasmas).mean(0))
+    def fit(self, tensors: CaseTensors, psi: Tensor) -> None:
+        self.centre.copy_(self.features(tensors).mean(0))
 
-    def forward(self, network: Architecture, plasmas: Plasmas) -> Tensor:
-        return self._flux(self._values(network, plasmas), plasmas, slice(None), slice(None))
+    def forward(self, network: Architecture, tensors: CaseTensors) -> Tensor:
+        return self._flux(self._values(network, tensors), tensors, slice(None), slice(None))
 
-    def sampled_flux(self, network: Architecture, plasmas: Plasmas) -> Tensor:
-        values = self._evaluate(network, self.features(plasmas))
-        return self._flux(values, plasmas, *self.sampled)
+    def sampled_flux(self, network: Architecture, tensors: CaseTensors) -> Tensor:
+        values = self._evaluate(network, self.features(tensors))
+        return self._flux(values, tensors, *self.sampled)
 
-    def flux_at(self, network: Architecture, plasmas: Plasmas, x: Tensor, y: Tensor) -> Tensor:
+    def flux_at(self, network: Architecture, tensors: CaseTensors, x: Tensor, y: Tensor) -> Tensor:
         within = (x.abs() < 1) & (y.abs() < 1)
         x, y = x * within, y * within  # beyond the box, the chords have no derivative
-        middle, half_length = plasmas.chords(y)
-        g = 1 + self._interpolate(self._values(network, plasmas), x, y, middle)
-        return within * g * envelope_at(x, middle, half_length) * flux_unit(plasmas)[:, 0]
+        middle, half_length = tensors.chords(y)
+        g = 1 + self._interpolate(self._values(network, tensors), x, y, middle)
+        return within * g * envelope_at(x, middle, half_length) * flux_unit(tensors)[:, 0]
 
     def loss(self, predicted: Tensor, label: Tensor) -> Tensor:
         return relative_l2(predicted, label)
 
     @abstractmethod
-    def _flux(self, values: Tensor, plasmas: Plasmas, columns: slice, rows: slice) -> Tensor:
+    def _flux(self, values: Tensor, tensors: CaseTensors, columns: slice, rows: slice) -> Tensor:
         """ψ on a part of the output grid."""
 
     @abstractmethod
     def _interpolate(self, values: Tensor, x: Tensor, y: Tensor, middle: Tensor) -> Tensor:
         """(n, points), as are the points and the middles of their rows."""
 
-    def _values(self, network: Architecture, plasmas: Plasmas) -> Tensor:
+    def _values(self, network: Architecture, tensors: CaseTensors) -> Tensor:
         """On the network's nodes, for cases in or out of the trained range."""
-        return self._evaluate(network, self.features(plasmas))
+        return self._evaluate(network, self.features(tensors))
 
     def _evaluate(self, network: Architecture, features: Tensor) -> Tensor:
         coordinates = self.coordinates.expand(features.shape[0], -1, -1, -1)
         return network(self._gain * (features - self.centre), coordinates)
 
 
-def flux_unit(plasmas: Plasmas) -> Tensor:
+def flux_unit(tensors: CaseTensors) -> Tensor:
     """(n, 1, 1): ψ [Wb/rad] where the envelope and g are both 1."""
-    unit = MU0 / (2 * math.pi) * plasmas.current_times_radius / (plasmas.kappa + 1 / plasmas.kappa)
+    unit = MU0 / (2 * math.pi) * tensors.current_times_radius / (tensors.kappa + 1 / tensors.kappa)
     return unit[:, None]

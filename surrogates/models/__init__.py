@@ -6,18 +6,18 @@ import re
 import sys
 from typing import TYPE_CHECKING
 
-from factory.errors import InputError
+from psiforge._base.errors import InputError
 
 if TYPE_CHECKING:
-    from surrogates.models.architecture import Architecture
+    from psiforge._src.surrogates.models.architecture import Architecture
 
 ARCHITECTURES = {
-    "spectral": "surrogates.models.spectral:Spectral",
-    "mlp": "surrogates.models.mlp:MLP",
-    "cnn": "surrogates.models.cnn:CNN",
-    "fno": "surrogates.models.fno:FNO",
-    "kan": "surrogates.models.kan:KAN",
-    "transformer": "surrogates.models.transformer:Transformer",
+    "spectral": "psiforge._src.surrogates.models.spectral:Spectral",
+    "mlp": "psiforge._src.surrogates.models.mlp:MLP",
+    "cnn": "psiforge._src.surrogates.models.cnn:CNN",
+    "fno": "psiforge._src.surrogates.models.fno:FNO",
+    "kan": "psiforge._src.surrogates.models.kan:KAN",
+    "transformer": "psiforge._src.surrogates.models.transformer:Transformer",
 }
 
 
@@ -41,7 +41,7 @@ def registered_name(name: str) -> str:
 
 def find_architecture(architecture: "str | type[Architecture]") -> "type[Architecture]":
     """This imports what it is given, so never give it a name from a model's card unchecked."""
-    from surrogates.models.architecture import Architecture
+    from psiforge._src.surrogates.models.architecture import Architecture
 
     name = architecture_name(architecture)
     if name not in ARCHITECTURES and os.getcwd() not in sys.path:

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from torch import Tensor
 
-from surrogates.layers import Module
+from psiforge._src.surrogates.models.layers import Module
 
 
 class Architecture(Module, ABC):

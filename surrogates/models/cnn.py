@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from surrogates.layers import at_every_node
-from surrogates.models.architecture import Architecture
+from psiforge._src.surrogates.models.architecture import Architecture
+from psiforge._src.surrogates.models.layers import at_every_node
 
 _LARGE_GRID = 32  # nodes on the shorter side; from here on, five levels rather than three
 

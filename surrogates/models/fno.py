@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from surrogates.layers import Module, Pointwise, at_every_node
-from surrogates.models.architecture import Architecture
+from psiforge._src.surrogates.models.architecture import Architecture
+from psiforge._src.surrogates.models.layers import Module, Pointwise, at_every_node
 
 _LAYERS = 4
 _MOST_MODES = 6  # wave numbers 0 to 5 along each axis

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from surrogates.layers import Module
-from surrogates.models.architecture import Architecture
+from psiforge._src.surrogates.models.architecture import Architecture
+from psiforge._src.surrogates.models.layers import Module
 
 _INTERVALS = 3
 _SPLINES = _INTERVALS + 3

@@ -2,8 +2,8 @@
 
 from torch import Tensor, nn
 
-from surrogates.layers import Pointwise, at_every_node
-from surrogates.models.architecture import Architecture
+from psiforge._src.surrogates.models.architecture import Architecture
+from psiforge._src.surrogates.models.layers import Pointwise, at_every_node
 
 _LAYERS = 6
 

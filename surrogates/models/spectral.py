@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from surrogates.models.architecture import Architecture
+from psiforge._src.surrogates.models.architecture import Architecture
 
 _DEPTH = 5
 # Along an axis there is a mode for each node, or on a fine grid only a few.

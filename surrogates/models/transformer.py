@@ -5,8 +5,8 @@ import math
 from torch import Tensor, nn
 from torch.nn import functional
 
-from surrogates.layers import Pointwise, at_every_node
-from surrogates.models.architecture import Architecture
+from psiforge._src.surrogates.models.architecture import Architecture
+from psiforge._src.surrogates.models.layers import Pointwise, at_every_node
 
 _ENCODER_BLOCKS, _DECODER_BLOCKS, _HEADS = 2, 2, 2
 _STRIDE = 3  # the encoder's tokens are every third node each way; they differ only in position

@@ -8,11 +8,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from factory.equilibrium.limits import EXPONENTS
-from surrogates.domain import extent
-from surrogates.encodings.traits import ENCODINGS
-from surrogates.reports.comparison import Comparison, Trial
-from surrogates.reports.coverage import SCALE, SHAPE, parameter
+from psiforge._src.factory.equilibrium.limits import EXPONENTS
+from psiforge._src.surrogates.encodings.traits import ENCODINGS
+from psiforge._src.surrogates.inputs.spec import extent
+from psiforge._src.surrogates.reports.comparison import Comparison, Trial
+from psiforge._src.surrogates.reports.coverage import SCALE, SHAPE, parameter
 
 _WIDTH = 12  # [inch]
 _BINS = 16

@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from factory.arrays import Doubles, Flags
-from factory.dataset.reader import Dataset
-from factory.dataset.space import Space
-from factory.equilibrium.case import Case
-from factory.equilibrium.equilibrium import Equilibrium
-from surrogates.metrics import METRICS, SplitErrors
-from surrogates.reports.coverage import PROFILE, SHAPE, trained_on, within
-from surrogates.reports.paper import PAPER, PaperRow
+from psiforge._base.arrays import Doubles, Flags
+from psiforge._src.factory.dataset.reader import Dataset
+from psiforge._src.factory.dataset.space import Space
+from psiforge._src.factory.equilibrium.case import Case
+from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
+from psiforge._src.surrogates.evaluation.metrics import METRICS, SplitErrors
+from psiforge._src.surrogates.reports.coverage import PROFILE, SHAPE, trained_on, within
+from psiforge._src.surrogates.reports.paper import PAPER, PaperRow
 
 Card = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Contender:
+class ModelGroup:
     """Models that differ only in their seed."""
 
     label: str
@@ -60,7 +60,7 @@ class Trial:
         ranges = self.dataset.space.ranges
         return next((name for name in ("iid", "ood") if Space.load(name).ranges == ranges), None)
 
-    def errors(self, contender: Contender, metric: str = "rel_l2") -> Doubles:
+    def errors(self, contender: ModelGroup, metric: str = "rel_l2") -> Doubles:
         """(seeds, cases)."""
         return self.results.errors[contender.places, METRICS.index(metric)]
 
@@ -70,7 +70,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class Comparison:
-    contenders: list[Contender]
+    contenders: list[ModelGroup]
     trials: list[Trial]
     predict: Callable[[int, Case], Equilibrium]  # by the network at a place
 
@@ -100,14 +100,14 @@ class Comparison:
         return flags
 
 
-def group_by_seed(cards: Sequence[Card]) -> list[Contender]:
+def group_by_seed(cards: Sequence[Card]) -> list[ModelGroup]:
     groups = defaultdict(list)
     for place, card in enumerate(cards):
         facts = card["architecture"], card["code"], card["width"], card["dataset"]["hash"]
         groups[facts, str(card["recipe"] | {"seed": None})].append(place)
     members = [[cards[place] for place in places] for places in groups.values()]
     labels = numbered([_label(group[0]) for group in members])
-    return [*map(Contender, labels, groups.values(), members)]
+    return [*map(ModelGroup, labels, groups.values(), members)]
 
 
 def _label(card: Card) -> str:

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from factory.arrays import Doubles, Flags
-from factory.dataset.sampling import draw_cases, split_of
-from factory.dataset.space import Space
-from factory.equilibrium.limits import COLUMNS, EXPONENTS
-from factory.equilibrium.table import Table
-from surrogates.domain import extent
+from psiforge._base.arrays import Doubles, Flags
+from psiforge._src.factory.dataset.sampling import draw_cases, split_of
+from psiforge._src.factory.dataset.space import Space
+from psiforge._src.factory.equilibrium.limits import COLUMNS, EXPONENTS
+from psiforge._src.factory.equilibrium.table import CaseTable
+from psiforge._src.surrogates.inputs.spec import extent
 
 SHAPE = ("epsilon", "kappa", "delta")
 PROFILE = (*EXPONENTS, "beta0", "hollow")
@@ -19,11 +19,11 @@ SCALE = ("R0", "a", "Ip")
 _IDS_AT_ONCE = 1 << 18
 
 
-def parameter(cases: Table, name: str) -> Doubles:
+def parameter(cases: CaseTable, name: str) -> Doubles:
     return cases.column("a") / cases.column("R0") if name == "epsilon" else cases.column(name)
 
 
-def within(cases: Table, space: Space, names: Iterable[str]) -> Flags:
+def within(cases: CaseTable, space: Space, names: Iterable[str]) -> Flags:
     ends, inside = extent(space), np.ones(len(cases), np.bool_)
     for name in names:
         values = parameter(cases, name)
@@ -31,7 +31,7 @@ def within(cases: Table, space: Space, names: Iterable[str]) -> Flags:
     return inside
 
 
-def extrapolations(cases: Table, space: Space) -> dict[str, Flags]:
+def extrapolations(cases: CaseTable, space: Space) -> dict[str, Flags]:
     """The cases, parted by how they leave a space."""
     shape, profile, scale = (within(cases, space, names) for names in (SHAPE, PROFILE, SCALE))
     return {
@@ -43,7 +43,7 @@ def extrapolations(cases: Table, space: Space) -> dict[str, Flags]:
     }
 
 
-def trained_on(cases: Table, dataset: dict[str, Any]) -> Flags:
+def trained_on(cases: CaseTable, dataset: dict[str, Any]) -> Flags:
     """Which cases are among a card's training cases. Those are drawn anew, so that they are also
     found in a dataset with other splits or another tolerance."""
     space, count = Space.from_dict(dataset["space"]), dataset["count"]
@@ -56,6 +56,6 @@ def trained_on(cases: Table, dataset: dict[str, Any]) -> Flags:
     return found
 
 
-def _keys(cases: Table) -> np.ndarray:
+def _keys(cases: CaseTable) -> np.ndarray:
     values = np.ascontiguousarray(cases.columns(name for name in COLUMNS if name != "B0"))
     return values.view(f"V{values.itemsize * values.shape[1]}")[:, 0]

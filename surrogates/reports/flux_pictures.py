@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from factory.equilibrium.equilibrium import Equilibrium
-from factory.equilibrium.plot import draw_flux, draw_map
-from surrogates.metrics import relative_l2
-from surrogates.reports.charts import literal
-from surrogates.reports.tables import percent
+from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
+from psiforge._src.factory.equilibrium.plot import draw_flux, draw_map
+from psiforge._src.surrogates.evaluation.metrics import relative_l2
+from psiforge._src.surrogates.reports.charts import literal
+from psiforge._src.surrogates.reports.tables import percent
 
 _MODELS_IN_A_ROW = 3
 _LINES: tuple[tuple[str, Any, float], ...] = (("0.7", "-", 2.5), ("C3", "--", 1), ("C0", ":", 1.5))

@@ -8,13 +8,13 @@ import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
-from factory.equilibrium.case import Case
-from factory.equilibrium.limits import PARAMETERS
-from factory.equilibrium.plot import png_bytes
-from factory.solver.solve import solve
-from surrogates.reports import charts, tables
-from surrogates.reports.comparison import Comparison, Trial
-from surrogates.reports.flux_pictures import contours
+from psiforge._src.factory.equilibrium.case import Case
+from psiforge._src.factory.equilibrium.limits import PARAMETERS
+from psiforge._src.factory.equilibrium.plot import png_bytes
+from psiforge._src.factory.solver.solve import solve
+from psiforge._src.surrogates.reports import charts, tables
+from psiforge._src.surrogates.reports.comparison import Comparison, Trial
+from psiforge._src.surrogates.reports.flux_pictures import contours
 
 _FOLDER = Path(__file__).parent
 

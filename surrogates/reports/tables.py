@@ -5,10 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factory.arrays import Doubles
-from factory.equilibrium.limits import PARAMETERS
-from surrogates.reports.comparison import Comparison, Contender, Trial, mean_and_spread
-from surrogates.reports.coverage import extrapolations
+from psiforge._base.arrays import Doubles
+from psiforge._src.factory.equilibrium.limits import PARAMETERS
+from psiforge._src.surrogates.reports.comparison import (
+    Comparison,
+    ModelGroup,
+    Trial,
+    mean_and_spread,
+)
+from psiforge._src.surrogates.reports.coverage import extrapolations
 
 _WORST_CASES = 3
 
@@ -47,7 +52,7 @@ def accuracy_table(comparison: Comparison) -> Table:
     return Table(heading, [_accuracy_row(c, comparison.trials) for c in comparison.contenders])
 
 
-def _accuracy_row(contender: Contender, trials: list[Trial]) -> list[Cell]:
+def _accuracy_row(contender: ModelGroup, trials: list[Trial]) -> list[Cell]:
     paper, cards = contender.paper, contender.cards
     l1, l2 = ([card["scores"]["train"][m]["mean"] for card in cards] for m in ("rel_l1", "rel_l2"))
     row = [

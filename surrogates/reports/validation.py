@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from factory.equilibrium.equilibrium import Equilibrium
-from surrogates.metrics import relative_l2
-from surrogates.reports.flux_pictures import chain_picture
-from surrogates.reports.page import render_template
-from surrogates.reports.tables import Cell, Table, percent
+from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
+from psiforge._src.surrogates.evaluation.metrics import relative_l2
+from psiforge._src.surrogates.reports.flux_pictures import chain_picture
+from psiforge._src.surrogates.reports.page import render_template
+from psiforge._src.surrogates.reports.tables import Cell, Table, percent
 
 LINKS = {
     "solver_vs_file": ("solver", "file"),

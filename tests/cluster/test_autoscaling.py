@@ -22,7 +22,7 @@ COMMANDS = """
 import json, pathlib, time
 import psiforge as pf
 import ray
-from factory.cluster import ray_cluster
+from psiforge._base.cluster.connection import ray_cluster
 
 def with_no_workers(command, *arguments, **options):
     while ray.cluster_resources().get("CPU"):
@@ -41,8 +41,8 @@ print(json.dumps({"data": data.summary(), "trained": trained, "study": study}))
 THROUGH_CLIENT = """
 import json
 import psiforge as pf
-from factory.autoscaling import grow_to
-from factory.cluster import ray_cluster
+from psiforge._base.cluster.autoscaling import grow_to
+from psiforge._base.cluster.connection import ray_cluster
 
 with ray_cluster():
     sizes = [grow_to("GPU", 1), grow_to("CPU", 2), grow_to("CPU", 8)]

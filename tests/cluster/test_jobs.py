@@ -4,20 +4,20 @@ import pytest
 import safetensors.torch
 import torch
 
-from deploy.files import WEIGHTS
-from factory.dataset.generate import generate_dataset
-from factory.dataset.plan import DatasetPlan
-from factory.dataset.space import Space
-from factory.solver.settings import Settings
-from factory.storage import Location
-from surrogates.recipe import Recipe
-from surrogates.training import Training
+from psiforge._base.storage.location import Location
+from psiforge._src.deploy.format.files import WEIGHTS
+from psiforge._src.factory.dataset.config import DatasetConfig
+from psiforge._src.factory.dataset.generate import generate_dataset
+from psiforge._src.factory.dataset.space import Space
+from psiforge._src.factory.solver.settings import Settings
+from psiforge._src.surrogates.training.loop import Training
+from psiforge._src.surrogates.training.recipe import Recipe
 from tests.cluster.site import BUCKET, SERVICES, result_in
-from tests.helpers import ROOT, blueprint
+from tests.helpers import ROOT, config
 from tests.leaks import files_in, holders_of
 from tests.machines import wait_until
 
-PLAN = DatasetPlan(Space.load("iid"), 80_000, 5, Settings((17, 17), 1e-3))
+PLAN = DatasetConfig(Space.load("iid"), 80_000, 5, Settings((17, 17), 1e-3))
 GENERATE = f"generate iid --count 80000 --seed 5 --grid 17x17 --tolerance 1e-3 --out {BUCKET}/data"
 TRAIN = f"train spectral --data {BUCKET}/data --epochs 10 --parameters 5000 --out {BUCKET}/model"
 
@@ -94,7 +94,7 @@ def test_training_spans_two_nodes_and_resumes_to_the_same_weights(site, trained_
     assert "\r" not in trained_there["train"]
     site.user.run(f"psiforge deploy {result['uri']} --out /srv/fetched")
     torch.set_num_threads(1)
-    model = blueprint("spectral", budget=5000, grid=(17, 17))
+    model = config("spectral", budget=5000, grid=(17, 17))
     recipe = Recipe.of("spectral", 48_000, epochs=10)
     alone = Training(model, recipe, undisturbed, torch.device("cpu"))
     list(alone.epochs())

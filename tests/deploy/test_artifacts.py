@@ -7,13 +7,13 @@ import pytest
 import torch
 
 import psiforge as pf
-from deploy import artifacts
-from deploy.files import ANSWERS, ModelFiles
-from factory.equilibrium.limits import EXAMPLE
-from factory.errors import ExportError
-from factory.storage import Location
-from psiforge.summaries import SUMMARIES
-from surrogates.models import ARCHITECTURES
+from psiforge._base.errors import ExportError
+from psiforge._base.storage.location import Location
+from psiforge._src.deploy.format.files import ANSWERS, ModelFiles
+from psiforge._src.deploy.targets import artifacts
+from psiforge._src.factory.equilibrium.limits import EXAMPLE
+from psiforge._src.surrogates.models import ARCHITECTURES
+from psiforge.cli.summaries import SUMMARIES
 from tests.helpers import ROOT, distance, python, untrained
 
 ALONE = """
@@ -58,7 +58,7 @@ def test_graphs_keep_to_the_onnx_versions_that_the_docs_give():
     for files in (pf.load("wide").files, pf.load("any-shape").files, untrained("transformer")):
         graph = onnx.load_from_string(files.content["model.onnx"])
         assert graph.ir_version == 10
-        assert {(each.domain, each.version) for each in graph.opset_import} == {("", 20)}
+        assert {(each.spec, each.version) for each in graph.opset_import} == {("", 20)}
 
 
 def test_half_precision_is_on_the_card_and_is_undone_by_the_next_deployment(tmp_path):

@@ -5,9 +5,9 @@ import pytest
 from onnx import TensorProto, helper
 
 import psiforge as pf
-from deploy import shipped
-from deploy.files import GRAPH, ModelFiles
-from factory.storage import Location
+from psiforge._base.storage.location import Location
+from psiforge._src.deploy import shipped
+from psiforge._src.deploy.format.files import GRAPH, ModelFiles
 from tests.helpers import python
 
 

@@ -11,20 +11,20 @@ import torch
 
 import psiforge as pf
 from benchmarks.truth import fresh_cases
-from deploy import artifacts
-from deploy.checks import COLUMNS
-from deploy.files import ModelFiles
-from deploy.runtimes.onnx import SeparateCheck
-from deploy.runtimes.torch import TorchRuntime
-from factory.dataset.sampling import draw_cases
-from factory.dataset.space import Space
-from factory.equilibrium.arguments import as_cases
-from factory.equilibrium.limits import EXAMPLE
-from factory.storage import Location
-from surrogates.checks import error_check
-from surrogates.domain import Domain
-from surrogates.metrics import relative_l2
-from surrogates.plasmas import plasmas_of
+from psiforge._base.storage.location import Location
+from psiforge._src.deploy.checks import COLUMNS
+from psiforge._src.deploy.format.files import ModelFiles
+from psiforge._src.deploy.runtimes.onnx import SeparateCheck
+from psiforge._src.deploy.runtimes.torch import TorchRuntime
+from psiforge._src.deploy.targets import artifacts
+from psiforge._src.factory.dataset.sampling import draw_cases
+from psiforge._src.factory.dataset.space import Space
+from psiforge._src.factory.equilibrium.arguments import as_cases
+from psiforge._src.factory.equilibrium.limits import EXAMPLE
+from psiforge._src.surrogates.checks import error_check
+from psiforge._src.surrogates.evaluation.metrics import relative_l2
+from psiforge._src.surrogates.inputs.spec import InputSpec
+from psiforge._src.surrogates.inputs.tensors import tensors_of
 from tests.helpers import PEAKED, ROOT, example, python
 from tests.plasmas import single_null
 
@@ -43,10 +43,10 @@ def any_shape():
 
 
 def estimated(case, psi, kind="plain"):
-    domain = Domain(COLUMNS["general"], {}, {}, list(psi.shape))
-    rows = torch.tensor(as_cases(case).columns(domain.inputs)).float()
-    check = error_check(kind, domain.grid)
-    return check.estimate(plasmas_of(domain, rows), torch.tensor(psi[None]).float()).item()
+    spec = InputSpec(COLUMNS["general"], {}, {}, list(psi.shape))
+    rows = torch.tensor(as_cases(case).columns(spec.inputs)).float()
+    check = error_check(kind, spec.grid)
+    return check.estimate(tensors_of(spec, rows), torch.tensor(psi[None]).float()).item()
 
 
 @pytest.mark.parametrize("grid", [(101, 161), (64, 96), (257, 130), (33, 41)])
@@ -100,15 +100,15 @@ def test_faults_that_only_the_paper_encoding_can_make_are_seen(fault):
     ],
 )
 def test_exported_checks_equal_the_definition(space, encoding, grid):
-    """If this fails, run python -m deploy.checks.rebuild."""
-    domain = Domain.of(space := Space.from_dict(space), grid, encoding)
+    """If this fails, run python -m scripts.rebuild_checks."""
+    spec = InputSpec.of(space := Space.from_dict(space), grid, encoding)
     cases = draw_cases(space, 12, 1)
-    rows = cases.columns(domain.inputs).astype(np.float32)
+    rows = cases.columns(spec.inputs).astype(np.float32)
     psi = pf.solve_many(cases, grid).psi * np.linspace(1, 1.01, 12, dtype="f")[:, None, None]
     in_range = np.arange(12) != 2
-    flags, estimates = SeparateCheck(domain, encoding)(rows, psi, in_range)
-    check = error_check(domain.check(encoding), domain.grid)
-    right = check.estimate(plasmas_of(domain, torch.tensor(rows)), torch.tensor(psi))[:, 0]
+    flags, estimates = SeparateCheck(spec, encoding)(rows, psi, in_range)
+    check = error_check(spec.check(encoding), spec.grid)
+    right = check.estimate(tensors_of(spec, torch.tensor(rows)), torch.tensor(psi))[:, 0]
     np.testing.assert_allclose(estimates, right, rtol=1e-3, atol=1e-5)
     np.testing.assert_array_equal(flags, in_range & (estimates <= 5e-3))
 
@@ -117,10 +117,10 @@ def test_true_flux_with_a_pedestal_passes_on_a_coarse_grid():
     x = np.linspace(0, 1, 257)
     pprime = 2e5 * (1 - x + 2 / np.cosh((x - 0.97) / 0.025) ** 2)
     case = replace(single_null(), profiles=pf.TabulatedProfiles(pprime, 0.3 * (1 - x)))
-    domain = Domain.of(Space.load("shapes"), (33, 41), "lean")
-    rows = domain.table.encoding([case])[0].columns(domain.inputs).astype(np.float32)
+    spec = InputSpec.of(Space.load("shapes"), (33, 41), "lean")
+    rows = spec.table.encoding([case])[0].columns(spec.inputs).astype(np.float32)
     psi = pf.solve(case, (33, 41)).psi[None]
-    assert SeparateCheck(domain, "lean")(rows, psi, np.ones(1, bool))[1][0] < 3e-3
+    assert SeparateCheck(spec, "lean")(rows, psi, np.ones(1, bool))[1][0] < 3e-3
 
 
 def test_peaked_case_is_not_good(wide):
@@ -218,7 +218,7 @@ def test_runtime_that_gives_no_estimates_is_checked_on_the_cpu(wide):
     """As an engine of format 1 is, whose flag knows only the range."""
     model = pf.Model(wide.files)
     unchecked = artifacts.restore(wide.files).unchecked
-    model.runtime = TorchRuntime(unchecked, wide.files.domain, "lean")
+    model.runtime = TorchRuntime(unchecked, wide.files.spec, "lean")
     rows = np.array([[*EXAMPLE.values()], PEAKED])
     assert model.flux(rows).error_estimate[0] == pytest.approx(
         wide.flux(rows).error_estimate[0], abs=1e-5

@@ -5,8 +5,8 @@ import pytest
 
 import psiforge as pf
 from benchmarks.truth import fresh_cases
-from factory.equilibrium.profiles import Profiles
-from surrogates.metrics import relative_l2
+from psiforge._src.factory.equilibrium.profiles import Profiles
+from psiforge._src.surrogates.evaluation.metrics import relative_l2
 from tests.helpers import SMALL_GRID, distance, example
 from tests.plasmas import single_null
 
@@ -97,7 +97,7 @@ def test_batch_equals_single_answers_to_cases_from_profiles(any_shape, tolerance
         assert quantities(eq) == pytest.approx(quantities(alone), rel=2e-3, abs=5e-3)
         assert eq.profile_scale == alone.profile_scale
     assert batch[0].profile_scale == pf.solve(cases[0]).profile_scale
-    assert batch[0].settled_case is not None
+    assert batch[0].tabulated_case is not None
     assert batch.psi_axis == pytest.approx([eq.psi_axis for eq in batch], rel=1e-4)
 
 

@@ -5,15 +5,15 @@ import numpy as np
 import pytest
 
 import psiforge as pf
-from deploy.registry import register
-from factory.equilibrium.limits import EXAMPLE
-from factory.workspace import tracking_uri
-from surrogates import tracking
+from psiforge._base.storage.workspace import tracking_uri
+from psiforge._src.deploy.registry.versions import register
+from psiforge._src.factory.equilibrium.limits import EXAMPLE
+from psiforge._src.surrogates.tracking import runs
 from tests.helpers import TRAINED, as_new_version, python, trained_without_ray
 
 
 def test_run_holds_parameters_curves_hash_and_scores(trained, dataset):
-    client = tracking.connect()
+    client = runs.connect()
     run = client.get_run(trained["run_id"])
     assert run.info.status == "FINISHED"
     assert (run.data.params["dataset_hash"], run.data.params["epochs"]) == (dataset.hash, "50")
@@ -38,7 +38,7 @@ def test_worse_model_is_registered_but_not_champion(trained, model, dataset):
     assert pf.load(worse.uri).card["recipe"]["epochs"] == 1
 
     name, version = worse.uri.split("/")[1:]
-    tracking.connect().set_registered_model_alias(name, "champion", version)
+    runs.connect().set_registered_model_alias(name, "champion", version)
     again = pf.train("spectral", dataset, trained["path"], **TRAINED)
     assert again == trained  # no new version, and the better model takes the alias
 
@@ -64,13 +64,13 @@ def test_alias_passes_to_a_better_model_of_the_same_space_with_other_splits(
     card["scores"]["validation"]["rel_l2"]["mean"] /= 2
     better = register(as_new_version(model, "other splits", card), dataset)
     name, version = trained["uri"].split("/")[1:]
-    tracking.connect().set_registered_model_alias(name, "champion", version)  # for other tests
+    runs.connect().set_registered_model_alias(name, "champion", version)  # for other tests
     assert better.champion
 
 
 def test_deployment_is_stored_with_its_version(trained, tmp_path):
     assert pf.deploy(trained["uri"], "onnx", tmp_path / "out")["uri"] == trained["uri"]
-    client = tracking.connect()
+    client = runs.connect()
     tags = client.get_model_version(*trained["uri"].split("/")[1:]).tags
     assert float(tags["onnx.rel_l2_against_torch"]) < 1e-5
     stored = client.download_artifacts(trained["run_id"], "deploy/onnx", str(tmp_path))
@@ -82,7 +82,7 @@ def test_deployed_model_that_was_not_registered_becomes_a_version_but_no_champio
 ):
     monkeypatch.setenv("PSIFORGE_HOME", str(tmp_path))
     assert [pf.deploy("wide")["uri"] for _ in range(2)] == ["models:/spectral/1"] * 2
-    assert not tracking.connect().get_registered_model("spectral").aliases
+    assert not runs.connect().get_registered_model("spectral").aliases
     with pytest.raises(pf.InputError, match="has no tensorrt artifact"):
         pf.load("models:/spectral/1", runtime="tensorrt")
 

@@ -10,11 +10,11 @@ import pytest
 from mlflow.experiments import commands
 
 import psiforge as pf
-from deploy.registry_check import check_registration
-from factory.servers import Server, free_port, running
-from factory.uri_secrets import public_part, without_secrets_of
-from psiforge.cli import main
-from surrogates import tracking
+from psiforge._base.processes.servers import Server, free_port, running
+from psiforge._base.storage.uri_secrets import public_part, without_secrets_of
+from psiforge._src.deploy.registry.permissions import check_registration
+from psiforge._src.surrogates.tracking import runs
+from psiforge.cli.main import main
 from tests.helpers import ROOT
 
 DATA = ROOT / "tests" / "stored" / "v1" / "dataset"
@@ -30,8 +30,8 @@ def no_waiting(monkeypatch):
 def deleted(monkeypatch, request):
     """An experiment, named by the variable, that has been deleted."""
     monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", name := f"Ada's {request.node.name}")
-    client = tracking.connect()
-    client.delete_experiment(tracking.experiment(client))
+    client = runs.connect()
+    client.delete_experiment(runs.experiment(client))
     return name
 
 
@@ -53,7 +53,7 @@ def test_each_remedy_for_a_deleted_experiment_works(deleted, monkeypatch):
         check_registration([])
     with monkeypatch.context() as patch:
         patch.setenv("MLFLOW_EXPERIMENT_NAME", "a new name")
-        run_id, client = tracking.log_report("report", {}, {}, {}, None), tracking.connect()
+        run_id, client = runs.log_report("report", {}, {}, {}, None), runs.connect()
     assert client.get_experiment(client.get_run(run_id).info.experiment_id).name == "a new name"
 
     setting, _, _, *arguments = shlex.split(str(error.value).partition("restore it with:")[2])
@@ -76,8 +76,8 @@ app.run("127.0.0.1", {port})
         f"[mlflow]\ndefault_permission = READ\ndatabase_uri = sqlite:///{tmp_path}/users.db\n"
         f"admin_username = admin\nadmin_password = {SECRET}\nauth_cache_ttl_seconds = 600\n"
     )
-    tracking.connect()
-    shutil.copy(tracking.tracking_database(), tmp_path / "server.db")  # quicker than making one
+    runs.connect()
+    shutil.copy(runs.tracking_database(), tmp_path / "server.db")  # quicker than making one
     settings = {
         "MLFLOW_AUTH_CONFIG_PATH": str(tmp_path / "auth.ini"),
         "MLFLOW_FLASK_SERVER_SECRET_KEY": SECRET,
@@ -94,7 +94,7 @@ app.run("127.0.0.1", {port})
     with running(Server([sys.executable, "-c", code], tmp_path / "log", "Running on", settings)):
         act_as("ada", "hers")
         check_registration(["cnn"])
-        tracking.connect().create_registered_model("ada.Net")
+        runs.connect().create_registered_model("ada.Net")
         check_registration(["ada.Net"])
 
         act_as("bob", "hers")
@@ -102,13 +102,13 @@ app.run("127.0.0.1", {port})
         with pytest.raises(pf.InputError, match=foreign):
             check_registration([])
         with pytest.raises(pf.InputError, match=f"{foreign}.* Nothing in report is lost"):
-            tracking.log_report("report", {}, {}, {}, "report")
+            runs.log_report("report", {}, {}, {}, "report")
 
         act_as("bob", "his")
         with pytest.raises(pf.InputError, match=r"registered model ada\.Net\. Ask its owner"):
             check_registration(["ada.Net"])
         check_registration(["bob.Net"])
-        tracking.log_report("report", {}, {}, {"page.html": b"page"}, None)
+        runs.log_report("report", {}, {}, {"page.html": b"page"}, None)
 
         act_as("bob", "his", "wrong-password")
         with pytest.raises(OSError, match="MLFLOW_TRACKING_PASSWORD") as error:
@@ -144,7 +144,7 @@ def absent_s3(monkeypatch):
 def test_store_of_artifacts_that_cannot_be_used_is_found(absent_s3, monkeypatch, location, cause):
     monkeypatch.setitem(sys.modules, "paramiko", None)
     monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", location)
-    tracking.connect().create_experiment(location, location)
+    runs.connect().create_experiment(location, location)
     with pytest.raises((OSError, pf.InputError), match=cause):
         check_registration([])
 
@@ -178,8 +178,8 @@ def test_secret_in_the_tracking_uri_is_never_shown(uri, monkeypatch, tmp_path, c
 
 
 def test_database_that_takes_no_writes_is_one_line(tmp_path, monkeypatch, capsys):
-    tracking.experiment(tracking.connect())
-    shutil.copy(tracking.tracking_database(), tmp_path / "full.db")
+    runs.experiment(runs.connect())
+    shutil.copy(runs.tracking_database(), tmp_path / "full.db")
     with closing(sqlite3.connect(tmp_path / "full.db")) as database:
         database.executescript(
             "DELETE FROM experiment_tags; "

@@ -8,11 +8,11 @@ import torch
 import psiforge as pf
 from benchmarks.shipped import derivative_errors
 from benchmarks.truth import Probe, fresh_cases
-from deploy import shipped
-from deploy.shipped.rebuild_wide import PLAN
-from deploy.shipped.rebuilding import score
-from factory.equilibrium.limits import EXAMPLE, PARAMETERS
-from factory.storage import Location
+from psiforge._base.storage.location import Location
+from psiforge._src.deploy import shipped
+from psiforge._src.factory.equilibrium.limits import EXAMPLE, PARAMETERS
+from scripts.rebuild_wide import PLAN
+from scripts.rebuilding import score
 from tests.helpers import ROOT, distance, example, python
 from tests.plasmas import lopsided
 

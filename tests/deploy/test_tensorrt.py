@@ -9,10 +9,17 @@ import pytest
 import torch
 
 import psiforge as pf
-from deploy.exports.tensorrt import build_engine
-from deploy.runtimes.cuda import check_rows
-from deploy.runtimes.tensorrt import check_layout, smallest_profile
-from deploy.tensorrt_library import RTX, STANDARD, check_gpu, deserialized, installed, started
+from psiforge._src.deploy.runtimes.cuda import check_rows
+from psiforge._src.deploy.runtimes.tensorrt import check_layout, smallest_profile
+from psiforge._src.deploy.runtimes.tensorrt_library import (
+    RTX,
+    STANDARD,
+    check_gpu,
+    deserialized,
+    installed,
+    started,
+)
+from psiforge._src.deploy.targets.tensorrt import build_engine
 from tests.helpers import example
 
 CPU = torch.device("cpu")
@@ -47,7 +54,7 @@ def test_engine_is_opened_only_on_request_and_never_unchecked(tensorrt, tmp_path
 
 
 def test_plan_has_no_tf32_and_profiles_that_need_little_memory(trt, caplog):
-    with caplog.at_level(logging.DEBUG, "deploy.tensorrt_library"):
+    with caplog.at_level(logging.DEBUG, "psiforge._src.deploy.runtimes.tensorrt_library"):
         plan = build_wide(trt)
     assert set(re.findall(rb"\btf32=(\d)", plan)) == {b"0"}
     largest, one_row, chunk = map(int, re.findall(r"Total Activation Memory: (\d+)", caplog.text))

@@ -8,9 +8,9 @@ import optuna
 import pytest
 
 import psiforge as pf
-from factory import relocation
-from factory.workspace import optuna_uri, sqlite_uri, tracking_uri
-from surrogates import tracking
+from psiforge._base.storage import relocation
+from psiforge._base.storage.workspace import optuna_uri, sqlite_uri, tracking_uri
+from psiforge._src.surrogates.tracking import runs
 from tests.helpers import as_new_version
 
 ODD = "50%20 a?b=c#d @e :f'g\"é[1]*"
@@ -66,7 +66,7 @@ def test_moved_workspace_loads_its_models_and_writes_in_its_new_place(copy_to, m
 
 def test_copy_neither_reads_nor_changes_the_original(original, copy_to):
     before, copy = contents(original), copy_to("copy")
-    run_id = tracking.log_report("report", {}, {}, {"page.html": b"new"}, None)
+    run_id = runs.log_report("report", {}, {}, {"page.html": b"new"}, None)
     pf.deploy(VERSION)
     assert (copy / "artifacts" / run_id / "artifacts" / "page.html").read_bytes() == b"new"
     assert contents(original) == before
@@ -80,7 +80,7 @@ def test_copy_that_is_named_by_its_database_follows_too(copy_to, monkeypatch):
     monkeypatch.delenv("PSIFORGE_HOME")
     monkeypatch.chdir(copy.parent)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", sqlite_uri(copy / "mlflow.db"))
-    source = tracking.connect().get_model_version_download_uri("spectral", "1")
+    source = runs.connect().get_model_version_download_uri("spectral", "1")
     assert source.startswith(copy.as_uri())
 
 
@@ -99,12 +99,12 @@ def test_read_only_copy_is_read_where_it_lies(original, copy_to, monkeypatch):
 
 def test_experiment_that_keeps_its_files_elsewhere_is_left_alone(copy_to, tmp_path):
     copy_to("copy")
-    client, elsewhere = tracking.connect(), (tmp_path / "data" / "artifacts").as_uri()
+    client, elsewhere = runs.connect(), (tmp_path / "data" / "artifacts").as_uri()
     empty = client.create_experiment("the user's own", elsewhere)
     used = client.create_experiment("ours, with files", elsewhere, relocation.EXPERIMENT_TAGS)
-    tracking.log_file(client, client.create_run(used).info.run_id, b"kept", "file")
+    runs.log_file(client, client.create_run(used).info.run_id, b"kept", "file")
     for experiment in (empty, used):
-        assert tracking.connect().get_experiment(experiment).artifact_location == elsewhere
+        assert runs.connect().get_experiment(experiment).artifact_location == elsewhere
 
 
 @pytest.mark.parametrize(("name", "stray"), [("a%20b", "a b/mlflow.db"), ("a?b", "a")])

@@ -8,8 +8,8 @@ from scipy.interpolate import CubicSpline
 from scipy.spatial import KDTree
 
 import psiforge as pf
-from factory.equilibrium.boundary import corners_among
-from factory.equilibrium.geqdsk.sections import parse
+from psiforge._src.factory.equilibrium.boundary import corners_among
+from psiforge._src.factory.io.geqdsk.sections import parse
 
 PSI_NORM = np.linspace(0, 1, 65)
 PROFILES = pf.TabulatedProfiles(1e5 * (1 - PSI_NORM), 0.6 * (1 - PSI_NORM))

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 import psiforge as pf
-from factory.equilibrium.limits import EXAMPLE
+from psiforge._src.factory.equilibrium.limits import EXAMPLE
 from tests.helpers import ROOT, example
 
 HEADER, ROW = "R0,a,kappa,delta,Ip,n_p,m_p,n_f,m_f", "1.25,0.4,1.7,0.3,1500000,2,2,2,2"

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from factory.imports import source_digest
+from psiforge._base.imports import source_digest
 from tests.helpers import ROOT
 
 MODULES = {
@@ -42,16 +42,17 @@ def test_digest_follows_imports_and_nothing_else(statement, tmp_path):
 
 
 def test_edited_constant_reaches_a_cached_kernel(tmp_path):
-    shutil.copytree(ROOT / "factory", tmp_path / "factory", ignore=lambda *_: ["__pycache__"])
-    (tmp_path / "factory/probe.py").write_text(
-        "from factory.compiled import entry_point\n"
-        "from factory.equilibrium.limits import MU0\n"
+    shutil.copytree(ROOT / "src", tmp_path / "src", ignore=lambda *_: ["__pycache__"])
+    tmp_path /= "src"
+    (tmp_path / "psiforge/probe.py").write_text(
+        "from psiforge._base.compiled import entry_point\n"
+        "from psiforge._src.factory.equilibrium.limits import MU0\n"
         "@entry_point\n"
         "def constant():\n"
         "    return MU0\n"
     )
-    command = [sys.executable, "-c", "from factory.probe import constant; print(constant())"]
+    command = [sys.executable, "-c", "from psiforge.probe import constant; print(constant())"]
     subprocess.check_output(command, cwd=tmp_path)
-    with (tmp_path / "factory/equilibrium/limits.py").open("a") as limits:
+    with (tmp_path / "psiforge/_src/factory/equilibrium/limits.py").open("a") as limits:
         limits.write("MU0 = 2.0\n")
     assert float(subprocess.check_output(command, cwd=tmp_path)) == 2

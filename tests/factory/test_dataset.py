@@ -6,13 +6,13 @@ import pyarrow.parquet as pq
 import pytest
 
 import psiforge as pf
-from factory.dataset.plan import DatasetPlan
-from factory.dataset.shard import write_shard
-from factory.dataset.space import Space
-from factory.equilibrium.limits import PARAMETERS
-from factory.folders import claimed
-from factory.solver.settings import LABEL_TOLERANCE, Settings
-from factory.storage import Location
+from psiforge._base.storage.folders import claimed
+from psiforge._base.storage.location import Location
+from psiforge._src.factory.dataset.config import DatasetConfig
+from psiforge._src.factory.dataset.shard import write_shard
+from psiforge._src.factory.dataset.space import Space
+from psiforge._src.factory.equilibrium.limits import PARAMETERS
+from psiforge._src.factory.solver.settings import LABEL_TOLERANCE, Settings
 from tests.helpers import SMALL_GRID
 
 
@@ -59,7 +59,7 @@ def test_failed_case_has_a_status_and_no_field(cluster, tmp_path):
 
 
 def test_interrupted_dataset_gets_only_its_missing_shards(dataset, tmp_path):
-    plan = DatasetPlan(Space.load("iid"), 5000, 3, Settings(SMALL_GRID, LABEL_TOLERANCE))
+    plan = DatasetConfig(Space.load("iid"), 5000, 3, Settings(SMALL_GRID, LABEL_TOLERANCE))
     with claimed(Location.of(tmp_path), plan.to_dict()):
         done = tmp_path / write_shard(plan, Location.of(tmp_path), 1)["file"]
     (tmp_path / ".partial-left-by-a-kill").write_text("PAR1")
@@ -105,8 +105,8 @@ def test_workers_load_the_compiled_solver_from_disk(dataset):
 
     @ray.remote(max_calls=1)
     def compilations():
-        from factory.solver.refinement import solve_all
-        from factory.solver.solve import compile_kernels
+        from psiforge._src.factory.solver.refinement import solve_all
+        from psiforge._src.factory.solver.solve import compile_kernels
 
         compile_kernels()
         return len(solve_all.stats.cache_hits), len(solve_all.stats.cache_misses)

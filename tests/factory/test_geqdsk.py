@@ -10,8 +10,8 @@ from eqdsk import EQDSKInterface
 from freeqdsk import geqdsk
 
 import psiforge as pf
-from factory.equilibrium.geqdsk.sections import parse, to_text
-from factory.equilibrium.limits import EXAMPLE
+from psiforge._src.factory.equilibrium.limits import EXAMPLE
+from psiforge._src.factory.io.geqdsk.sections import parse, to_text
 from tests.helpers import distance, example
 from tests.plasmas import lopsided
 

@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import psiforge as pf
-from factory.case_files import stream_cases
-from factory.equilibrium.limits import EXAMPLE
+from psiforge._src.factory.equilibrium.limits import EXAMPLE
+from psiforge._src.factory.io.case_files import stream_cases
 from tests.helpers import example
 
 HEADER, ROW = "R0,a,kappa,delta,Ip,n_p,m_p,n_f,m_f\n", "1.25,0.4,1.7,0.3,1500000,2,2,2,2\n"
@@ -68,8 +68,8 @@ def test_refusal_names_the_limit_and_takes_little_memory(message, tmp_path):
 
 
 def test_long_table_is_checked_whole_and_then_given_in_parts(tmp_path, monkeypatch):
-    monkeypatch.setattr("factory.delimited.reading._PART_ROWS", 2)
-    monkeypatch.setattr("factory.case_files._PART_ROWS", 4)
+    monkeypatch.setattr("psiforge._src.factory.io.delimited.reading._PART_ROWS", 2)
+    monkeypatch.setattr("psiforge._src.factory.io.case_files._PART_ROWS", 4)
     rows = [ROW.replace("1.7", f"1.{n}") for n in range(10)]
     file = written(tmp_path / "a.csv", HEADER + "".join(rows))
     stream = stream_cases(file)

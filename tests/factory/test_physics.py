@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 import psiforge as pf
-from factory.dataset.sampling import draw_cases
-from factory.dataset.space import Space
-from factory.equilibrium.limits import MU0
-from factory.solver.failures import REPORT
-from factory.solver.scaling import solve_on_grid
-from factory.solver.settings import Plan
+from psiforge._src.factory.dataset.sampling import draw_cases
+from psiforge._src.factory.dataset.space import Space
+from psiforge._src.factory.equilibrium.limits import MU0
+from psiforge._src.factory.solver.failures import REPORT
+from psiforge._src.factory.solver.scaling import solve_on_grid
+from psiforge._src.factory.solver.settings import GridSchedule
 from tests.helpers import distance, example
 from tests.plasmas import ANGLE, Solovev, lopsided
 
@@ -33,7 +33,7 @@ def test_error_falls_at_the_order_of_the_scheme(multigrid, lowest, highest):
         class Fixed:  # an order of 20 makes the iteration run to the end
             def plan(self, convergence):
                 ladder = np.outer([cells // 2, cells, 2 * cells], [1, 1])
-                return Plan(ladder, multigrid, 0.5, 20.0, 0.2, 0.5)
+                return GridSchedule(ladder, multigrid, 0.5, 20.0, 0.2, 0.5)
 
         psi, reports = np.empty((1, 101, 161), np.float32), np.zeros(1, REPORT)
         solve_on_grid(case, Fixed(), psi, reports)

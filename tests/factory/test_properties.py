@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import psiforge as pf
-from factory.equilibrium.limits import COLUMNS, EXPONENTS, LIMITS
+from psiforge._src.factory.equilibrium.limits import COLUMNS, EXPONENTS, LIMITS
 from tests.helpers import distance
 from tests.plasmas import lopsided
 

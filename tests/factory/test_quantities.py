@@ -7,7 +7,7 @@ import pytest
 from scipy.integrate import quad
 
 import psiforge as pf
-from factory.equilibrium.limits import MU0
+from psiforge._src.factory.equilibrium.limits import MU0
 from tests.helpers import distance, example
 from tests.plasmas import Solovev, lopsided
 

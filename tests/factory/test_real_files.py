@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import psiforge as pf
-from factory.equilibrium.limits import MU0
+from psiforge._src.factory.equilibrium.limits import MU0
 from tests.files import boundary_gap, exported, least_rise_outside, reread, source_error
 from tests.helpers import distance
 

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 import psiforge as pf
-from factory.dataset import sampling
-from factory.dataset.sampling import draw_cases, split_of
-from factory.dataset.space import Range, Space
-from factory.equilibrium import limits
-from factory.equilibrium.limits import PARAMETERS
+from psiforge._src.factory.dataset import sampling
+from psiforge._src.factory.dataset.sampling import draw_cases, split_of
+from psiforge._src.factory.dataset.space import Range, Space
+from psiforge._src.factory.equilibrium import limits
+from psiforge._src.factory.equilibrium.limits import PARAMETERS
 from tests.helpers import ROOT
 
 IID = Space.load("iid")
@@ -99,9 +99,11 @@ def released_space(name):
     if name == "around":
         x = np.linspace(0, 1, 65)
         side = np.sin(np.pi * x)
-        anchors = np.array([[-side, side, k * (1 - x), (2 - k) * (1 - x)] for k in (0.5, 1.5)])
+        reference_cases = np.array(
+            [[-side, side, k * (1 - x), (2 - k) * (1 - x)] for k in (0.5, 1.5)]
+        )
         ranges = {"R0": [1.5, 1.8], "epsilon": [0.3, 0.4], "kappa": [1.5, 1.9], "Ip": [1e6, 2e6]}
-        others = {"family": "shapes", "spread": [0, 0.6], "anchors": anchors.tolist()}
+        others = {"family": "shapes", "spread": [0, 0.6], "anchors": reference_cases.tolist()}
         return Space.from_dict(ranges | others)
     return Space.load(name)
 

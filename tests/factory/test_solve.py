@@ -6,8 +6,8 @@ import pyarrow as pa
 import pytest
 
 import psiforge as pf
-from factory.equilibrium.flux_map import GridMap
-from factory.equilibrium.limits import EXAMPLE
+from psiforge._src.factory.equilibrium.flux_map import GridMap
+from psiforge._src.factory.equilibrium.limits import EXAMPLE
 from tests.helpers import distance, example, python
 
 COLLAPSED = {"n_p": 1, "m_p": 30, "n_f": 1, "m_f": 30}
@@ -143,7 +143,8 @@ def test_new_process_solves_from_the_disk_cache_without_heavy_imports():
     pf.solve(example())
     printed = python(
         "-c",
-        "import sys, psiforge as pf; from factory.solver.refinement import solve_all;"
+        "import sys, psiforge as pf;"
+        "from psiforge._src.factory.solver.refinement import solve_all;"
         f"pf.solve(pf.Case.parametric(**{EXAMPLE}));"
         "print(len(solve_all.stats.cache_hits), len(solve_all.stats.cache_misses),"
         "*{'torch', 'ray', 'mlflow'} & set(sys.modules))",

@@ -3,11 +3,11 @@
 import pytest
 import torch
 
-from factory.dataset.generate import generate_dataset
-from factory.dataset.plan import DatasetPlan
-from factory.dataset.space import Space
-from factory.solver.settings import LABEL_TOLERANCE, Settings
-from factory.storage import Location
+from psiforge._base.storage.location import Location
+from psiforge._src.factory.dataset.config import DatasetConfig
+from psiforge._src.factory.dataset.generate import generate_dataset
+from psiforge._src.factory.dataset.space import Space
+from psiforge._src.factory.solver.settings import LABEL_TOLERANCE, Settings
 from tests.helpers import SMALL_GRID
 
 
@@ -19,5 +19,5 @@ def gpu():
 
 @pytest.fixture(scope="session")
 def cases(gpu, tmp_path_factory):
-    plan = DatasetPlan(Space.load("iid"), 5000, 3, Settings(SMALL_GRID, LABEL_TOLERANCE))
+    plan = DatasetConfig(Space.load("iid"), 5000, 3, Settings(SMALL_GRID, LABEL_TOLERANCE))
     return generate_dataset(plan, Location.of(tmp_path_factory.mktemp("cases")), without_ray=True)

@@ -8,18 +8,18 @@ import pytest
 import torch
 
 import psiforge as pf
-from deploy.answers import Answers, sample_rows
-from deploy.artifacts import build
-from deploy.definition import restore
-from deploy.exports.tensorrt import build_engine
-from deploy.runtimes.tensorrt import TensorRtRuntime
-from deploy.runtimes.torch import TorchCudaRuntime
-from deploy.tensorrt_library import RTX, installed
-from deploy.verification import UNVERIFIED
-from factory.equilibrium.limits import EXAMPLE
-from factory.storage import Location
-from surrogates.metrics import relative_l2
-from surrogates.models import ARCHITECTURES
+from psiforge._base.storage.location import Location
+from psiforge._src.deploy.format.definition import restore
+from psiforge._src.deploy.format.reference_outputs import ReferenceOutputs, sample_rows
+from psiforge._src.deploy.runtimes.tensorrt import TensorRtRuntime
+from psiforge._src.deploy.runtimes.tensorrt_library import RTX, installed
+from psiforge._src.deploy.runtimes.torch import TorchCudaRuntime
+from psiforge._src.deploy.targets.artifacts import build
+from psiforge._src.deploy.targets.tensorrt import build_engine
+from psiforge._src.deploy.targets.verification import UNVERIFIED
+from psiforge._src.factory.equilibrium.limits import EXAMPLE
+from psiforge._src.surrogates.evaluation.metrics import relative_l2
+from psiforge._src.surrogates.models import ARCHITECTURES
 from tests.helpers import PEAKED, example, untrained
 
 pytestmark = [pytest.mark.gpu, pytest.mark.usefixtures("gpu")]
@@ -27,10 +27,10 @@ pytestmark = [pytest.mark.gpu, pytest.mark.usefixtures("gpu")]
 
 def assert_equals_onnx(runtime, files):
     """On one case, on full and partial chunks, and from several threads at once."""
-    rows = sample_rows(files.space, files.domain, 70)
+    rows = sample_rows(files.space, files.spec, 70)
     rows[5, 2] = 9
-    answers = Answers.at(rows, pf.Model(files).runtime.results, files.domain)
-    sure, trained = ~answers.borderline("float32"), files.domain.contains(rows)
+    answers = ReferenceOutputs.at(rows, pf.Model(files).runtime.results, files.spec)
+    sure, trained = ~answers.borderline("float32"), files.spec.contains(rows)
     parts = [slice(1), slice(70), slice(3, 9), slice(5, 6)] * 5
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda part: runtime(rows[part]), parts))
@@ -44,7 +44,7 @@ def test_torch_and_torchscript_equal_onnx(name):
     files = build(untrained(name), "torchscript", "float32")
     script = torch.jit.load(io.BytesIO(files.content["model.pt"]), map_location="cuda")
     for module in (restore(files), script):
-        runtime = TorchCudaRuntime(module, files.domain)
+        runtime = TorchCudaRuntime(module, files.spec)
         assert files.answers.errors_of(runtime).max() < 1e-5
         assert_equals_onnx(runtime, files)
 
@@ -122,4 +122,4 @@ def test_rtx_engine_on_another_gpu_names_the_other_extra(tensorrt):
     files = pf.load().files
     plan = build_engine(installed(RTX), files.content["model.onnx"], files.encoding)
     with pytest.raises(pf.InputError, match=r"psiforge\[tensorrt\]"):
-        TensorRtRuntime(plan, RTX, files.domain)
+        TensorRtRuntime(plan, RTX, files.spec)

@@ -3,10 +3,11 @@ from dataclasses import replace
 import pytest
 import torch
 
-from surrogates import replay, training
-from surrogates.models import ARCHITECTURES
-from surrogates.recipe import Recipe
-from tests.helpers import blueprint
+from psiforge._src.surrogates.models import ARCHITECTURES
+from psiforge._src.surrogates.training import loop as training
+from psiforge._src.surrogates.training import replay
+from psiforge._src.surrogates.training.recipe import Recipe
+from tests.helpers import config
 
 pytestmark = pytest.mark.gpu
 
@@ -18,7 +19,7 @@ def losses(model, recipe, cases):
 
 @pytest.mark.parametrize("name", ARCHITECTURES)
 def test_loop_learns_as_a_cuda_graph(cases, name):
-    history, loop = losses(blueprint(name), Recipe.of(name, 3000, epochs=20), cases)
+    history, loop = losses(config(name), Recipe.of(name, 3000, epochs=20), cases)
     assert history[-1] < 6e-3
     assert loop._gradient._graph
     assert loop._optimiser._directions._graph
@@ -27,7 +28,7 @@ def test_loop_learns_as_a_cuda_graph(cases, name):
 @pytest.mark.parametrize("optimiser", ["soap", "adam"])
 def test_replayed_steps_equal_plain_ones(cases, optimiser, monkeypatch):
     model, recipe = (
-        blueprint("spectral"),
+        config("spectral"),
         Recipe.of("spectral", 3000, optimiser=optimiser, epochs=3),
     )
     replayed, _ = losses(model, recipe, cases)
@@ -37,12 +38,12 @@ def test_replayed_steps_equal_plain_ones(cases, optimiser, monkeypatch):
 
 def test_compiled_loop_learns(cases, monkeypatch):
     monkeypatch.setattr(training, "_STEPS_WORTH_COMPILING", 0)
-    history, _ = losses(blueprint("spectral"), Recipe.of("spectral", 3000, epochs=20), cases)
+    history, _ = losses(config("spectral"), Recipe.of("spectral", 3000, epochs=20), cases)
     assert history[-1] < 4e-3
 
 
 def test_network_that_cannot_be_recorded_still_learns(cases):
-    model = blueprint("spectral")
+    model = config("spectral")
 
     class Waiting(model.architecture):
         def forward(self, features, coordinates):

@@ -10,9 +10,9 @@ import pytest
 from matplotlib.image import imread
 
 import psiforge as pf
-from factory import cluster
-from factory.equilibrium.limits import EXAMPLE
-from psiforge.cli import main
+from psiforge._base.cluster import connection as cluster
+from psiforge._src.factory.equilibrium.limits import EXAMPLE
+from psiforge.cli.main import main
 from tests.helpers import ROOT, SMALL_GRID, example
 
 

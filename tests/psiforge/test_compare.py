@@ -10,15 +10,15 @@ import pytest
 import torch
 
 import psiforge as pf
-from deploy.files import ARTIFACTS
-from factory.dataset.space import Space
-from factory.equilibrium.table import CaseTable
-from psiforge.summaries import SUMMARIES
-from surrogates import tracking
-from surrogates.models import ARCHITECTURES
-from surrogates.reports.charts import loss_curves
-from surrogates.reports.comparison import Comparison, group_by_seed
-from surrogates.reports.coverage import extrapolations
+from psiforge._src.deploy.format.files import ARTIFACTS
+from psiforge._src.factory.dataset.space import Space
+from psiforge._src.factory.equilibrium.table import ParametricTable
+from psiforge._src.surrogates.models import ARCHITECTURES
+from psiforge._src.surrogates.reports.charts import loss_curves
+from psiforge._src.surrogates.reports.comparison import Comparison, group_by_seed
+from psiforge._src.surrogates.reports.coverage import extrapolations
+from psiforge._src.surrogates.tracking import runs
+from psiforge.cli.summaries import SUMMARIES
 from tests.helpers import SMALL_GRID, example, trained_without_ray
 
 workflow = import_module("psiforge.workflows.run")
@@ -87,7 +87,7 @@ def test_all_six_are_trained_by_two_workers_registered_and_scored(paper):
 @pytest.mark.parametrize("name", ARCHITECTURES)
 def test_each_is_deployed_to_every_target_and_found_in_mlflow(paper, tensorrt, name, tmp_path):
     results = [pf.deploy(f"models:/{name}@champion", target) for target in ARTIFACTS]
-    client = tracking.connect()
+    client = runs.connect()
     version = client.get_model_version_by_alias(name, "champion")
     for result, library in zip(results, ("onnxruntime", "torch", "tensorrt"), strict=True):
         tags = {
@@ -108,7 +108,7 @@ def test_each_is_deployed_to_every_target_and_found_in_mlflow(paper, tensorrt, n
 
 def test_report_is_logged_to_mlflow(paper, tmp_path):
     report = paper["report"]
-    stored = tracking.connect().download_artifacts(report["run_id"], "report.html", str(tmp_path))
+    stored = runs.connect().download_artifacts(report["run_id"], "report.html", str(tmp_path))
     assert Path(stored).read_bytes() == Path(report["path"]).read_bytes()
 
 
@@ -166,6 +166,6 @@ def test_loss_curve_names_the_loss(encoding, loss):
 
 def test_shape_and_profile_extrapolation_are_told_apart():
     changes = [{}, {"R0": 2.5, "a": 0.8}, {"a": 0.2}, {"m_f": 9}, {"delta": 0.6, "beta0": 0.5}]
-    cases = CaseTable.from_rows([example(**change).parameters for change in changes])
+    cases = ParametricTable.from_rows([example(**change).parameters for change in changes])
     parts = extrapolations(cases, Space.load("iid"))
     np.testing.assert_array_equal(list(parts.values()), np.eye(5))

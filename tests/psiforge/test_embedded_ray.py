@@ -13,7 +13,7 @@ PROGRAM = """
 import json, os, pathlib, signal
 import grpc, psutil, ray, requests
 from ray._private.node import Node
-from factory.cluster import ray_cluster
+from psiforge._base.cluster.connection import ray_cluster
 
 CALLS = [
     "NodeInfoGcsService/GetAllNodeInfo", "NodeManagerService/GetNodeStats",
@@ -58,7 +58,7 @@ print(json.dumps(seen))
 THREADS = """
 import os, threading, time
 import psiforge as pf
-from factory.cluster import ray_cluster
+from psiforge._base.cluster.connection import ray_cluster
 
 def generate(seed):
     counts.append(pf.generate("iid", 50, seed, f"~/{seed}", grid=(17, 17)).summary()["statuses"])

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 import psiforge as pf
-from factory.folders import claimed
-from factory.locks import locked_file
-from factory.servers import free_port
-from factory.storage import Location
-from factory.workspace import results_home, tracking_uri, workspace
-from psiforge.cli import main
+from psiforge._base.processes.servers import free_port
+from psiforge._base.storage.folders import claimed
+from psiforge._base.storage.location import Location
+from psiforge._base.storage.locks import locked_file
+from psiforge._base.storage.workspace import results_home, tracking_uri, workspace
+from psiforge.cli.main import main
 from tests.helpers import ROOT, SMALL_GRID
 from tests.machines import Machine, require
 
@@ -55,7 +55,9 @@ def test_model_survives_a_broken_mlflow_and_is_registered_later(dataset, tmp_pat
     with pytest.raises(OSError, match="MLflow at http://127"):
         train()
     assert not (tmp_path / "model" / "card.json").exists()
-    monkeypatch.setattr("deploy.registry_check.check_registration", list)  # as if it failed later
+    monkeypatch.setattr(
+        "psiforge._src.deploy.registry.permissions.check_registration", list
+    )  # as if it failed later
     with pytest.raises(OSError, match=r"MLflow at http://127.*Nothing in .*model is lost") as error:
         train()
     assert "hush" not in str(error.value)

@@ -8,16 +8,16 @@ import pyarrow.parquet as pq
 import pytest
 
 import psiforge as pf
-from deploy import shipped
-from deploy.artifacts import build
-from deploy.shipped.rebuild_any_shape import PLAN
-from deploy.shipped.rebuilding import scored_cases
-from factory.dataset.sampling import draw_cases
-from factory.dataset.space import Space
-from factory.equilibrium.shapes import ShapeTable
-from psiforge.cli import main
-from surrogates import tracking
-from surrogates.metrics import relative_l2
+from psiforge._src.deploy import shipped
+from psiforge._src.deploy.targets.artifacts import build
+from psiforge._src.factory.dataset.sampling import draw_cases
+from psiforge._src.factory.dataset.space import Space
+from psiforge._src.factory.equilibrium.shapes import ShapeTable
+from psiforge._src.surrogates.evaluation.metrics import relative_l2
+from psiforge._src.surrogates.tracking import runs
+from psiforge.cli.main import main
+from scripts.rebuild_any_shape import PLAN
+from scripts.rebuilding import scored_cases
 from tests.helpers import distance, example
 from tests.plasmas import ANGLE, lopsided, single_null
 
@@ -41,8 +41,8 @@ def run(capsys, *words, status=0):
 
 def test_a_row_holds_a_case_and_does_not_depend_on_its_neighbours():
     for case in (lopsided(), example(delta=-0.7)):
-        table, faithful = ShapeTable.encoding([case])
-        assert faithful.all()
+        table, representable = ShapeTable.encoding([case])
+        assert representable.all()
         assert distance(pf.solve(table[0]).psi, pf.solve(case).psi) < 5e-4
     whole, part = (draw_cases(PLAN.space, 40, 1, ids) for ids in (None, np.array([7])))
     np.testing.assert_array_equal(whole.values[7], part.values[0])
@@ -136,7 +136,7 @@ def test_validate_reports_a_bad_file_and_goes_on(shot, tmp_path, browser, capsys
     assert (result["statuses"], "psirz" in cut["error"]) == ({"failed": 2, "ok": 1}, True)
     assert 0 < good["solver_vs_file"] < 1e-3
     assert 0 < good["surrogate_vs_solver"] < 5e-3
-    client = tracking.connect()
+    client = runs.connect()
     logged = client.get_run(result["run_id"]).data.metrics
     assert logged["surrogate_vs_file_max"] == good["surrogate_vs_file"]
     page = browser.new_page()

@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 
 import psiforge as pf
-from factory.equilibrium.limits import EXAMPLE
-from factory.locks import locked_file
-from factory.protection import check_output_file
-from factory.storage import Location
-from psiforge.cli import main
+from psiforge._base.storage.location import Location
+from psiforge._base.storage.locks import locked_file
+from psiforge._base.storage.protection import check_output_file
+from psiforge._src.factory.equilibrium.limits import EXAMPLE
+from psiforge.cli.main import main
 from tests.helpers import ROOT, example, python
 
 STORED, GRID = ROOT / "tests" / "stored", (9, 9)
@@ -25,8 +25,10 @@ STORED, GRID = ROOT / "tests" / "stored", (9, 9)
 def here(tmp_path, monkeypatch):
     shutil.copytree(STORED / "v1", tmp_path, dirs_exist_ok=True)
     (tmp_path / "case.json").write_text(json.dumps(EXAMPLE | {"B0": 2.0}))
-    monkeypatch.setattr("factory.cluster.start_embedded", lambda *_, **__: pytest.fail("a Ray"))
-    monkeypatch.setattr("surrogates.tracking.log_report", lambda *_: "")
+    monkeypatch.setattr(
+        "psiforge._base.cluster.connection.start_embedded", lambda *_, **__: pytest.fail("a Ray")
+    )
+    monkeypatch.setattr("psiforge._src.surrogates.tracking.runs.log_report", lambda *_: "")
     with chdir(tmp_path):
         yield tmp_path
 
@@ -91,9 +93,9 @@ def test_no_stored_file_can_be_replaced_by_an_export(has_plan):
 
 
 def test_every_name_that_a_model_or_a_study_uses_is_reserved():
-    from deploy.files import ARTIFACTS
-    from tune.job import SCRATCH
-    from tune.report.page import FIGURE, REPORT
+    from psiforge._src.deploy.format.files import ARTIFACTS
+    from psiforge._src.tune.job import SCRATCH
+    from psiforge._src.tune.report.page import FIGURE, REPORT
 
     names = {"model": ARTIFACTS.values(), "study": (FIGURE, REPORT, f"{SCRATCH}/flux.npz")}
     for folder, own in names.items():

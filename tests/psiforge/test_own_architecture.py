@@ -7,9 +7,9 @@ import pytest
 import torch
 
 import psiforge as pf
-from factory.errors import ExportError
-from surrogates.audition import fingerprint
-from tests.helpers import ROOT, blueprint, command_json
+from psiforge._base.errors import ExportError
+from psiforge._src.surrogates.models.user_classes import fingerprint
+from tests.helpers import ROOT, command_json, config
 
 
 @pytest.fixture
@@ -44,7 +44,7 @@ def test_edited_code_is_not_taken_for_the_model_that_was_trained(package):
         def forward(self, features, coordinates):
             return super().forward(features, 2 * coordinates)
 
-    prints = [fingerprint(blueprint(c).initial(0)) for c in (package.Net, package.Net, Edited)]
+    prints = [fingerprint(config(c).initial(0)) for c in (package.Net, package.Net, Edited)]
     assert prints[0] == prints[1] != prints[2]
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from matplotlib.image import imread
 
-from psiforge.summaries import SUMMARIES
+from psiforge.cli.summaries import SUMMARIES
 from tests.cluster.site import result_in
 from tests.machines import Machine, require, wait_until
 

@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from factory.signals import stop_postponed
-from psiforge.cli import main
-from psiforge.interrupts import interruptible
+from psiforge._base.processes.signals import stop_postponed
+from psiforge.cli.interrupts import interruptible
+from psiforge.cli.main import main
 from tests.helpers import command_json
 from tests.watched import Watched
 

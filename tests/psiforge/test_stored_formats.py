@@ -6,20 +6,21 @@ import shutil
 import pytest
 
 import psiforge as pf
-from deploy import files
-from factory.dataset import plan, reader
-from factory.folders import check_folder
-from factory.storage import Location
+from psiforge._base.storage.folders import check_folder
+from psiforge._base.storage.location import Location
+from psiforge._src.deploy.format import files
+from psiforge._src.factory.dataset import config as plan
+from psiforge._src.factory.dataset import reader
+from psiforge._src.tune import runner
+from psiforge._src.tune.study import Study
 from psiforge.workflows.outputs import output_folder
 from tests.helpers import ROOT, example
-from tune import conduct
-from tune.study import Study
 
 STORED = ROOT / "tests" / "stored"
 CURRENT = {
     "dataset": plan.FORMAT_VERSION,
     "model": files.FORMAT_VERSION,
-    "study": conduct.FORMAT_VERSION,
+    "study": runner.FORMAT_VERSION,
 }
 
 
@@ -99,12 +100,12 @@ def test_next_format_still_opens_todays_files(tmp_path, monkeypatch):
         return Study.load(STORED / "study.toml").to_dict()
 
     default = output_folder(None, "studies", "study", study_plan()).path
-    for module in (plan, reader, files, conduct):
+    for module in (plan, reader, files, runner):
         monkeypatch.setattr(module, "FORMAT_VERSION", module.FORMAT_VERSION + 1)
     assert output_folder(None, "studies", "study", study_plan()).path == default
     study = Location.of(STORED / "v1" / "study")
     check_folder(study, study_plan())
-    assert conduct._read_manifest(study)["finished"]
+    assert runner._read_manifest(study)["finished"]
     for version in versions("model"):
         card = files.ModelFiles.read(Location.of(STORED / f"v{version}" / "model")).card
         assert card["format_version"] == version

@@ -9,9 +9,9 @@ import pytest
 from pyarrow import fs
 
 import psiforge as pf
-from factory import outages
-from factory.folders import check_folder, claimed
-from factory.storage import PARTIAL, Location
+from psiforge._base.storage import retry
+from psiforge._base.storage.folders import check_folder, claimed
+from psiforge._base.storage.location import PARTIAL, Location
 from tests.helpers import ROOT
 from tests.stores import serving
 
@@ -22,7 +22,7 @@ DRAFT = PARTIAL + Location.of("flux.parquet").tag
 @pytest.fixture
 def store(monkeypatch, tmp_path, tmp_path_factory):
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    monkeypatch.setattr(outages, "_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(retry, "_PAUSE_SECONDS", 0)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     with serving(tmp_path_factory.mktemp("store")) as store:
         yield store
@@ -45,7 +45,7 @@ def s3_error(status, code):
     ],
 )
 def test_only_errors_of_s3_that_may_pass_are_waited_for(store, monkeypatch, status, code, passes):
-    monkeypatch.setattr(outages, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(retry, "_PATIENCE_SECONDS", 0)
     store.fail("", *s3_error(status, code))
     client = fs.S3FileSystem(
         access_key="key",
@@ -75,7 +75,7 @@ def test_parquet_result_waits_out_an_outage(store, monkeypatch, tmp_path, reques
     store["cases.csv"] = CASES.read_bytes()
     cases, out = (Location.of(store.gcs(name)) for name in ("cases.csv", "out/flux.parquet"))
     said = []
-    monkeypatch.setattr(outages, "announce", lambda line: (said.append(line), store.recover()))
+    monkeypatch.setattr(retry, "announce", lambda line: (said.append(line), store.recover()))
     store.fail(request_, status)
     pf.solve_file(cases, out, GRID)
     assert "does not answer" in said[0]

@@ -18,11 +18,11 @@ from requests import Session
 from werkzeug import Client, Response
 
 import psiforge as pf
-from deploy.registry_pages import describe_dataset
-from factory.equilibrium.limits import EXAMPLE
-from factory.servers import Server, free_port, running
-from factory.workspace import tracking_uri
-from psiforge.token_check import TokenCheck
+from psiforge._base.processes.servers import Server, free_port, running
+from psiforge._base.storage.workspace import tracking_uri
+from psiforge._src.deploy.registry.pages import describe_dataset
+from psiforge._src.factory.equilibrium.limits import EXAMPLE
+from psiforge.dashboards.token_check import TokenCheck
 
 # For each dashboard, requests that read, and that would delete if they were let through.
 REQUESTS = {

@@ -6,15 +6,15 @@ import torch
 from scipy.interpolate import BSpline
 from torch import nn
 
-from deploy.packaging import untrained
-from factory.dataset.space import Space
-from surrogates.layers import Pointwise
-from surrogates.models import ARCHITECTURES
-from surrogates.models.fno import FourierConvolution
-from surrogates.models.kan import SplineEdges
-from surrogates.models.transformer import linear_attention
-from surrogates.surrogate import parameter_count
-from tests.helpers import blueprint
+from psiforge._src.deploy.format.packaging import untrained
+from psiforge._src.factory.dataset.space import Space
+from psiforge._src.surrogates.models import ARCHITECTURES
+from psiforge._src.surrogates.models.fno import FourierConvolution
+from psiforge._src.surrogates.models.kan import SplineEdges
+from psiforge._src.surrogates.models.layers import Pointwise
+from psiforge._src.surrogates.models.surrogate import parameter_count
+from psiforge._src.surrogates.models.transformer import linear_attention
+from tests.helpers import config
 
 
 @pytest.fixture(autouse=True)
@@ -23,7 +23,7 @@ def _seeded():
 
 
 def network_and_inputs(name):
-    surrogate = blueprint(name, budget=10_000).initial(0)
+    surrogate = config(name, budget=10_000).initial(0)
     encoding = surrogate.encoding
     inputs = torch.randn(3, encoding.feature_count), torch.randn(3, *encoding.nodes, 2)
     return surrogate.network, *inputs
@@ -35,7 +35,7 @@ def test_each_budget_is_met(name, encoding):
     budgets = {None: 1e4 if name == "kan" else 1e5}
     budgets |= {int(budget): budget for budget in (1e4, 1.2e4, 1.5e4, 3e4, 3e5, 1e6)}
     for asked, expected in budgets.items():
-        surrogate = blueprint(name, encoding, asked, grid=(101, 161)).initial(0)
+        surrogate = config(name, encoding, asked, grid=(101, 161)).initial(0)
         assert parameter_count(surrogate) == pytest.approx(expected, rel=0.15)
 
 
@@ -109,5 +109,5 @@ def test_pointwise_layer_is_the_same_in_training():
 
 @pytest.mark.parametrize("name", ["cnn", "fno", "spectral"])
 def test_grid_networks_export_on_the_papers_grid(name):
-    files = untrained(blueprint(name, "paper", 10_000, grid=(101, 161)), Space.load("iid"))
+    files = untrained(config(name, "paper", 10_000, grid=(101, 161)), Space.load("iid"))
     assert files.card["onnx"]["rel_l2_against_torch"] < 1e-5

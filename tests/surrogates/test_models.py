@@ -5,13 +5,13 @@ import pytest
 import torch
 
 import psiforge as pf
-from factory.dataset.space import Space
-from factory.equilibrium.limits import EXAMPLE
-from surrogates.encodings.features import Features
-from surrogates.metrics import case_errors
-from surrogates.models import ARCHITECTURES
-from surrogates.plasmas import FamilyPlasmas
-from tests.helpers import SMALL_GRID, blueprint, distance, example
+from psiforge._src.factory.dataset.space import Space
+from psiforge._src.factory.equilibrium.limits import EXAMPLE
+from psiforge._src.surrogates.encodings.features import Features
+from psiforge._src.surrogates.evaluation.metrics import case_errors
+from psiforge._src.surrogates.inputs.tensors import ParametricTensors
+from psiforge._src.surrogates.models import ARCHITECTURES
+from tests.helpers import SMALL_GRID, config, distance, example
 
 
 def row(**changes):
@@ -22,7 +22,7 @@ def row(**changes):
 def surrogate(request):
     """With random weights, since these properties are built in and not learnt."""
     torch.manual_seed(0)
-    surrogate = blueprint(request.param, budget=10_000).initial(0).eval()
+    surrogate = config(request.param, budget=10_000).initial(0).eval()
     for weights in surrogate.parameters():
         torch.nn.init.normal_(weights, std=0.05)
     return surrogate
@@ -63,7 +63,7 @@ def test_untrained_spectral_model_is_the_thin_ellipse_with_uniform_current():
     ellipse = pf.Case(
         pf.MillerBoundary(50, 0.01, 1.7, 0), pf.TabulatedProfiles([1, 1], [0, 0]), 1.5e6
     )
-    psi = blueprint("spectral").initial(0)(row(R0=50, a=0.01, delta=0))[0][0].numpy()
+    psi = config("spectral").initial(0)(row(R0=50, a=0.01, delta=0))[0][0].numpy()
     assert distance(psi, pf.solve(ellipse, SMALL_GRID).psi) < 1e-3
 
 
@@ -79,7 +79,7 @@ def test_encoding_takes_shapes_and_profiles_from_any_source():
             return 8e4 * (1 - x[None] ** 2) ** 2, 2e4 * x[None] ** 2 * (1 - x**2) ** 2
 
     values = EXAMPLE | {"delta": 0, "beta0": 0.8, "hollow": 1}
-    family = FamilyPlasmas(
+    family = ParametricTensors(
         {name: torch.tensor([[float(value)]]) for name, value in values.items()}, {}
     )
     torch.testing.assert_close(Features(8, 10)(Ellipse()), Features(8, 10)(family))
@@ -87,18 +87,18 @@ def test_encoding_takes_shapes_and_profiles_from_any_source():
 
 def test_optional_parameters_are_inputs_only_if_they_varied():
     space = Space.from_dict({"base": "iid", "beta0": [0.2, 0.9], "hollow": 1})
-    surrogate = blueprint("spectral", space=space).initial(0)
-    domain = surrogate.domain
-    assert (domain.inputs[9:], domain.fixed) == (["beta0"], {"hollow": 1})
-    assert domain.trained_range["epsilon"] == pytest.approx([0.2, 0.5])
+    surrogate = config("spectral", space=space).initial(0)
+    spec = surrogate.spec
+    assert (spec.inputs[9:], spec.fixed) == (["beta0"], {"hollow": 1})
+    assert spec.trained_range["epsilon"] == pytest.approx([0.2, 0.5])
     rows = torch.cat([row(beta0=0.5), row(beta0=0.1)])
     assert surrogate.unchecked(rows)[1].tolist() == [True, False]
-    assert domain.contains(rows.numpy()).tolist() == [True, False]
+    assert spec.contains(rows.numpy()).tolist() == [True, False]
 
 
 @torch.no_grad()
 def test_paper_encoding_gives_the_network_the_nine_parameters_and_the_true_grid():
-    surrogate, seen = blueprint("mlp", "paper", 10_000).initial(0), []
+    surrogate, seen = config("mlp", "paper", 10_000).initial(0), []
     surrogate.network.register_forward_hook(lambda _, inputs, out: seen.extend([*inputs, out]))
     psi, in_range = surrogate.unchecked(torch.cat([row(), row(R0=5, a=1.6)]))
     (features, coordinates, output), eq = seen, pf.solve(example(), SMALL_GRID)

@@ -5,12 +5,12 @@ import pytest
 import torch
 
 import psiforge as pf
-from factory.dataset.reader import Dataset
-from factory.equilibrium.limits import PARAMETERS
-from surrogates.recipe import Recipe
-from surrogates.samples import Lane, SampleSource
-from surrogates.training import Training
-from tests.helpers import blueprint
+from psiforge._src.factory.dataset.reader import Dataset
+from psiforge._src.factory.equilibrium.limits import PARAMETERS
+from psiforge._src.surrogates.training.loop import Training
+from psiforge._src.surrogates.training.recipe import Recipe
+from psiforge._src.surrogates.training.samples import SampleSource, WorkerPartition
+from tests.helpers import config
 
 WHOLE = (slice(None), slice(None))
 
@@ -23,7 +23,7 @@ def sharded(cluster, workspace):
 
 def lanes_of(dataset, count, window_bytes):
     source = SampleSource(dataset, PARAMETERS, WHOLE, torch.device("cpu"), window_bytes)
-    return [Lane(source, "train", 540, lane, count) for lane in range(count)]
+    return [WorkerPartition(source, "train", 540, partition, count) for partition in range(count)]
 
 
 @pytest.mark.parametrize("window_bytes", [1, 1 << 30])
@@ -35,8 +35,8 @@ def test_lanes_together_give_each_training_case_once_with_its_field(sharded, win
     }
     seen = [
         (batch.parameters[0, 0].numpy()[()], batch.psi[0].numpy().sum())
-        for lane in lanes_of(sharded, 3, window_bytes)
-        for batch in lane.batches(180, 1, np.random.default_rng(0))
+        for partition in lanes_of(sharded, 3, window_bytes)
+        for batch in partition.batches(180, 1, np.random.default_rng(0))
     ]
     assert (len(seen), dict(seen)) == (540, expected)
 
@@ -49,17 +49,17 @@ def test_a_lane_reads_only_its_own_shards(sharded, monkeypatch):
         return read(self, split, shards)
 
     monkeypatch.setattr(Dataset, "read", recording)
-    for lane in lanes_of(sharded, 2, 1 << 30):
+    for partition in lanes_of(sharded, 2, 1 << 30):
         files.append([])
         for epoch in range(2):
-            list(lane.batches(9, 30, np.random.default_rng(epoch)))
+            list(partition.batches(9, 30, np.random.default_rng(epoch)))
     shards = len(sharded.shards_of("train"))
     assert shards >= 3
     assert sum(map(len, files)) <= shards + 1  # the one at the seam is read by both
 
 
 def test_streamed_data_train_about_as_well_as_held_data(sharded):
-    model, errors = blueprint("spectral", budget=20_000, grid=sharded.grid), []
+    model, errors = config("spectral", budget=20_000, grid=sharded.grid), []
     for window_bytes in (1 << 30, 1):
         recipe = Recipe("tuned", "soap", 8, 16, 6e-3)
         training = Training(model, recipe, sharded, torch.device("cpu"), window_bytes)
@@ -68,7 +68,7 @@ def test_streamed_data_train_about_as_well_as_held_data(sharded):
 
 
 def test_streaming_decodes_once_and_holds_one_window_at_a_time(sharded, monkeypatch):
-    windows, decoded, load, read = [], [], Lane._arrays, SampleSource.read
+    windows, decoded, load, read = [], [], WorkerPartition._arrays, SampleSource.read
 
     def recording(self, index):
         assert not any(window() is not None for window in windows)
@@ -76,11 +76,11 @@ def test_streaming_decodes_once_and_holds_one_window_at_a_time(sharded, monkeypa
         windows.append(weakref.ref(arrays[1]))
         return arrays
 
-    monkeypatch.setattr(Lane, "_arrays", recording)
+    monkeypatch.setattr(WorkerPartition, "_arrays", recording)
     monkeypatch.setattr(SampleSource, "read", lambda *given: decoded.append(1) or read(*given))
-    lane, shards = lanes_of(sharded, 1, 1)[0], len(sharded.shards_of("train"))
+    partition, shards = lanes_of(sharded, 1, 1)[0], len(sharded.shards_of("train"))
     first, second = (
-        [batch.psi.sum() for batch in lane.batches(18, 30, np.random.default_rng(0))]
+        [batch.psi.sum() for batch in partition.batches(18, 30, np.random.default_rng(0))]
         for _ in range(2)
     )
     assert (len(first), len(windows), len(decoded)) == (18, 2 * shards, shards)

@@ -10,20 +10,20 @@ import torch
 from pytorch_optimizer import SOAP
 
 import psiforge as pf
-from factory.errors import TrainingError
-from factory.storage import Location
-from surrogates.acceleration import quicker
-from surrogates.checkpoint import load_state, save_state
-from surrogates.optimisers import share_of_rate
-from surrogates.ray_train import choose_workers, train_on_ray
-from surrogates.recipe import Recipe
-from surrogates.samples import Samples, SampleSource
-from surrogates.soap import BETAS, EPSILON, STEPS_PER_BASIS, Soap
-from surrogates.training import Training
-from tests.helpers import blueprint
+from psiforge._base.errors import TrainingError
+from psiforge._base.storage.location import Location
+from psiforge._src.surrogates.distributed.trainer import choose_workers, train_on_ray
+from psiforge._src.surrogates.training.acceleration import quicker
+from psiforge._src.surrogates.training.checkpoint import load_state, save_state
+from psiforge._src.surrogates.training.loop import Training
+from psiforge._src.surrogates.training.optimisers import share_of_rate
+from psiforge._src.surrogates.training.recipe import Recipe
+from psiforge._src.surrogates.training.samples import Samples, SampleSource
+from psiforge._src.surrogates.training.soap import BETAS, EPSILON, STEPS_PER_BASIS, Soap
+from tests.helpers import config
 
 RECIPE = Recipe("tuned", "soap", 8, 125, 6e-3)  # an odd batch, so that the workers' shares differ
-SMALL = blueprint("spectral", budget=20_000)
+SMALL = config("spectral", budget=20_000)
 
 
 def plain_loop(dataset, recipe=RECIPE, device="cpu", model=SMALL):
@@ -142,10 +142,10 @@ def test_small_dataset_gets_small_batches_unless_the_user_says_otherwise():
 
 
 def test_paper_recipe_is_plain_adam_on_the_mean_squared_error(dataset):
-    model, recipe = blueprint("spectral", "paper", 20_000), Recipe("paper", "adam", 4, 3000, 1e-3)
+    model, recipe = config("spectral", "paper", 20_000), Recipe("paper", "adam", 4, 3000, 1e-3)
     history = finished(plain_loop(dataset, recipe, model=model))["history"]
     cases, fields = zip(*dataset.read("train"), strict=True)
-    parameters = torch.cat([torch.tensor(each.columns(model.domain.inputs)) for each in cases])
+    parameters = torch.cat([torch.tensor(each.columns(model.spec.inputs)) for each in cases])
     psi, surrogate = torch.cat([*map(torch.tensor, fields)]), model.initial(0)
     adam, losses = torch.optim.Adam(surrogate.parameters(), 1e-3, (0.99, 0.99)), []
     for _ in history:
@@ -197,9 +197,9 @@ def test_each_gpu_gets_a_worker(trained):
 
 
 def test_subset_trains_on_the_first_cases_and_prepared_data_change_nothing(dataset):
-    model, recipe = blueprint("spectral", budget=3000), Recipe("tuned", "soap", 2, 32, 6e-3, 0, 200)
+    model, recipe = config("spectral", budget=3000), Recipe("tuned", "soap", 2, 32, 6e-3, 0, 200)
     sampled, cpu = model.initial(0).encoding.sampled, torch.device("cpu")
-    source, prepared = SampleSource(dataset, model.domain.inputs, sampled, cpu), {}
+    source, prepared = SampleSource(dataset, model.spec.inputs, sampled, cpu), {}
     for split in ("train", "validation"):
         prepared |= {
             (split, s["file"]): source.of_shard(split, s) for s in dataset.shards_of(split)
@@ -208,7 +208,7 @@ def test_subset_trains_on_the_first_cases_and_prepared_data_change_nothing(datas
     plain, shared = (Training(model, recipe, dataset, cpu, prepared=p) for p in (None, prepared))
     errors = [
         [entry["validation_error"] for entry in epochs]
-        for epochs in (plain.epochs(), shared.epochs(foresight=True))
+        for epochs in (plain.epochs(), shared.epochs(use_ema=True))
     ]
     assert errors[0][0] != errors[1][0]  # foresight validates other weights, and leaves these alone
     assert errors[0][1] == errors[1][1]

@@ -10,16 +10,16 @@ import optuna
 import pytest
 
 from benchmarks.search import searched
-from factory.storage import Location
-from tune.halving import PointHalving
-from tune.optuna_store import open_store
-from tune.report.laws import fit_power_law
-from tune.search import PointSearch, PointsInTurn
-from tune.study import Point, Study
-from tune.trials import Ledger, Trial
-from tune.winners import best_trials
+from psiforge._base.storage.location import Location
+from psiforge._src.tune.halving import PointHalving
+from psiforge._src.tune.optuna_store import open_store
+from psiforge._src.tune.report.laws import fit_power_law
+from psiforge._src.tune.search import PointSearch, PointsInTurn
+from psiforge._src.tune.study import Study, StudyPoint
+from psiforge._src.tune.trials import Trial, TrialStore
+from psiforge._src.tune.winners import best_trials
 
-POINT = Point("cnn", 6000, None, 0)
+POINT = StudyPoint("cnn", 6000, None, 0)
 TRIAL = Trial("large", 0, "cnn", 6000, 0, 100_000, "tuned", "soap", 1e-2, 64, epochs=8)
 
 
@@ -49,34 +49,38 @@ def test_resumed_trial_is_not_stopped_by_one_that_it_had_beaten():
 
 
 def opened(folder, storage):
-    study, ledger = Study.load("quick", trials=6), Ledger(Location.of(folder))
-    search = PointSearch(study, POINT, "name", storage, ledger.at(POINT))
-    return ledger, search, PointsInTurn({POINT: search}, ledger, study.trials, lambda: 100)
+    study, trial_store = Study.load("quick", trials=6), TrialStore(Location.of(folder))
+    search = PointSearch(study, POINT, "name", storage, trial_store.at(POINT))
+    return (
+        trial_store,
+        search,
+        PointsInTurn({POINT: search}, trial_store, study.trials, lambda: 100),
+    )
 
 
 @pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
 @pytest.mark.parametrize("store_survives", [True, False])
 def test_only_an_interrupted_trials_settings_are_tried_again(store_survives, tmp_path):
     storage = optuna.storages.InMemoryStorage()
-    ledger, search, turns = opened(tmp_path, storage)
+    trial_store, search, turns = opened(tmp_path, storage)
     for key, state in enumerate(["complete", "stopped", "diverged"]):
         trial = turns.suggest(str(key))["trial"]
         trial.state, trial.validation_error = state, 0.1 / (key + 1)
-        ledger.record(trial)
+        trial_store.record(trial)
         search.finish(str(key), turns.running.pop(str(key))[1])
     turns.suggest("cut short")
 
     storage = storage if store_survives else optuna.storages.InMemoryStorage()
-    ledger, search, turns = opened(tmp_path, storage)
+    trial_store, search, turns = opened(tmp_path, storage)
     states = [trial.state.name for trial in search.optuna.trials]
     assert states == ["COMPLETE", "PRUNED", "FAIL", "FAIL"]
     assert turns.remaining == 3
     for key in "abc":
         turns.suggest(key)
         del turns.running[key]
-    rates = [trial.learning_rate for trial in ledger.trials]
+    rates = [trial.learning_rate for trial in trial_store.trials]
     assert (rates[3] == rates[4], len(set(rates))) == (True, 6)
-    assert [trial.number for trial in ledger.trials] == list(range(7))
+    assert [trial.number for trial in trial_store.trials] == list(range(7))
 
 
 @pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
@@ -92,12 +96,12 @@ def test_points_and_random_trials_wait_for_nothing_but_a_slot(tmp_path):
     study, storage = Study.load("quick", trials=6), optuna.storages.InMemoryStorage()
     points = [POINT._replace(seed=seed) for seed in range(3)]
     for slots, expected in ((5, [0, 1, 2, 0, 1]), (100, [0, 1, 2] * 4)):
-        ledger = Ledger(Location.of(tmp_path / str(slots)))
+        trial_store = TrialStore(Location.of(tmp_path / str(slots)))
         searches = {p: PointSearch(study, p, f"{slots} {p.name}", storage, []) for p in points}
-        turns = PointsInTurn(searches, ledger, study.trials, lambda slots=slots: slots)
+        turns = PointsInTurn(searches, trial_store, study.trials, lambda slots=slots: slots)
         for key in range(20):
             turns.suggest(str(key))
-        assert [trial.seed for trial in ledger.trials] == expected
+        assert [trial.seed for trial in trial_store.trials] == expected
 
 
 def test_winners_are_the_complete_trials_that_none_beats():

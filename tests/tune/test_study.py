@@ -3,10 +3,10 @@
 import pytest
 
 import psiforge as pf
-from psiforge.cli import main
+from psiforge._src.tune.placement import Request
+from psiforge._src.tune.study import PRESETS, Study
+from psiforge.cli.main import main
 from tests.helpers import ROOT
-from tune.placement import Request
-from tune.study import PRESETS, Study
 
 OWN = dict.fromkeys(("cnn", "fno", "transformer", "spectral"), 100_000)
 

@@ -10,16 +10,16 @@ import ray
 import torch
 
 import psiforge as pf
-from factory.storage import Location
-from psiforge.summaries import SUMMARIES
-from surrogates import tracking
+from psiforge._base.storage.location import Location
+from psiforge._src.surrogates.tracking import runs
+from psiforge._src.tune.job import Job
+from psiforge._src.tune.optuna_store import open_store
+from psiforge._src.tune.trials import TrialStore
+from psiforge._src.tune.winners import register_best
+from psiforge.cli.summaries import SUMMARIES
 from tests.leaks import files_in, holders_of
 from tests.limited_store import limited_store
 from tests.machines import wait_until
-from tune.job import Job
-from tune.optuna_store import open_store
-from tune.trials import Ledger
-from tune.winners import crown
 
 
 def rows_of(result):
@@ -54,8 +54,8 @@ def test_data_that_fail_stop_the_study_and_cost_it_no_trial(study_file, dataset,
     monkeypatch.setattr(Job, "prepare", prepare)
     with pytest.raises(OSError, match=r"shard-000000\.parquet is missing or altered"):
         pf.tune(file, copy.with_name("out"), architectures=["spectral"], data=copy, trials=1)
-    ledger = Ledger(Location.of(copy.with_name("out")))
-    assert [trial.state for trial in ledger.trials] == ["interrupted"]
+    trial_store = TrialStore(Location.of(copy.with_name("out")))
+    assert [trial.state for trial in trial_store.trials] == ["interrupted"]
 
 
 def test_search_keeps_the_front_though_optuna_fails_to_store_results(study_file, monkeypatch):
@@ -65,7 +65,9 @@ def test_search_keeps_the_front_though_optuna_fails_to_store_results(study_file,
     monkeypatch.setattr(optuna.Study, "tell", tell)
     text = 'base = "search"\narchitectures = "networks:Flushing"\n'
     text += "cases = 600\nsamples = 3600\ntrials = 3\n"
-    monkeypatch.setattr("tune.conduct.ClusterSlots", lambda placement: lambda: 1)  # one worker
+    monkeypatch.setattr(
+        "psiforge._src.tune.runner.ClusterSlots", lambda placement: lambda: 1
+    )  # one worker
     result = pf.tune(study_file(text + "ranges = {parameters = [3e3, 2e5], batch_size = 32}"))
     done = [row for row in rows_of(result) if row["state"] == "complete"]
     (shown,) = open_store().get_all_studies()
@@ -88,11 +90,11 @@ def test_trials_on_ray_train_need_one_prefix_and_leave_no_key(study_file, tmp_pa
     file, written = study_file(text + "ranges = {learning_rate = [1e-8, 1e-2]}"), {}
     with limited_store(tmp_path / "store") as store:
 
-        def crown_after_a_look(*arguments):  # while the study's scratch files are still there
+        def register_after_a_look(*arguments):  # while the study's scratch files are still there
             written.update(store.objects())
-            crown(*arguments)
+            register_best(*arguments)
 
-        monkeypatch.setattr("tune.conduct.crown", crown_after_a_look)
+        monkeypatch.setattr("psiforge._src.tune.runner.register_best", register_after_a_look)
         result = pf.tune(file, store.uri("team"), workers=2)
         kept = store.objects()
         winner = result["winners"][0]["path"].removeprefix("s3://psiforge/").partition("?")[0]
@@ -102,7 +104,7 @@ def test_trials_on_ray_train_need_one_prefix_and_leave_no_key(study_file, tmp_pa
     table = pq.read_table(pa.BufferReader(kept["psiforge/team/trials.parquet"]))
     assert table["state"].to_pylist() == ["complete", "stopped"]
     wait_until(lambda: ray.available_resources().get("CPU", 0) >= 2, seconds=60)
-    run = tracking.connect().get_run(result["run_id"])
+    run = runs.connect().get_run(result["run_id"])
     assert (run.info.status, run.data.params["samples"]) == ("FINISHED", "60000")
 
     assert any("/_work/" in name for name in written)

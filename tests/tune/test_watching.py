@@ -13,9 +13,9 @@ import pytest
 from playwright.sync_api import expect
 
 import psiforge as pf
-from factory.servers import free_port
-from factory.workspace import optuna_uri
-from surrogates import tracking
+from psiforge._base.processes.servers import free_port
+from psiforge._base.storage.workspace import optuna_uri
+from psiforge._src.surrogates.tracking import runs
 from tests.watched import Watched
 
 STUDY = """
@@ -134,12 +134,12 @@ def check_results(result, rows, dataset, ood):
     assert pf.deploy(winner["path"])["uri"] == winner["model"]
     assert {law["axis"] for law in result["power_laws"]} == {"cases", "parameters"}
 
-    client = tracking.connect()
-    runs = client.search_runs([tracking.experiment(client)])
-    children = [run for run in runs if run.info.run_id != result["run_id"]]
+    client = runs.connect()
+    found = client.search_runs([runs.experiment(client)])
+    children = [run for run in found if run.info.run_id != result["run_id"]]
     assert {run.data.tags["mlflow.parentRunId"] for run in children} == {result["run_id"]}
     assert sorted(run.data.tags["trial"] for run in children) == sorted(r["name"] for r in rows)
-    assert "RUNNING" not in {run.info.status for run in runs}
+    assert "RUNNING" not in {run.info.status for run in found}
     stored = {each.path for each in client.list_artifacts(result["run_id"])}
     assert stored == {"trials.parquet", "report.html", "figure.png"}
     studies = [

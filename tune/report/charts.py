@@ -6,9 +6,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, FormatStrFormatter, LogLocator, NullFormatter
 
-from surrogates.reports.charts import figure_of_panels
-from tune.report.findings import Curve, Findings
-from tune.trials import COMPLETE
+from psiforge._src.surrogates.reports.charts import figure_of_panels
+from psiforge._src.tune.report.findings import Curve, Findings
+from psiforge._src.tune.trials import COMPLETE
 
 _PANELS = {"cases": "ab", "parameters": "cd"}
 _AXES = {"cases": "training cases", "parameters": "parameters, as counted"}

@@ -6,14 +6,14 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any
 
-from factory.dataset.space import Space
-from factory.storage import Location
-from tune.job import Networks
-from tune.report.laws import PowerLaw, fit_power_law
-from tune.report.paper import QUOTES, Quote
-from tune.study import Study
-from tune.trials import TEST_ERRORS, Trial
-from tune.winners import winner_folder
+from psiforge._base.storage.location import Location
+from psiforge._src.factory.dataset.space import Space
+from psiforge._src.tune.job import Networks
+from psiforge._src.tune.report.laws import PowerLaw, fit_power_law
+from psiforge._src.tune.report.paper import QUOTES, Quote
+from psiforge._src.tune.study import Study
+from psiforge._src.tune.trials import TEST_ERRORS, Trial
+from psiforge._src.tune.winners import winner_folder
 
 _POINT = ("name", "architecture", "cases", "parameters", "seed", "encoding", "optimiser")
 _RESULT = ("learning_rate", "batch_size", "validation_error", "latency_us", "model")

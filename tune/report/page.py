@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from factory.equilibrium.plot import png_bytes
-from surrogates.reports.page import render_template
-from tune.report import charts, tables
-from tune.report.findings import Findings
+from psiforge._src.factory.equilibrium.plot import png_bytes
+from psiforge._src.surrogates.reports.page import render_template
+from psiforge._src.tune.report import charts, tables
+from psiforge._src.tune.report.findings import Findings
 
 REPORT, FIGURE = "report.html", "figure.png"
 

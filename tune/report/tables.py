@@ -2,10 +2,10 @@
 
 import math
 
-from surrogates.reports.tables import Cell, Table, percent
-from tune.report.findings import Findings
-from tune.report.laws import PowerLaw
-from tune.trials import TEST_ERRORS, Trial
+from psiforge._src.surrogates.reports.tables import Cell, Table, percent
+from psiforge._src.tune.report.findings import Findings
+from psiforge._src.tune.report.laws import PowerLaw
+from psiforge._src.tune.trials import TEST_ERRORS, Trial
 
 _ERRORS = dict(zip(TEST_ERRORS, ("iid L1", "iid L2", "ood L1", "ood L2"), strict=True))
 _SETTINGS = ["parameters", "learning rate", "batch", "encoding", "optimiser", "validation L2"]

@@ -5,12 +5,12 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from factory.arrays import Doubles
-from factory.equilibrium.case import Case
-from factory.equilibrium.limits import MU0
-from factory.equilibrium.profiles import Cubics, TabulatedProfiles, TransportProfiles
-from factory.solver.aligned import radial
-from factory.solver.aligned.radial import Drive
+from psiforge._base.arrays import Doubles
+from psiforge._src.factory.equilibrium.case import Case
+from psiforge._src.factory.equilibrium.limits import MU0
+from psiforge._src.factory.equilibrium.profiles import Cubics, TabulatedProfiles, TransportProfiles
+from psiforge._src.factory.solver.aligned import radial
+from psiforge._src.factory.solver.aligned.radial import Drive
 
 # The largest dimensionless F is about this. Within these factors of it, FF′ starts as it is given.
 _USUAL_FIELD, _AS_GIVEN = 0.3, (0.1, 30)

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factory.arrays import Doubles
-from factory.compiled import allocating_kernel, kernel, summing_kernel
-from factory.mesh.grid import MARGIN
-from factory.mesh.sums import weighted_sum
-from factory.solver.aligned.mesh import (
+from psiforge._base.arrays import Doubles
+from psiforge._base.compiled import allocating_kernel, kernel, summing_kernel
+from psiforge._src.factory.mesh.grid import MARGIN
+from psiforge._src.factory.mesh.sums import weighted_sum
+from psiforge._src.factory.solver.aligned.mesh import (
     Mesh,
     Scheme,
     combine,

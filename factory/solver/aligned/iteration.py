@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factory.arrays import Doubles
-from factory.compiled import allocating_kernel, kernel
-from factory.mesh.grid import MARGIN
-from factory.mesh.sums import weighted_sum
-from factory.solver.aligned import equation, radial
-from factory.solver.aligned.equation import Radius, Terms
-from factory.solver.aligned.jacobian import factorise, make_jacobian, solve_step
-from factory.solver.aligned.line import Line, fill_geometry
-from factory.solver.aligned.mesh import (
+from psiforge._base.arrays import Doubles
+from psiforge._base.compiled import allocating_kernel, kernel
+from psiforge._src.factory.mesh.grid import MARGIN
+from psiforge._src.factory.mesh.sums import weighted_sum
+from psiforge._src.factory.solver.aligned import equation, radial
+from psiforge._src.factory.solver.aligned.equation import Radius, Terms
+from psiforge._src.factory.solver.aligned.jacobian import factorise, make_jacobian, solve_step
+from psiforge._src.factory.solver.aligned.line import Line, fill_geometry
+from psiforge._src.factory.solver.aligned.mesh import (
     SECOND_ORDER,
     SIXTH_ORDER,
     Mesh,
@@ -26,10 +26,15 @@ from factory.solver.aligned.mesh import (
     row_of,
     wrap,
 )
-from factory.solver.aligned.update import Strain, advance_gently, fill_update, strain_of
-from factory.solver.anderson import accelerate, dot, make_history
-from factory.solver.failures import NO_CURRENT, OK, STALLED, UNMET
-from factory.solver.problem import Problem
+from psiforge._src.factory.solver.aligned.update import (
+    Strain,
+    advance_gently,
+    fill_update,
+    strain_of,
+)
+from psiforge._src.factory.solver.anderson import accelerate, dot, make_history
+from psiforge._src.factory.solver.failures import NO_CURRENT, OK, STALLED, UNMET
+from psiforge._src.factory.solver.scaled_problem import ScaledProblem
 
 _MOST_STEPS = 60
 _LONGEST_MOVE = 0.12  # of the axis in one step
@@ -45,7 +50,7 @@ class Outcome(NamedTuple):
 
 
 @allocating_kernel
-def _place(problem: Problem, mesh: Mesh, state: Doubles, terms: Terms) -> Radius:
+def _place(problem: ScaledProblem, mesh: Mesh, state: Doubles, terms: Terms) -> Radius:
     """Fill the distances from the state."""
     count, lengths = mesh.ray_count, row_of(terms.distance, mesh.surfaces)
     aim(mesh, state[-2], state[-1])
@@ -87,7 +92,7 @@ def _lost_current(mesh: Mesh, terms: Terms) -> float:
 
 @allocating_kernel
 def iterate(
-    problem: Problem,
+    problem: ScaledProblem,
     drive: radial.Drive,
     mesh: Mesh,
     line: Line,

@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factory.arrays import Floats
-from factory.compiled import allocating_kernel, inlined_kernel, kernel
-from factory.mesh.sums import weighted_sum
-from factory.solver.aligned.equation import (
+from psiforge._base.arrays import Floats
+from psiforge._base.compiled import allocating_kernel, inlined_kernel, kernel
+from psiforge._src.factory.mesh.sums import weighted_sum
+from psiforge._src.factory.solver.aligned.equation import (
     Radius,
     Strengths,
     Terms,
     fill_residual,
     fill_terms,
 )
-from factory.solver.aligned.mesh import SECOND_ORDER, Mesh, row_of, wrap
+from psiforge._src.factory.solver.aligned.mesh import SECOND_ORDER, Mesh, row_of, wrap
 
 _NUDGE = 1e-9
 _PENALTY = 10.0  # times the diagonal

@@ -5,21 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from factory.arrays import Doubles
-from factory.compiled import allocating_kernel, entry_point
-from factory.mesh.fan import is_visible, ray_index, ray_spacing
-from factory.mesh.grid import MARGIN
-from factory.mesh.interpolation import TAPS, cell_of, tap_weight
-from factory.mesh.nested import fill_ray
-from factory.mesh.outline import ROWS, find_crossings
-from factory.mesh.polynomials import cell_polynomials
-from factory.solver.aligned.equation import Terms, continue_faces, make_terms
-from factory.solver.aligned.iteration import iterate
-from factory.solver.aligned.line import CELLS, Line, fill_depths, make_line
-from factory.solver.aligned.mesh import Mesh, make_mesh, pair_sum
-from factory.solver.aligned.radial import Drive
-from factory.solver.failures import HIDDEN, OK
-from factory.solver.problem import Problem
+from psiforge._base.arrays import Doubles
+from psiforge._base.compiled import allocating_kernel, entry_point
+from psiforge._src.factory.mesh.fan import is_visible, ray_index, ray_spacing
+from psiforge._src.factory.mesh.grid import MARGIN
+from psiforge._src.factory.mesh.interpolation import TAPS, cell_of, tap_weight
+from psiforge._src.factory.mesh.nested import fill_ray
+from psiforge._src.factory.mesh.outline import ROWS, find_crossings
+from psiforge._src.factory.mesh.polynomials import cell_polynomials
+from psiforge._src.factory.solver.aligned.equation import Terms, continue_faces, make_terms
+from psiforge._src.factory.solver.aligned.iteration import iterate
+from psiforge._src.factory.solver.aligned.line import CELLS, Line, fill_depths, make_line
+from psiforge._src.factory.solver.aligned.mesh import Mesh, make_mesh, pair_sum
+from psiforge._src.factory.solver.aligned.radial import Drive
+from psiforge._src.factory.solver.failures import HIDDEN, OK
+from psiforge._src.factory.solver.scaled_problem import ScaledProblem
 
 _OUTERMOST = 0.97  # in ψ̂; further out, the surfaces crowd anyway
 _FADING = 12  # the power of a surface's size with which it feels a detail of the boundary
@@ -138,7 +138,7 @@ def solve_level(
     to start from. Returns the status, the lost current, the roughness, rows of ψ̂, P and F, and
     the new Contours.
     """
-    problem, drive = Problem(shape[0], False, shape[1], shape[2]), Drive(*profiles)
+    problem, drive = ScaledProblem(shape[0], False, shape[1], shape[2]), Drive(*profiles)
     x, y, spacing, distances = start
     mesh = make_mesh(problem, x, y, surfaces, rays)
     line, terms = make_line(mesh, memory), make_terms(mesh)

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factory.arrays import Doubles
-from factory.compiled import allocating_kernel, kernel
-from factory.mesh.grid import MARGIN
-from factory.mesh.interpolation import TAPS, tap_weight
-from factory.solver.aligned.equation import continue_faces
-from factory.solver.aligned.mesh import Mesh, size_at
+from psiforge._base.arrays import Doubles
+from psiforge._base.compiled import allocating_kernel, kernel
+from psiforge._src.factory.mesh.grid import MARGIN
+from psiforge._src.factory.mesh.interpolation import TAPS, tap_weight
+from psiforge._src.factory.solver.aligned.equation import continue_faces
+from psiforge._src.factory.solver.aligned.mesh import Mesh, size_at
 
 CELLS = 12  # between two surfaces; an even number, so that the boundary lies between cells
 

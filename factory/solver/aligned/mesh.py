@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from factory.arrays import Doubles
-from factory.compiled import allocating_kernel, kernel
-from factory.mesh.fan import fill_angles, fill_indices, ray_ends
-from factory.mesh.grid import MARGIN
-from factory.mesh.interpolation import TAPS, cell_of, tap_weight
-from factory.solver.problem import Problem
+from psiforge._base.arrays import Doubles
+from psiforge._base.compiled import allocating_kernel, kernel
+from psiforge._src.factory.mesh.fan import fill_angles, fill_indices, ray_ends
+from psiforge._src.factory.mesh.grid import MARGIN
+from psiforge._src.factory.mesh.interpolation import TAPS, cell_of, tap_weight
+from psiforge._src.factory.solver.scaled_problem import ScaledProblem
 
 _PACKING = 0.3  # from 0 to 1: how far the surfaces crowd to the edge, beyond a sine's crowding
 
@@ -115,7 +115,7 @@ def aim(mesh: Mesh, x: float, y: float) -> None:
 
 
 @allocating_kernel
-def make_mesh(problem: Problem, x: float, y: float, surfaces: int, count: int) -> Mesh:
+def make_mesh(problem: ScaledProblem, x: float, y: float, surfaces: int, count: int) -> Mesh:
     """A mesh with `count` rays, for an axis near (x, y)."""
     a = np.empty((14, count))
     mesh = Mesh(

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factory.arrays import Doubles
-from factory.compiled import inlined_kernel, kernel
-from factory.mesh.grid import MARGIN
-from factory.solver.aligned.line import CELLS, Line
+from psiforge._base.arrays import Doubles
+from psiforge._base.compiled import inlined_kernel, kernel
+from psiforge._src.factory.mesh.grid import MARGIN
+from psiforge._src.factory.solver.aligned.line import CELLS, Line
 
 SOURCES, CURRENT_DENSITY, FIELD_SOURCE = range(3)
 

@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factory.arrays import Doubles
-from factory.equilibrium.contour_map import ContourMap
-from factory.equilibrium.limits import MU0
-from factory.mesh import nested
-from factory.solver import failures
-from factory.solver.aligned import radial
-from factory.solver.aligned.drives import Driver
-from factory.solver.aligned.level import first_axis, solve_level
-from factory.solver.aligned.radial import Drive
-from factory.solver.iteration import ROUNDING
-from factory.solver.settings import DEFAULT_TOLERANCE
+from psiforge._base.arrays import Doubles
+from psiforge._src.factory.equilibrium.contour_map import ContourMap
+from psiforge._src.factory.equilibrium.limits import MU0
+from psiforge._src.factory.mesh import nested
+from psiforge._src.factory.solver import failures
+from psiforge._src.factory.solver.aligned import radial
+from psiforge._src.factory.solver.aligned.drives import Driver
+from psiforge._src.factory.solver.aligned.level import first_axis, solve_level
+from psiforge._src.factory.solver.aligned.radial import Drive
+from psiforge._src.factory.solver.iteration import ROUNDING
+from psiforge._src.factory.solver.settings import DEFAULT_TOLERANCE
 
 _FIRST_SURFACES = (12, 34)  # the second is tried if the first leads nowhere
 _FIRST_RAYS, _FIRST_GOAL = 32, 1e-3

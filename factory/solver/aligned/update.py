@@ -3,11 +3,17 @@
 import math
 from typing import NamedTuple
 
-from factory.arrays import Doubles, Floats
-from factory.compiled import kernel
-from factory.mesh.sums import weighted_sum
-from factory.solver.aligned.equation import Terms
-from factory.solver.aligned.mesh import SECOND_ORDER, SIXTH_ORDER, Mesh, combine, row_of
+from psiforge._base.arrays import Doubles, Floats
+from psiforge._base.compiled import kernel
+from psiforge._src.factory.mesh.sums import weighted_sum
+from psiforge._src.factory.solver.aligned.equation import Terms
+from psiforge._src.factory.solver.aligned.mesh import (
+    SECOND_ORDER,
+    SIXTH_ORDER,
+    Mesh,
+    combine,
+    row_of,
+)
 
 _RELAXATION = 0.9  # sixth-order differences are stiffer than the Jacobian's
 _FANNED = 0.5  # the poloidal field, over its mean, below which a ray counts as one to an X-point

@@ -1,0 +1,1 @@
+"""A model as it is stored. docs/deployment.md describes the format."""

@@ -1,0 +1,1 @@
+"""Models as versions in MLflow's registry."""

@@ -1,0 +1,65 @@
+"""The torch definition as TorchScript, which checks itself wherever it is loaded."""
+
+import io
+import warnings
+import zipfile
+
+import torch
+from torch import Tensor, nn
+
+from psiforge._src.deploy.format.reference_outputs import TOLERANCES, ReferenceOutputs
+from psiforge._src.surrogates.models.surrogate import Surrogate
+
+
+class SelfChecking(nn.Module):
+    """TorchScript runs no code on loading, so the first call makes the check."""
+
+    rows: Tensor
+    psi: Tensor
+    in_range: Tensor
+    borderline: Tensor
+
+    def __init__(self, traced: nn.Module, answers: ReferenceOutputs, precision: str) -> None:
+        super().__init__()
+        self.traced, self.tolerance, self.checked = traced, TOLERANCES[precision], False
+        for name in ("rows", "psi", "in_range"):
+            self.register_buffer(name, torch.tensor(getattr(answers, name)))
+        self.register_buffer("borderline", torch.tensor(answers.borderline(precision)))
+
+    def forward(self, parameters: Tensor) -> tuple[Tensor, Tensor]:
+        if not self.checked:
+            psi, in_range = self.traced(self.rows)
+            close = (psi - self.psi).norm(2, [1, 2]) <= self.tolerance * self.psi.norm(2, [1, 2])
+            if not bool((close & ((in_range == self.in_range) | self.borderline)).all()):
+                raise RuntimeError("This model misses its stored answers here. Is TF32 on?")
+            self.checked = True
+        return self.traced(parameters)
+
+
+def export_script(surrogate: Surrogate, answers: ReferenceOutputs, precision: str) -> bytes:
+    file = io.BytesIO()
+    # A trace keeps cuDNN's setting. Its warnings are about fixed sizes, which the checks vary.
+    with (
+        torch.backends.cudnn.flags(enabled=True, allow_tf32=False),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        rows = torch.ones(5, len(surrogate.spec.inputs))
+        traced = torch.jit.trace(surrogate.requires_grad_(False), rows, check_trace=False)
+        torch.jit.save(torch.jit.script(SelfChecking(traced, answers, precision)), file)
+    return _without_sources(file)
+
+
+def reload_script(script: bytes) -> nn.Module:
+    """Only for what this process has just exported, since loading TorchScript runs its code."""
+    with warnings.catch_warnings(action="ignore"):  # that TorchScript is deprecated
+        return torch.jit.load(io.BytesIO(script))
+
+
+def _without_sources(file: io.BytesIO) -> bytes:
+    """Debug records hold stack traces, with the user's paths in them."""
+    stripped = io.BytesIO()
+    with zipfile.ZipFile(file) as source, zipfile.ZipFile(stripped, "w") as target:
+        for name in source.namelist():
+            if not name.endswith(".debug_pkl"):
+                target.writestr(name, source.read(name))
+    return stripped.getvalue()

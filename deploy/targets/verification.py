@@ -1,0 +1,26 @@
+"""What a card records of an artifact that has run."""
+
+from typing import Any
+
+from psiforge._src.deploy.format.files import ARTIFACTS
+from psiforge._src.deploy.format.reference_outputs import ReferenceOutputs
+from psiforge._src.deploy.runtimes.latency import latency
+from psiforge._src.deploy.runtimes.runtime import Runtime
+
+_TIMED_SECONDS = 0.1
+
+UNVERIFIED = {"verified": False} | dict.fromkeys(("measured_on", "rel_l2_against_torch", "latency"))
+
+
+def measure(
+    runtime: Runtime, answers: ReferenceOutputs, target: str, precision: str, fault: type[Exception]
+) -> dict[str, Any]:
+    """Raises the fault unless the runtime reproduces the answers."""
+    errors = answers.require(runtime, precision, ARTIFACTS[target], fault)
+    return {
+        "verified": True,
+        "measured_on": runtime.device,
+        "checked_cases": len(errors),
+        "rel_l2_against_torch": float(errors.max()),
+        "latency": latency(lambda: runtime(answers.rows[:1]), _TIMED_SECONDS),
+    }

@@ -1,0 +1,1 @@
+"""What every format of equilibrium shares: finding the plasma in a flux map, and making one."""

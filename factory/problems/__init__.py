@@ -1,0 +1,1 @@
+"""The kinds of case that datasets hold and models learn."""

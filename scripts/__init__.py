@@ -1,0 +1,1 @@
+"""Programs that rebuild the files which ship with the package."""

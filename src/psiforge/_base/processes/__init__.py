@@ -1,0 +1,1 @@
+"""The threads, signals and servers of this machine, and keeping them private."""

@@ -1,0 +1,1 @@
+"""The psiforge command."""

@@ -1,0 +1,224 @@
+"""Each command's result, in words."""
+
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+Result = dict[str, Any]
+
+_STATISTICS = ("mean", "median", "p99", "max")
+
+
+def summarise(command: str, result: Result) -> str:
+    """A command's result as text that can be printed, even if a file's name is not UTF-8."""
+    return SUMMARIES[command](result).encode(errors="backslashreplace").decode()
+
+
+def _counts(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items()) or "none"
+
+
+def _short(path: str) -> str:
+    """Relative, if it lies below the current folder."""
+    return os.path.relpath(path) if Path(path).is_relative_to(Path.cwd()) else path
+
+
+def _table(rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
+    )
+
+
+def _percentages(errors: dict[str, float]) -> list[str]:
+    return [f"{errors[name]:.4%}" for name in _STATISTICS]
+
+
+def _answers(result: Result) -> str:
+    if "psi_axis" in result:
+        scale = result["profile_scale"]
+        scaled = f"p′ and FF′ were scaled by {scale:.4f} to meet Ip.\n" if scale else ""
+        return scaled + (
+            "The {source} gives psi_axis = {psi_axis:.6g} Wb/rad at R = {R_axis:.5f} m, "
+            "with an estimated error of {error_estimate:.1e}.\nWrote {path}"
+        ).format(**result)
+    statuses, sources = _counts(result["statuses"]), _counts(result["sources"])
+    return f"Cases: {statuses}. Answered by: {sources}.\nWrote {result['path']}"
+
+
+def _generate(result: Result) -> str:
+    return (
+        f"Cases: {_counts(result['statuses'])}. Splits: {_counts(result['splits'])}.\n"
+        f"Dataset: {_short(result['path'])} ({result['bytes'] / 1e6:,.1f} MB)"
+    )
+
+
+def _evaluate(result: Result) -> str:
+    rows = [
+        ["", *_STATISTICS],
+        ["relative L1", *_percentages(result["rel_l1"])],
+        ["relative L2", *_percentages(result["rel_l2"])],
+        ["MAE [Wb/rad]", *(f"{result['mae'][name]:.2e}" for name in _STATISTICS)],
+    ]
+    heading = "{count:,} {split} cases, and {unlabelled:,} without a label".format(**result)
+    return f"{heading}\n{_table(rows)}"
+
+
+def _registered(result: Result) -> str:
+    standing = "the champion" if result["champion"] else "which does not displace the champion"
+    return f"Model:   {_short(result['path'])}, registered as {result['uri']}, {standing}"
+
+
+def _train(result: Result) -> str:
+    rows = [[split, *_percentages(score["rel_l2"])] for split, score in result["scores"].items()]
+    return f"{_table([['relative L2', *_STATISTICS], *rows])}\n{_registered(result)}"
+
+
+def _deploy(result: Result) -> str:
+    check = "unverified until its first load on a GPU"
+    if result["verified"]:
+        check = "within {rel_l2_against_torch:.0e} of torch, {latency[median_us]:,.0f} µs a case"
+    stored = f"{check.format(**result)}, stored with {result['uri']}"
+    return f"Runtime: {_short(result['artifact'])} ({result['precision']}), {stored}"
+
+
+def _bench(result: Result) -> str:
+    def times(latency: Result) -> list[str]:
+        return [f"{latency[name]:,.1f}" for name in ("median_us", "p99_us", "worst_us")]
+
+    def optional(value: float | None) -> str:
+        return "" if value is None else f"{value:,.0f}"
+
+    heading = ["one case", "p99", "worst", "in bulk", "p99", "worst", "paper", "on GPU, fields/s"]
+    rows = [
+        [
+            f"{row['model']}: {row['runtime']}",
+            *times(row["one"]),
+            *times(row["bulk"]),
+            *(optional(row.get(key)) for key in ("paper_us", "fields_per_second_on_device")),
+        ]
+        for row in result["rows"]
+    ]
+    devices = ", ".join(dict.fromkeys(row["device"] for row in result["rows"]))
+    return (
+        f"{_table([['µs a case, host to host', *heading], *rows])}\n"
+        f"On {devices}. The paper's figures are for one case, on a Xeon 6530 or an RTX 4090."
+    )
+
+
+def _ui(addresses: Result) -> str:
+    from psiforge._base.cluster import ray_dashboard  # no other command should wait for psutil
+
+    notes = {"ray": f" ({ray_dashboard.note()})"}
+    return "\n".join(f"{name}: {url}{notes.get(name, '')}" for name, url in addresses.items())
+
+
+def _tune(result: Result) -> str:
+    errors = ("validation_error", "iid_rel_l1", "iid_rel_l2", "ood_rel_l1", "ood_rel_l2")
+    heading = ["winner", "parameters", "validation", "iid L1", "iid L2", "ood L1", "ood L2"]
+    timed = any(winner["latency_us"] for winner in result["winners"])
+    rows = [
+        [winner["name"], f"{winner['parameters']:,}", *(f"{winner[key]:.4%}" for key in errors)]
+        + ([f"{winner['latency_us']:,.0f} µs"] if timed else [])
+        + [winner["model"]]
+        for winner in result["winners"]
+    ]
+    lines = [_table([heading + ["latency"] * timed + ["registered as"], *rows]), ""]
+    lines += [f"No trial completed at {point}." for point in result["without_winner"]]
+    if ratios := [each["value"] / each["ours"] for each in result["paper"] if each["ours"]]:
+        below = sum(ratio > 1 for ratio in ratios)
+        lines.append(f"Paper:   below {below} of the {len(ratios)} quoted errors at these points")
+    budget = "{trials} a point, of up to {samples:,} samples".format(**result["budget"])
+    lines.append(f"Trials:  {_counts(result['states'])} ({budget})")
+    lines += [f"Table:   {_short(result['table'])}", f"Report:  {_short(result['report'])}"]
+    return "\n".join(lines)
+
+
+def _validate(result: Result) -> str:
+    links = ("solver_vs_file", "surrogate_vs_solver", "surrogate_vs_file")
+    rows = [["relative L2", *(link.replace("_", " ") for link in links), "profile scale"]]
+    remarks = []
+    for row in result["files"]:
+        errors = ["-" if row[link] is None else f"{row[link]:.3%}" for link in links]
+        scale = f"{row['profile_scale']:.4f}" if row["profile_scale"] else "-"
+        rows.append([name := Path(row["file"]).name, *errors, scale])
+        remarks += [f"{name}: {note}" for note in row["notes"]]
+        remarks += [f"{name} failed: {row['error']}"] if row["error"] else []
+    return "\n".join([_table(rows), *remarks, f"Report:  {_short(result['path'])}"])
+
+
+def _means(result: Result) -> str:
+    models = result["models"]
+    rows = [
+        [
+            model["label"],
+            str(model["seed"]),
+            f"{model['parameter_count']:,}",
+            *(f"{score['rel_l2']['mean']:.4%}" for score in model["scores"].values()),
+        ]
+        for model in models
+    ]
+    return _table([["mean relative L2", "seed", "parameters", *models[0]["scores"]], *rows])
+
+
+def _compare(result: Result) -> str:
+    flags = "".join(f"Warning: {flag}\n" for flag in result["flags"])
+    return f"{_means(result)}\n{flags}Report:  {_short(result['path'])}"
+
+
+def _program() -> str:
+    """How to call psiforge from the user's shell."""
+    ours = str(Path(sys.executable).with_name("psiforge"))
+    return "psiforge" if shutil.which("psiforge") == ours else shlex.quote(_short(ours))
+
+
+def _run(result: Result) -> str:
+    rows = [["relative L2", "cases", "no label", *_STATISTICS, "paper's best mean"]]
+    for space, paper in result["paper"].items():
+        score = result[space]
+        best = f"{100 * paper['rel_l2']:#.3g}% ({paper['architecture']})"
+        rows.append(
+            [
+                f"{space} test",
+                f"{score['count']:,}",
+                str(score["unlabelled"]),
+                *_percentages(score["rel_l2"]),
+                best,
+            ]
+        )
+    psiforge, model = _program(), result["model"]["uri"]
+    iid, ood = (shlex.quote(_short(result["datasets"][name]["path"])) for name in ("iid", "ood"))
+    rivals = f"\n{_means(result['report'])}\n" if len(result["report"]["models"]) > 1 else ""
+    return f"""{rivals}
+{_table(rows)}
+
+{_registered(result["model"])}
+{_deploy(result["deployment"])}
+Report:  {_short(result["report"]["path"])}
+Picture: {_short(result["picture"])}
+Time:    {result["seconds"]:.0f} s
+
+To go on:
+  {psiforge} predict {model} {shlex.quote(_short(result["example"]))} --out flux.png
+  {psiforge} evaluate {model} --data {ood}
+  {psiforge} train fno --data {iid}"""
+
+
+SUMMARIES: dict[str, Callable[[Result], str]] = {
+    "run": _run,
+    "solve": _answers,
+    "generate": _generate,
+    "train": _train,
+    "evaluate": _evaluate,
+    "compare": _compare,
+    "tune": _tune,
+    "deploy": _deploy,
+    "predict": _answers,
+    "validate": _validate,
+    "bench": _bench,
+    "ui": _ui,
+}

@@ -1,0 +1,1 @@
+"""The web pages that psiforge ui serves."""

@@ -1,0 +1,82 @@
+"""The one definition of a surrogate's errors: per case, over the grid points inside the plasma."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from psiforge._base.arrays import Doubles, Floats
+from psiforge._base.errors import InputError
+from psiforge._base.processes.threads import map_ahead
+from psiforge._src.factory.dataset.reader import Dataset
+from psiforge._src.factory.dataset.shard import ShardInfo
+from psiforge._src.factory.equilibrium.table import CaseTable
+from psiforge._src.surrogates.inputs.spec import Array
+
+Predictor = Callable[[CaseTable], Floats]
+
+METRICS = ("rel_l1", "rel_l2", "mae")
+
+
+def relative_l2(predicted: Array, label: Array) -> Array:
+    """‖Δψ‖ / ‖ψ‖ of each field. Both are zero outside the plasma."""
+    return (((predicted - label) ** 2).sum((1, 2)) / (label**2).sum((1, 2))) ** 0.5
+
+
+def case_errors(predicted: Floats, label: Floats) -> Doubles:
+    """(len(METRICS), n). MAE is in Wb/rad."""
+    absolute = np.abs(predicted - label).sum((1, 2))
+    inside = (label != 0).sum((1, 2))
+    return np.array(
+        [absolute / np.abs(label).sum((1, 2)), relative_l2(predicted, label), absolute / inside]
+    )
+
+
+def statistics(errors: Doubles) -> dict[str, float]:
+    median, p99, worst = np.percentile(errors, [50, 99, 100]).tolist()
+    return {"mean": float(errors.mean()), "median": median, "p99": p99, "max": worst}
+
+
+@dataclass(frozen=True)
+class SplitErrors:
+    split: str
+    cases: CaseTable  # those that were scored
+    errors: Doubles  # (predictors, len(METRICS), cases)
+    unlabelled: int
+
+    def summary(self, predictor: int) -> dict[str, Any]:
+        columns = zip(METRICS, self.errors[predictor], strict=True)
+        scores: dict[str, Any] = {name: statistics(values) for name, values in columns}
+        return scores | {
+            "split": self.split,
+            "count": len(self.cases),
+            "unlabelled": self.unlabelled,
+        }
+
+
+def split_errors(
+    predictors: Sequence[Predictor], dataset: Dataset, split: str, limit: int | None = None
+) -> SplitErrors:
+    """Errors on the whole grid. With a limit, only of so many of the first cases."""
+    shards, count = [], 0
+    for shard in dataset.shards_of(split):
+        if limit is None or count < limit:
+            shards.append(shard)
+            count += shard["splits"][split]
+
+    def of_shard(shard: ShardInfo) -> list[tuple[Doubles, Doubles]]:
+        return [
+            (cases.values, np.array([case_errors(predict(cases), psi) for predict in predictors]))
+            for cases, psi in dataset.read(split, [shard])
+        ]
+
+    parts = list(chain.from_iterable(map_ahead(of_shard, shards)))
+    if not parts:
+        raise InputError(
+            f"No {split} case of {dataset.folder} has a field. Generate it with a looser tolerance."
+        )
+    rows, errors = zip(*parts, strict=True)
+    values, kept = np.concatenate(rows), np.concatenate(errors, axis=2)[:, :, :limit]
+    return SplitErrors(split, dataset.space.table(values[:limit]), kept, count - len(values))

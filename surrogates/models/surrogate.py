@@ -1,0 +1,110 @@
+"""A whole model, from physical parameters to ψ. Every runtime is an export of this."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from psiforge._base.errors import InputError
+from psiforge._src.surrogates.checks import error_check
+from psiforge._src.surrogates.encodings.encoding import Encoding
+from psiforge._src.surrogates.encodings.lean import LeanEncoding
+from psiforge._src.surrogates.encodings.paper import PaperEncoding
+from psiforge._src.surrogates.encodings.tuned import TunedEncoding
+from psiforge._src.surrogates.inputs.spec import InputSpec
+from psiforge._src.surrogates.inputs.tensors import CaseTensors, tensors_of
+from psiforge._src.surrogates.models.architecture import Architecture
+from psiforge._src.surrogates.models.layers import Module
+
+_ENCODINGS: dict[str, type[Encoding]] = {
+    "tuned": TunedEncoding,
+    "lean": LeanEncoding,
+    "paper": PaperEncoding,
+}
+_WIDEST = 4096
+_BUDGET_TOLERANCE = 0.15
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    """All of a surrogate but its weights."""
+
+    architecture: type[Architecture]
+    width: int
+    encoding: str
+    spec: InputSpec
+
+    @classmethod
+    def for_budget(
+        cls, architecture: type[Architecture], budget: int | None, encoding: str, spec: InputSpec
+    ) -> "ModelConfig":
+        """With the width whose parameter count is nearest to the budget, or the class's own."""
+        layout, wanted = _ENCODINGS[encoding](spec, architecture), budget or architecture.budget
+
+        def count(width: int) -> int:
+            with torch.random.fork_rng(devices=[]):
+                return parameter_count(architecture(layout.feature_count, layout.nodes, width))
+
+        limit = 2
+        while count(limit) < wanted and limit < _WIDEST:
+            limit *= 2
+        above = bisect_left(range(limit), wanted, lo=2, key=count)
+        width = min(above - 1, above, key=lambda width: abs(count(width) - wanted))
+        if budget and abs(count(width) / budget - 1) > _BUDGET_TOLERANCE:
+            raise InputError(
+                f"{architecture.__name__} can't come within {_BUDGET_TOLERANCE:.0%} of "
+                f"{budget:,} parameters. Ask for its nearest size, {count(width):,}."
+            )
+        return cls(architecture, width, encoding, spec)
+
+    def initial(self, seed: int) -> "Surrogate":
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(seed)
+            return Surrogate(self)
+
+    def build(self, weights: dict[str, Tensor]) -> "Surrogate":
+        surrogate = self.initial(0)
+        surrogate.load_state_dict(weights)
+        return surrogate.eval()
+
+
+def parameter_count(module: nn.Module) -> int:
+    return sum(weights.numel() for weights in module.parameters())
+
+
+class Surrogate(Module):
+    low: Tensor
+    high: Tensor
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.config, self.spec = config, config.spec
+        architecture = config.architecture
+        self.encoding = _ENCODINGS[config.encoding](self.spec, architecture)
+        self.network = architecture(self.encoding.feature_count, self.encoding.nodes, config.width)
+        self.check = error_check(self.spec.check(config.encoding), self.spec.grid)
+        self.constants(low=self.spec.bounds[0], high=self.spec.bounds[1])
+
+    def tensors(self, parameters: Tensor) -> CaseTensors:
+        return tensors_of(self.spec, parameters)
+
+    def forward(self, parameters: Tensor) -> tuple[Tensor, Tensor]:
+        """For rows of the domain's inputs: ψ on its grid, and whether each is good.
+
+        A good row is in the trained range, and its estimated error is within the tolerance.
+        """
+        return self.with_estimates(parameters)[:2]
+
+    def with_estimates(self, parameters: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The same, and then each field's estimated relative L2 error."""
+        psi, in_range = self.unchecked(parameters)
+        good, estimates = self.check(self.tensors(parameters), psi, in_range)
+        return psi, good, estimates
+
+    def unchecked(self, parameters: Tensor) -> tuple[Tensor, Tensor]:
+        """ψ, and whether each row is in the trained range."""
+        tensors = self.tensors(parameters)
+        values = torch.cat(self.spec.bounded(tensors.column), dim=1)
+        in_range = ((values >= self.low) & (values <= self.high)).all(dim=1)
+        return self.encoding(self.network, tensors), in_range

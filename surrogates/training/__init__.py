@@ -1,0 +1,1 @@
+"""The training loop, with its data, its optimisers and its checkpoints."""
