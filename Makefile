@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: run test test-avx2 lint bench bench-surrogates shipped-model
@@ -23,14 +23,13 @@ lint: .venv/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-.venv/.installed: pyproject.toml requirements.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "psiforge needs Python 3.11 or newer. Try: make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
+.venv/.installed: .python-version pyproject.toml requirements.txt
+	@command -v $(PYTHON) >/dev/null || { echo "psiforge needs $(PYTHON). Install it, or give its path: make PYTHON=..."; exit 1; }
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[dev]'
 	touch $@
 
-# veqpy needs Python 3.12 or newer, so the peers get an environment of their own.
-PEERS_PYTHON ?= python3.12
+# The peers bound other libraries' versions, so they get an environment of their own.
 PEERS := PYTHONPATH=src OPENBLAS_NUM_THREADS=1 .venv-peers/bin/python
 
 # OPTIONS may give a seed and a reference solver, and GEQDSK some files of real machines.
@@ -59,6 +58,6 @@ shipped-model: .venv/.installed
 	$(BIN)/python -m scripts.rebuild_any_shape
 
 .venv-peers/.installed: benchmarks/requirements.txt requirements.txt
-	$(PEERS_PYTHON) -m venv .venv-peers
+	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/python -m pip install --quiet --constraint requirements.txt --requirement benchmarks/requirements.txt
 	touch $@

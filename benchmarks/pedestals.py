@@ -86,7 +86,7 @@ def errors(eq: pf.Equilibrium, truth: pf.Equilibrium) -> dict[str, float]:
     shear = _shear(truth, 0.95)
     return {
         "psi": float(np.linalg.norm(eq.psi - truth.psi) / np.linalg.norm(truth.psi)),
-        "current": abs(-loop / (MU0 * eq.case.Ip) - 1),
+        "current": abs(-float(loop) / (MU0 * eq.case.Ip) - 1),
         "B_p over its mean": abs(field - right).max() / right.mean(),
         "B_p at each point": abs(field / right - 1).max(),
         "shear": abs(float(eq.shear(0.95)) - shear) / max(abs(shear), 1),

@@ -67,7 +67,7 @@ def main() -> None:
         "TokaMaker": TokaMaker().prepare,
     }
     solve_all = partial(pf.solve_many, parameters, threads=1)
-    batch_errors = [*map(Probe.error_on_grid, probes, solve_all().psi)]
+    batch_errors = [*map(Probe.error_on_grid, probes, solve_all().psi, strict=False)]
     errors = dict.fromkeys(_BATCH_CALLS, batch_errors)
     for name, prepare in solvers.items():
         errors[name] = [prepare(case)()(probe) for case, probe in zip(cases, probes, strict=True)]

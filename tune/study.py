@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from psiforge._base.checks import as_whole, check_choice, check_keys, check_whole, values_of
 from psiforge._base.errors import InputError
@@ -18,8 +18,6 @@ from psiforge._src.surrogates.training.recipe import MOST_EPOCHS, checked_budget
 from psiforge._src.tune.data import DataSource
 from psiforge._src.tune.placement import Request
 from psiforge._src.tune.ranges import Ranges, checked_ranges
-
-Value = TypeVar("Value")
 
 PRESETS = {file.stem: file for file in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
 
@@ -197,7 +195,9 @@ def _with_base(content: dict[str, Any]) -> dict[str, Any]:
     return base | content | {key: base[key] | content[key] for key in tables}
 
 
-def _listed(content: dict[str, Any], key: str, checked: Callable[[Any], Value]) -> list[Value]:
+def _listed[Value](
+    content: dict[str, Any], key: str, checked: Callable[[Any], Value]
+) -> list[Value]:
     return list(dict.fromkeys(map(checked, values_of(key, content[key])))) if key in content else []
 
 

@@ -70,7 +70,7 @@ def failure(message: str) -> Report:
     return {"state": OUT_OF_MEMORY if signs else FAILED, "reason": (signs or lines)[-1][:500]}
 
 
-def _reports(job: Job, trial: Trial, prepared: dict[str, Any]) -> Generator[Report, None, None]:
+def _reports(job: Job, trial: Trial, prepared: dict[str, Any]) -> Generator[Report]:
     if not (job.folder / PLAN).is_file():  # as on a node that joined late
         raise InputError(f"A node cannot see {job.folder}. Choose a folder that all nodes share.")
     torch.set_num_threads(1)
@@ -98,9 +98,7 @@ def _reports(job: Job, trial: Trial, prepared: dict[str, Any]) -> Generator[Repo
     yield report | {"done": True, "state": COMPLETE}
 
 
-def _here(
-    job: Job, trial: Trial, config: ModelConfig, prepared: Any
-) -> Generator[Report, None, None]:
+def _here(job: Job, trial: Trial, config: ModelConfig, prepared: Any) -> Generator[Report]:
     """Each epoch's entry, and then the final state."""
     device = torch.device("cuda" if job.placement.gpus else "cpu")
     with on_one_core():
@@ -109,9 +107,7 @@ def _here(
     yield training.state()
 
 
-def _on_ray_train(
-    job: Job, trial: Trial, config: ModelConfig, prepared: Any
-) -> Generator[Report, None, None]:
+def _on_ray_train(job: Job, trial: Trial, config: ModelConfig, prepared: Any) -> Generator[Report]:
     """The same, from several workers. Closing it ends their run in good order: if Tune killed it,
     its cores would stay reserved."""
     entries: SimpleQueue[Report | None] = SimpleQueue()

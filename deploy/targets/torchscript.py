@@ -7,6 +7,11 @@ import zipfile
 import torch
 from torch import Tensor, nn
 
+# The latest torch still has these functions, but no longer names them in torch.jit.
+from torch.jit._script import script as compile_script
+from torch.jit._serialization import load, save
+from torch.jit._trace import trace
+
 from psiforge._src.deploy.format.reference_outputs import TOLERANCES, ReferenceOutputs
 from psiforge._src.surrogates.models.surrogate import Surrogate
 
@@ -44,15 +49,15 @@ def export_script(surrogate: Surrogate, answers: ReferenceOutputs, precision: st
         warnings.catch_warnings(action="ignore"),
     ):
         rows = torch.ones(5, len(surrogate.spec.inputs))
-        traced = torch.jit.trace(surrogate.requires_grad_(False), rows, check_trace=False)
-        torch.jit.save(torch.jit.script(SelfChecking(traced, answers, precision)), file)
+        traced = trace(surrogate.requires_grad_(False), rows, check_trace=False)
+        save(compile_script(SelfChecking(traced, answers, precision)), file)
     return _without_sources(file)
 
 
 def reload_script(script: bytes) -> nn.Module:
     """Only for what this process has just exported, since loading TorchScript runs its code."""
     with warnings.catch_warnings(action="ignore"):  # that TorchScript is deprecated
-        return torch.jit.load(io.BytesIO(script))
+        return load(io.BytesIO(script))
 
 
 def _without_sources(file: io.BytesIO) -> bytes:

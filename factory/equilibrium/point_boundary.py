@@ -47,7 +47,7 @@ class PointBoundary(Boundary):
         """From the pair (R, Z), or from a row of R and Z for each point."""
         try:
             R, Z = points if len(points) == 2 else np.transpose(points)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError("The boundary must be the pair (R, Z), or rows of R and Z.") from None
         return cls(R, Z)
 

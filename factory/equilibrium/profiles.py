@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import FrozenInstanceError, dataclass
 from functools import cached_property
 from operator import length_hint
-from typing import Any, NamedTuple, NoReturn, TypeVar
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,8 +12,6 @@ from numpy.typing import ArrayLike
 from psiforge._base.arrays import Doubles
 from psiforge._base.errors import InputError
 from psiforge._src.factory.equilibrium.limits import DEFAULTS, EXPONENTS, MU0, check_value
-
-Values = TypeVar("Values", bound=Any)  # numbers, or arrays that broadcast
 
 _POWER_NODES = np.linspace(0, 1, 257)
 TABLE_NODES = np.linspace(0, 1, 1025)  # finer, for pedestals
@@ -47,7 +45,7 @@ class Profiles(ABC):
         return Cubics(np.linspace(0, 1, len(values)), np.array(powers))
 
 
-def power_profiles(
+def power_profiles[Values: Any](
     log_psi_norm: Values,
     n_p: Values,
     m_p: Values,

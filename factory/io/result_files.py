@@ -75,7 +75,7 @@ def write_results(
     _check_size(out, cases.length, grid)
     statuses, sources, first = Counter[str](), Counter[str](), dict[str, Any]()
 
-    def batches() -> Generator[Batch, None, None]:
+    def batches() -> Generator[Batch]:
         size = rows_per_group(grid)
         chunks = (part[n : n + size] for part in cases.parts() for n in range(0, len(part), size))
         with progress_bar("Answering", cases.length, "cases", delay=1) as bar:

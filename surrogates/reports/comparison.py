@@ -107,7 +107,7 @@ def group_by_seed(cards: Sequence[Card]) -> list[ModelGroup]:
         groups[facts, str(card["recipe"] | {"seed": None})].append(place)
     members = [[cards[place] for place in places] for places in groups.values()]
     labels = numbered([_label(group[0]) for group in members])
-    return [*map(ModelGroup, labels, groups.values(), members)]
+    return [*map(ModelGroup, labels, groups.values(), members, strict=False)]
 
 
 def _label(card: Card) -> str:

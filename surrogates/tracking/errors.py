@@ -72,7 +72,7 @@ def using_artifact_store(location: str) -> Iterator[None]:
     try:
         with needing_packages():
             yield
-    except (MlflowException, RefusedError):
+    except MlflowException, RefusedError:
         raise
     except Exception as error:
         cause = " ".join(str(error).split()).rstrip(".")

@@ -21,7 +21,8 @@ import os, sys
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import numpy as np, onnxruntime, torch
 stored = np.load("answers.npz")
-session, script = onnxruntime.InferenceSession("model.onnx"), torch.jit.load("model.pt")
+from torch.jit._serialization import load
+session, script = onnxruntime.InferenceSession("model.onnx"), load("model.pt")
 for rows in ([0], [1, 2, 3] * 11):
     given, right = stored["parameters"][rows], stored["psi"][rows]
     for psi, ok in (session.run(None, {"parameters": given}), script(torch.tensor(given))):
@@ -58,7 +59,7 @@ def test_graphs_keep_to_the_onnx_versions_that_the_docs_give():
     for files in (pf.load("wide").files, pf.load("any-shape").files, untrained("transformer")):
         graph = onnx.load_from_string(files.content["model.onnx"])
         assert graph.ir_version == 10
-        assert {(each.spec, each.version) for each in graph.opset_import} == {("", 20)}
+        assert {(each.domain, each.version) for each in graph.opset_import} == {("", 20)}
 
 
 def test_half_precision_is_on_the_card_and_is_undone_by_the_next_deployment(tmp_path):

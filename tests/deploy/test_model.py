@@ -46,7 +46,7 @@ def test_batch_keeps_its_order_across_network_and_solver(model):
 def test_evaluate_agrees_with_errors_computed_apart(model, dataset):
     rows = pq.read_table(dataset.folder.path, filters=[("split", "=", "test")]).to_pandas()
     fields = model.predict_many(rows, tolerance=None).psi
-    errors = [*map(distance, fields.reshape(len(rows), -1), rows.psi)]
+    errors = [*map(distance, fields.reshape(len(rows), -1), rows.psi, strict=False)]
     scores = pf.evaluate(model, dataset)
     expected = [np.mean(errors), np.median(errors), np.percentile(errors, 99), max(errors)]
     assert [scores["rel_l2"][name] for name in ("mean", "median", "p99", "max")] == pytest.approx(

@@ -140,7 +140,7 @@ def test_error_estimate_is_honest(space, tolerance):
     cases = draw_cases(Space.load(space), 1000, 12, np.arange(1000))
     batch, truth = pf.solve_many(cases, tolerance=tolerance), pf.solve_many(cases, tolerance=1e-6)
     assert batch.ok.mean() >= (1 if space == "iid" else 0.997)
-    ratio = np.array([*map(distance, batch.psi, truth.psi)]) / batch.error_estimate
+    ratio = np.array([*map(distance, batch.psi, truth.psi, strict=False)]) / batch.error_estimate
     assert np.nanpercentile(ratio, 99) < 3
     assert np.nanmedian(ratio) > 1 / 3
 

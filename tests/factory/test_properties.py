@@ -52,7 +52,7 @@ def test_any_valid_case_is_predicted_within_the_tolerance_or_given_a_status():
     answered = batch.source == "surrogate"
     assert answered.sum() >= 3
     solved = pf.solve_many(batch.cases[answered])
-    assert max(map(distance, batch.psi[answered], solved.psi)) < 5e-3
+    assert max(map(distance, batch.psi[answered], solved.psi, strict=False)) < 5e-3
 
 
 @pytest.mark.parametrize(

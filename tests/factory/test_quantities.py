@@ -95,7 +95,7 @@ def test_fields_surfaces_shear_and_trapping_are_exact(pair):
     R, Z = exact.surface(0.8)
     found = eq.B_R(R, Z), eq.B_Z(R, Z), eq.B_phi(R, Z), eq.J_phi(R, Z)
     expected = *exact.poloidal_field(R, Z), exact.F(R, Z) / R, exact.J(R)
-    assert max(map(distance, found, expected)) < 2e-4
+    assert max(map(distance, found, expected, strict=False)) < 2e-4
     np.testing.assert_allclose(exact.psi(*eq.flux_surface(0.64)), 0.36 * exact.psi_axis, rtol=2e-4)
     rho = eq.profiles(0.64)["rho_tor"] * np.exp([-0.01, 0.01])
     assert eq.shear(0.64) == pytest.approx(np.diff(np.log(eq.q(rho_tor=rho)))[0] / 0.02, rel=2e-3)

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
+from torch.jit._serialization import load as load_script
 
 import psiforge as pf
 from psiforge._base.storage.location import Location
@@ -42,7 +43,7 @@ def assert_equals_onnx(runtime, files):
 @pytest.mark.parametrize("name", ARCHITECTURES)
 def test_torch_and_torchscript_equal_onnx(name):
     files = build(untrained(name), "torchscript", "float32")
-    script = torch.jit.load(io.BytesIO(files.content["model.pt"]), map_location="cuda")
+    script = load_script(io.BytesIO(files.content["model.pt"]), map_location="cuda")
     for module in (restore(files), script):
         runtime = TorchCudaRuntime(module, files.spec)
         assert files.answers.errors_of(runtime).max() < 1e-5

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from matplotlib.image import imread
+from torch.jit._serialization import load as load_script
 
 import psiforge as pf
 from tests.helpers import ROOT, distance
@@ -41,7 +42,7 @@ def test_one_real_file_gives_a_deployed_surrogate_for_its_machine(run, real_file
     assert made["data"].summary()["statuses"]["ok"] > 1900
     assert made["report"]["surrogate_vs_solver"]["max"] < 1e-2
     model, case = pf.load(made["trained"]["uri"]), pf.read_geqdsk(file).case
-    psi, in_range = torch.jit.load(made["deployed"]["artifact"])(torch.tensor(model.inputs(case)))
+    psi, in_range = load_script(made["deployed"]["artifact"])(torch.tensor(model.inputs(case)))
     assert (distance(psi.numpy(), model.flux(case).psi) < 1e-3, in_range.all()) == (True, True)
     assert model.card["derived_errors"]["li3"]["median"] < 0.02
     with pytest.raises(pf.InputError, match="For shapes, use lean"):

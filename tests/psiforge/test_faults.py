@@ -116,10 +116,10 @@ def test_nothing_lands_in_a_jobs_working_directory(tmp_path, monkeypatch):
 
 def test_store_that_stays_away_is_tried_again_however_slow_its_failure_and_given_up_on(machine):
     code = (
-        "from pyarrow import fs; from factory import outages, storage; "
-        "outages._PATIENCE_SECONDS = outages._PAUSE_SECONDS = 0; "
+        "from pyarrow import fs; from psiforge._base.storage import location, retry; "
+        "retry._PATIENCE_SECONDS = retry._PAUSE_SECONDS = 0; "
         "store = fs.S3FileSystem(endpoint_override='http://127.0.0.1:9000', anonymous=True); "
-        "storage.Location(store, 'bucket/file', 's3://bucket/file').write_bytes(b'')"
+        "location.Location(store, 'bucket/file', 's3://bucket/file').write_bytes(b'')"
     )
     log = machine.run(f'python -c "{code}"', status=1, AWS_EC2_METADATA_DISABLED="true")
     assert "s3://bucket/file does not answer. Trying again for 0 s." in log

@@ -61,7 +61,7 @@ class Resolution:
 
     def _miss(self, grid: tuple[int, ...]) -> float:
         widths = _STEPS / np.hypot(*self._spans * (np.array(grid)[:, None] - 1))
-        return max(map(_blurring, self._sources, widths)) / abs(self._sources).max()
+        return max(map(_blurring, self._sources, widths, strict=False)) / abs(self._sources).max()
 
 
 def _blurring(values: Doubles, width: float) -> float:

@@ -2,14 +2,12 @@
 
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import event
 
 from psiforge._base.imports import source_digest
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No reassociation: float32 residuals are accurate only if differences are taken as written.
 _ARITHMETIC = {"contract", "arcp", "nsz"}
@@ -33,7 +31,7 @@ class _CompileNotice(event.Listener):
 event.register("numba:compile", _CompileNotice())
 
 
-def _compile(function: Function, **options: Any) -> Function:
+def _compile[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     defaults: dict[str, Any] = {
         "fastmath": _ARITHMETIC,
         "error_model": "numpy",
@@ -42,29 +40,29 @@ def _compile(function: Function, **options: Any) -> Function:
     return cast(Function, numba.njit(**(defaults | options))(function))
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A step that allocates nothing, and so is spared the cost of counting references."""
     return _compile(function, no_cpython_wrapper=True, _nrt=False)
 
 
-def inlined_kernel(function: Function) -> Function:
+def inlined_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel so small that a call would cost more than its work."""
     return _compile(function, no_cpython_wrapper=True, _nrt=False, forceinline=True)
 
 
-def summing_kernel(function: Function) -> Function:
+def summing_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel whose sums may be reordered, which lets them use vector instructions."""
     return _compile(
         function, no_cpython_wrapper=True, _nrt=False, fastmath=_ARITHMETIC | {"reassoc"}
     )
 
 
-def allocating_kernel(function: Function) -> Function:
+def allocating_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A step that makes arrays."""
     return _compile(function, no_cpython_wrapper=True, _nrt=True)
 
 
-def entry_point(function: Function) -> Function:
+def entry_point[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that Python calls. It releases the GIL, and its machine code is cached on disk."""
     # numba misses edits to callees and constants in other files, so the cache's name carries them.
     digest = source_digest(function.__module__, function.__code__.co_filename)

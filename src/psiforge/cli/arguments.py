@@ -31,7 +31,7 @@ def _grid(text: str) -> tuple[int, int]:
 def _count(text: str) -> int:
     try:
         return round(float(text))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise argparse.ArgumentTypeError(f"{text!r} must be a number, such as 1e5") from None
 
 

@@ -4,22 +4,19 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from psiforge._base.cluster.autoscaling import grow_to
 from psiforge._base.cluster.connection import is_ray_client
 from psiforge._base.errors import InputError
 from psiforge._base.storage.location import PARTIAL, Location
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 _QUEUED_PER_CORE = 3  # few keep the driver's memory flat, and still let a cluster scale up
 _RECOUNT_SECONDS = 1
 _RETRIES = 10  # of a task whose worker or node dies
 
 
-def map_unordered(
+def map_unordered[Result, Item](
     function: Callable[..., Result], shared: tuple[Any, ...], items: Iterable[Item]
 ) -> Iterator[tuple[Item, Result]]:
     """Yield each item with function(*shared, item), as the tasks finish.
@@ -47,12 +44,14 @@ def map_unordered(
         yield from zip(map(running.pop, finished), _results(finished), strict=True)
 
 
-def on_every_node(function: Callable[..., Result], *arguments: Any) -> list[tuple[str, Result]]:
+def on_every_node[Result](
+    function: Callable[..., Result], *arguments: Any
+) -> list[tuple[str, Result]]:
     """With the address of each node that can be given work. These tasks wait for no free core."""
     return _on_nodes(_nodes_with("CPU", "GPU"), function, arguments)
 
 
-def on_gpu_nodes(function: Callable[[], Result]) -> list[tuple[str, Result]]:
+def on_gpu_nodes[Result](function: Callable[[], Result]) -> list[tuple[str, Result]]:
     """With the address of each node that has GPUs, all of which the function sees.
 
     Its process ends with it, and so gives back whatever memory it took on them.
@@ -60,7 +59,7 @@ def on_gpu_nodes(function: Callable[[], Result]) -> list[tuple[str, Result]]:
     return _on_nodes(_nodes_with("GPU"), function, (), max_calls=1)
 
 
-def _on_nodes(
+def _on_nodes[Result](
     nodes: list[dict[str, Any]],
     function: Callable[..., Result],
     arguments: tuple[Any, ...],

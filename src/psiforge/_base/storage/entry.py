@@ -1,12 +1,12 @@
 """The operations that differ between a disk and an object store."""
 
 from abc import ABC, abstractmethod
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO
 
 import pyarrow as pa
 from pyarrow import fs
 
-Content: TypeAlias = bytes | memoryview | pa.Buffer
+type Content = bytes | memoryview | pa.Buffer
 
 
 class Entry(ABC):

@@ -90,7 +90,7 @@ def _outlast(rival: Location, output: Location, is_older: bool) -> None:
     while time.monotonic() < deadline and not (is_older and len(seen) > 1):
         try:
             seen.add(rival.read_bytes())
-        except (InputError, FileNotFoundError):
+        except InputError, FileNotFoundError:
             return
         time.sleep(_RENEWAL_SECONDS / 4)
     if len(seen) > 1:

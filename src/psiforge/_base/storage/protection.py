@@ -65,6 +65,6 @@ def _kind_of(folder: Location) -> str:
                 return str(file.read_json()["kind"])
         except ServiceError:
             raise
-        except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        except OSError, ValueError, LookupError, TypeError, RecursionError:
             continue  # a folder that we may not read, or somebody else's file of that name
     return ""

@@ -4,15 +4,11 @@ import re
 import time
 from collections.abc import Callable
 from functools import wraps
-from typing import ParamSpec, TypeVar
 
 from pyarrow import ArrowCapacityError
 
 from psiforge._base.errors import ServiceError
 from psiforge._base.progress import announce
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 _PATIENCE_SECONDS, _PAUSE_SECONDS = 120, 2
 # pyarrow has no types for these, only words in its messages.
@@ -42,7 +38,9 @@ def is_outage(error: Exception) -> bool:
     return has_failed or is_throttling(error)
 
 
-def retried(operation: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def retried[**Arguments, Result](
+    operation: Callable[Arguments, Result],
+) -> Callable[Arguments, Result]:
     """For an operation on its first argument that is safe to repeat."""
 
     @wraps(operation)
