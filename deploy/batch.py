@@ -71,8 +71,7 @@ class PredictedBatch(Batch):
         axes = np.array([signs * value, R + width * x, Z + height * np.where(symmetric, 0, y)])
         return np.where(self.ok, axes, np.nan)
 
-    def __getitem__(self, index: int) -> Equilibrium:
-        index = range(len(self))[index]
+    def _equilibrium_at(self, index: int) -> Equilibrium:
         if not self.ok[index]:
             cause = _CAUSES[self.status[index]]
             raise InputError(f"Case {index} {cause}. Call predict to solve it.")
@@ -120,9 +119,9 @@ class AnsweredBatch(PredictedBatch):
             axes[:, ~self._accepted] = self._solved.axes
         return axes
 
-    def __getitem__(self, index: int) -> Equilibrium:
+    def _equilibrium_at(self, index: int) -> Equilibrium:
         if self._solved is None or self._accepted[index]:
-            return super().__getitem__(index)
+            return super()._equilibrium_at(index)
         return self._solved[int(np.count_nonzero(~self._accepted[:index]))]
 
     def _equilibrium(self, index: int, psi: Floats, estimate: float) -> Equilibrium:

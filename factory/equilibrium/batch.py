@@ -3,10 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from operator import index as as_integer
+from typing import SupportsIndex, overload
 
 import numpy as np
 
-from psiforge._base.arrays import Doubles, Flags, Floats
+from psiforge._base.arrays import Doubles, Flags, Floats, Integers
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
 from psiforge._src.factory.equilibrium.table import CaseTable
@@ -21,27 +23,73 @@ def boxes_of(cases: Sequence[Case]) -> Doubles:
     """The fields of each case's Box, as four rows."""
     if isinstance(cases, CaseTable):
         return cases.boxes
-    return np.array([case.boundary.box for case in cases]).T
+    return np.array([case.boundary.box for case in cases]).reshape(-1, 4).T
 
 
 def currents_of(cases: Sequence[Case]) -> Doubles:
+    """The plasma current of each case [A]."""
     if isinstance(cases, CaseTable):
         return cases.column("Ip")
     return np.array([case.Ip for case in cases])
 
 
+def cases_at(cases: Sequence[Case], rows: Integers) -> Sequence[Case]:
+    """The cases in those rows, as a table if they were one."""
+    return cases[rows] if isinstance(cases, CaseTable) else [cases[row] for row in rows.tolist()]
+
+
 class Batch(ABC):
-    """Results in the order of the cases. Where a case is not ok, its numbers are NaN."""
+    """The results for many cases, as arrays with a row for each case, in the cases' order.
+
+    `solve_many`, and a model's `predict_many` and `flux`, return one. Where a case is not ok, its
+    numbers are NaN. `batch[i]` is that case's Equilibrium, and raises the cause if it has none. A
+    slice, a list of indices or a mask gives a Batch with copies of those rows. A batch pickles.
+
+    Attributes:
+        cases: The cases, as a sequence of Case.
+        psi: ψ [Wb/rad], as float32 of shape (n, nR, nZ). It is 0 outside each boundary.
+        status: "ok" for each case, or a word or two on why it has no flux map.
+        error_estimate: The estimated relative L2 error of each flux map.
+        source: What answered each case: "solver" or "surrogate".
+
+    Example:
+        >>> batch = pf.solve_many(
+        ...     [[1.25, 0.4, kappa, 0.3, 1.5e6, 2, 2, 2, 2] for kappa in (1.2, 1.5, 1.8)]
+        ... )
+        >>> batch[batch.ok][1:]
+        <Batch of 2 cases, 2 ok>
+        >>> round(batch[-1].elongation, 3)
+        1.8
+    """
 
     cases: Sequence[Case]
-    psi: Floats  # (n, nR, nZ) [Wb/rad]
-    status: np.ndarray  # "ok", or why there is no field
-    error_estimate: Doubles  # relative L2
-    source: np.ndarray  # "solver" or "surrogate"
+    psi: Floats
+    status: np.ndarray
+    error_estimate: Doubles
+    source: np.ndarray
 
     @abstractmethod
-    def __getitem__(self, index: int) -> Equilibrium:
-        """One case's equilibrium. Raises if the case is not ok."""
+    def _equilibrium_at(self, index: int) -> Equilibrium:
+        """The equilibrium in a row from 0 to n - 1. Raises the cause if its case is not ok."""
+
+    def _select(self, rows: Integers) -> "Batch":
+        return _Selection(self, rows)
+
+    @overload
+    def __getitem__(self, index: int | np.integer) -> Equilibrium: ...
+    @overload
+    def __getitem__(self, index: slice | Sequence[int] | np.ndarray) -> "Batch": ...
+    def __getitem__(
+        self, index: SupportsIndex | slice | Sequence[int] | np.ndarray
+    ) -> "Equilibrium | Batch":
+        """One case's Equilibrium, or a Batch of those that a slice, indices or a mask select."""
+        if isinstance(index, SupportsIndex) and not getattr(index, "ndim", 0):
+            if not -len(self) <= (row := as_integer(index)) < len(self):
+                raise IndexError(f"There is no case {row} in a batch of {len(self):,}.")
+            return self._equilibrium_at(row % len(self))
+        if (rows := np.arange(len(self))[index]).ndim != 1:
+            raise IndexError("A batch takes an index, a slice, a flat list of indices or a mask.")
+        return self._select(rows)
 
     def __len__(self) -> int:
         return len(self.psi)
@@ -54,33 +102,53 @@ class Batch(ABC):
 
     @cached_property
     def ok(self) -> Flags:
+        """Whether each case has a flux map, as booleans of shape (n,)."""
         return np.asarray(self.status == "ok")
 
     @cached_property
     def R(self) -> Doubles:
-        """(n, nR) [m]"""
+        """The major radii of each case's grid [m], of shape (n, nR)."""
         centre, _, half, _ = boxes_of(self.cases)
         return grid_line(centre, half, self.psi.shape[1])
 
     @cached_property
     def Z(self) -> Doubles:
-        """(n, nZ) [m]"""
+        """The heights of each case's grid [m], of shape (n, nZ)."""
         _, centre, _, half = boxes_of(self.cases)
         return grid_line(centre, half, self.psi.shape[2])
 
     @property
     @abstractmethod
     def axes(self) -> Doubles:
-        """(3, n): ψ [Wb/rad], R and Z [m] on the magnetic axes."""
+        """`psi_axis`, `R_axis` and `Z_axis`, as the rows of one array of shape (3, n)."""
 
     @property
     def psi_axis(self) -> Doubles:
+        """ψ on each magnetic axis [Wb/rad], of shape (n,)."""
         return self.axes[0, :]
 
     @property
     def R_axis(self) -> Doubles:
+        """The major radius of each magnetic axis [m], of shape (n,)."""
         return self.axes[1, :]
 
     @property
     def Z_axis(self) -> Doubles:
+        """The height of each magnetic axis [m], of shape (n,)."""
         return self.axes[2, :]
+
+
+class _Selection(Batch):
+    """Some rows of another batch, which works out their equilibria and axes on demand."""
+
+    def __init__(self, whole: Batch, rows: Integers) -> None:
+        self._whole, self._rows, self.cases = whole, rows, cases_at(whole.cases, rows)
+        self.psi, self.status, self.source = whole.psi[rows], whole.status[rows], whole.source[rows]
+        self.error_estimate = whole.error_estimate[rows]
+
+    def _equilibrium_at(self, index: int) -> Equilibrium:
+        return self._whole[int(self._rows[index])]
+
+    @property
+    def axes(self) -> Doubles:
+        return self._whole.axes[:, self._rows]

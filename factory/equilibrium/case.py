@@ -5,23 +5,45 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
-from psiforge._base.checks import check_keys
+from psiforge._base.checks import explaining_keywords
 from psiforge._base.errors import InputError
 from psiforge._src.factory.equilibrium.boundary import Boundary, MillerBoundary
-from psiforge._src.factory.equilibrium.limits import COLUMNS, DEFAULTS, PARAMETERS, check_value
+from psiforge._src.factory.equilibrium.limits import COLUMNS, DEFAULTS, check_value
 from psiforge._src.factory.equilibrium.point_boundary import PointBoundary
 from psiforge._src.factory.equilibrium.profiles import PowerProfiles, Profiles, TransportProfiles
 
 
 @dataclass(frozen=True)
 class Case:
-    """Δ*ψ = -μ0 R J inside the boundary, with J = λ (R p′ + FF′ / (μ0 R)) and λ set by Ip."""
+    """One fixed-boundary problem: a boundary, two source profiles and a plasma current.
+
+    Its solution has Δ*ψ = -μ0 R J inside the boundary and ψ = 0 on it, with J = λ (R p′ + FF′ / (μ0
+    R)). The factor λ is set by Ip. A case cannot be changed, but `copy.replace(case, Ip=2e6)` makes
+    another. See also `parametric` and `from_profiles`.
+
+    Args:
+        boundary: A MillerBoundary or a PointBoundary.
+        profiles: PowerProfiles or TabulatedProfiles.
+        Ip: The plasma current [A], of either sign.
+        B0: The vacuum toroidal field at the centre of the boundary's box [T]. It has no effect on
+            ψ, but q, β_t and G-EQDSK files need it.
+        edge_pressure: The pressure on the boundary [Pa].
+
+    Raises:
+        InputError: A value is outside its limits.
+
+    Example:
+        >>> boundary = pf.MillerBoundary(R0=1.7, a=0.6, kappa=1.8, delta=0.4)
+        >>> profiles = pf.TabulatedProfiles(pprime=[2e5, 0], ffprime=[0.5, 0])
+        >>> pf.solve(pf.Case(boundary, profiles, Ip=1.2e6, B0=2.0)).psi.shape
+        (101, 161)
+    """
 
     boundary: Boundary
     profiles: Profiles
-    Ip: float  # plasma current [A]
-    B0: float | None = None  # vacuum toroidal field at the centre of the boundary's box [T]
-    edge_pressure: float = 0.0  # [Pa]
+    Ip: float
+    B0: float | None = None
+    edge_pressure: float = 0.0
 
     def __post_init__(self) -> None:
         if not isinstance(self.boundary, Boundary) or not isinstance(self.profiles, Profiles):
@@ -35,20 +57,55 @@ class Case:
             check_value("B0", self.B0)
 
     @classmethod
-    def parametric(cls, **parameters: float) -> "Case":
-        """The paper's family.
+    @explaining_keywords
+    def parametric(
+        cls,
+        *,
+        R0: float,
+        a: float,
+        kappa: float,
+        delta: float,
+        Ip: float,
+        n_p: float,
+        m_p: float,
+        n_f: float,
+        m_f: float,
+        beta0: float = DEFAULTS["beta0"],
+        B0: float | None = None,
+        hollow: bool | float = False,
+    ) -> "Case":
+        """Make a case of the paper's family, with a MillerBoundary and PowerProfiles.
 
-        Takes R0 [m], a [m], kappa, delta, Ip [A], n_p, m_p, n_f and m_f, and optionally
-        beta0 (0.8), B0 [T] and hollow (False). See MillerBoundary and PowerProfiles.
+        Args:
+            R0: The major radius [m], from 0.001 to 100.
+            a: The minor radius [m], below R0.
+            kappa: The elongation, from 0.1 to 10.
+            delta: δ, from -1 to 1. The geometric triangularity is sin δ.
+            Ip: The plasma current [A], from 1e3 to 1e9, of either sign.
+            n_p: The inner exponent of p′ ∝ (1 - ψ̂^n_p)^m_p. All four run from 0.5 to 50.
+            m_p: The outer exponent of p′.
+            n_f: The inner exponent of FF′ ∝ (1 - ψ̂^n_f)^m_f.
+            m_f: The outer exponent of FF′.
+            beta0: The weight of the pressure's term in the current density, from 0 to 2.
+            B0: The vacuum toroidal field at R0 [T], which q needs.
+            hollow: Whether FF′ has one more factor, ψ̂^n_f. It may be given as 1 or 0.
+
+        Returns:
+            The case.
+
+        Raises:
+            InputError: A name is unknown or missing, or a value is outside its limits.
+
+        Example:
+            >>> case = pf.Case.parametric(
+            ...     R0=1.25, a=0.4, kappa=1.7, delta=0.3, Ip=1.5e6, n_p=2, m_p=2, n_f=2, m_f=2
+            ... )
+            >>> case.boundary
+            MillerBoundary(R0=1.25, a=0.4, kappa=1.7, delta=0.3)
         """
-        check_keys(parameters, COLUMNS, PARAMETERS)
-        p = DEFAULTS | parameters
-        return cls(
-            MillerBoundary(p["R0"], p["a"], p["kappa"], p["delta"]),
-            PowerProfiles(p["n_p"], p["m_p"], p["n_f"], p["m_f"], p["beta0"], p["hollow"]),  # type: ignore[arg-type]
-            p["Ip"],
-            parameters.get("B0"),
-        )
+        boundary = MillerBoundary(R0, a, kappa, delta)
+        profiles = PowerProfiles(n_p, m_p, n_f, m_f, beta0, hollow)  # type: ignore[arg-type]
+        return cls(boundary, profiles, Ip, B0)
 
     @classmethod
     def from_profiles(
@@ -63,10 +120,35 @@ class Case:
         psi_norm: ArrayLike | None = None,
         rho_tor: ArrayLike | None = None,
     ) -> "Case":
-        """From what a transport code has. The boundary may be points, as (R, Z) or as rows.
+        """Make a case from what a transport code has: a pressure and a current profile.
 
-        The pressure [Pa] is held fixed. One of `j_tor`, ⟨J_φ/R⟩ / ⟨1/R⟩ [A/m²], and `ffprime` is
-        scaled to meet Ip. They lie at even ψ̂, unless `psi_norm` or `rho_tor` says where.
+        The pressure is held fixed. Give either `j_tor` or `ffprime`, which is scaled to meet Ip.
+        The values lie at even steps of ψ̂, unless `psi_norm` or `rho_tor` says where.
+
+        Args:
+            boundary: A boundary, or its points [m], as the pair (R, Z) or as rows of R and Z.
+            pressure: The pressure [Pa], from the axis to the edge.
+            Ip: The plasma current [A].
+            B0: The vacuum toroidal field at the centre of the boundary's box [T].
+            j_tor: The current density ⟨J_φ/R⟩ / ⟨1/R⟩ [A/m²].
+            ffprime: FF′ [T² m² per Wb/rad].
+            psi_norm: The normalised poloidal flux at each value, rising from 0 to 1.
+            rho_tor: The root of the normalised toroidal flux at each value. This needs B0.
+
+        Returns:
+            The case.
+
+        Raises:
+            InputError: The profiles differ in length, or an argument is missing or invalid.
+
+        Example:
+            >>> x = np.linspace(0, 1, 33)
+            >>> boundary = pf.MillerBoundary(R0=1.7, a=0.6, kappa=1.8, delta=0.4)
+            >>> case = pf.Case.from_profiles(
+            ...     boundary, pressure=5e4 * (1 - x) ** 2, j_tor=1e6 * (1 - x), Ip=1e6, B0=2.0
+            ... )
+            >>> print(f"{pf.solve(case).pressure(0.5):.3g} Pa")
+            1.25e+04 Pa
         """
         if (j_tor is None) == (ffprime is None):
             raise InputError("Give either j_tor or ffprime.")
@@ -80,14 +162,14 @@ class Case:
 
     @property
     def is_parametric(self) -> bool:
-        """Whether it is of the paper's family."""
+        """Whether the case is of the paper's family, with a MillerBoundary and PowerProfiles."""
         return isinstance(self.boundary, MillerBoundary) and isinstance(
             self.profiles, PowerProfiles
         )
 
     @property
     def parameters(self) -> dict[str, float] | None:
-        """The case as a row of a table, or None if it is not of the paper's family."""
+        """The parameters by name, or None outside the paper's family. A missing B0 is NaN."""
         if self.is_parametric:
             row = (
                 vars(self.boundary)

@@ -17,13 +17,16 @@ _STEP = math.pi / (CHORDS - 1)
 _ANGLES = np.linspace(-math.pi / 2, math.pi / 2, CHORDS)
 CHORD_ROWS = np.sin(_ANGLES)
 
-_FAITHFUL = 5e-3  # of the box's half-width
+_FAITHFUL = 5e-3  # The ends may miss the outline by this share of the box's half-width.
 
 
 @entry_point
 def find_chords(outline: Doubles, left: Doubles, right: Doubles) -> bool:
-    """Fill the ends from a whole outline. Returns whether they describe it: they can't if a row
-    crosses it more than twice, or if it has finer detail than they do."""
+    """Fill `left` and `right` from a whole outline, and return whether they describe it.
+
+    They do not if a row crosses the outline more than twice, or if it has finer detail than they
+    do.
+    """
     x, y = outline[0, ::3], outline[1, ::3]
     places = np.empty(len(y))
     for n in range(len(y)):
@@ -57,7 +60,7 @@ def chord_outlines(left: Doubles, right: Doubles) -> Doubles:
 
 
 def _monotonic_slopes(ends: Doubles) -> Doubles:
-    """Differences, limited so that no arc turns back, as an outline requires (Hyman's filter)."""
+    """Slopes from differences, limited by Hyman's filter so that no arc turns back."""
     slopes = np.gradient(ends, axis=1, edge_order=2)
     slopes[:, 2:-2] += (slopes[:, 2:-2] - (ends[:, 4:] - ends[:, :-4]) / 4) / 3
     steps = np.pad(np.diff(ends), ((0, 0), (1, 1)), mode="edge")
@@ -67,5 +70,7 @@ def _monotonic_slopes(ends: Doubles) -> Doubles:
 
 
 class ChordBoundary(Boundary):
+    """The boundary through the left and right ends of the fixed rows in a box."""
+
     def __init__(self, box: Box, left: Doubles, right: Doubles) -> None:
         self._box, self._outline = box, chord_outlines(left[None], right[None])[0]

@@ -11,7 +11,7 @@ from psiforge._src.factory.mesh.peak import Peak
 
 
 class ContourMap(FluxMap):
-    """It is as sharp across a pedestal as the solve that made it."""
+    """ψ on the solver's own flux surfaces, which keeps a pedestal as sharp as the solve did."""
 
     def __init__(self, boundary: Boundary, contours: nested.Contours, unit: float) -> None:
         self.boundary, self.box, self.contours, self.unit = boundary, boundary.box, contours, unit

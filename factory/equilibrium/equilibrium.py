@@ -1,8 +1,11 @@
 """One solved case."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,43 +22,105 @@ if TYPE_CHECKING:
     from psiforge._base.storage.location import Location, PathLike
 
 
+_FIGURES: dict[str, Callable[["Equilibrium"], str]] = {
+    "psi_axis": lambda eq: f"{eq.psi_axis:.4g} Wb/rad",
+    "q95": lambda eq: f"{eq.q(0.95):.3g}",
+    "beta_p": lambda eq: f"{eq.beta_p:.3g}",
+    "li3": lambda eq: f"{eq.li3:.3g}",
+}
+
+
 @dataclass(frozen=True, eq=False)
 class Equilibrium(Quantities):
+    """A flux map with its case, and every quantity that follows from the two.
+
+    `solve`, `read_geqdsk` and a model's `predict` return one. It cannot be changed, and it pickles.
+    Units are SI. ψ is 0 on the boundary, and has the sign of Ip inside it.
+
+    ψ̂ runs from 0 on the magnetic axis to 1 on the boundary, and so does ρ_tor, the root of the
+    normalised toroidal flux. R0 and a are the centre and the half-width of the boundary's box. A
+    quantity that needs B0 raises InputError if the case has none.
+
+    Attributes:
+        case: The problem that this solves.
+        psi: ψ [Wb/rad], as float32. `psi[i, j]` lies at `R[i]`, `Z[j]`, and is 0 outside.
+        error_estimate: The estimated relative L2 error of `psi`. It is NaN for a file.
+        source: What gave `psi`: "solver", "surrogate" or "file".
+        profile_scale: The factor λ by which the solver scaled both profiles to meet Ip. For a case
+            from `Case.from_profiles`, it is that of the current profile alone.
+        known_map: The solver's or the file's own interpolant of ψ. Use `flux_map`.
+        tabulated_case: For a case from `Case.from_profiles`, the same in terms of p′ and FF′.
+
+    Example:
+        >>> case = pf.Case.parametric(
+        ...     R0=1.25, a=0.4, kappa=1.7, delta=0.3, Ip=1.5e6, n_p=2, m_p=2, n_f=2, m_f=2, B0=4
+        ... )
+        >>> eq = pf.solve(case)
+        >>> print(f"q95 = {eq.q(0.95):.1f}, and the axis lies at R = {eq.R_axis:.1f} m")
+        q95 = 4.1, and the axis lies at R = 1.3 m
+        >>> eq.J_phi().shape
+        (101, 161)
+    """
+
     case: Case
-    psi: Floats = field(repr=False)  # [Wb/rad] at R[i], Z[j]; 0 outside the boundary
-    error_estimate: float  # relative L2
-    source: str  # "solver", "surrogate" or "file"
-    # What the solver scaled both profiles by to meet Ip; after Case.from_profiles, the current's.
+    psi: Floats
+    error_estimate: float
+    source: str
     profile_scale: float | None = None
-    known_map: FluxMap | None = field(default=None, repr=False)  # the solver's or the file's own
-    tabulated_case: Case | None = field(default=None, repr=False)  # from_profiles, as p′ and FF′
+    known_map: FluxMap | None = None
+    tabulated_case: Case | None = None
+
+    def __init_subclass__(cls) -> None:
+        # `dataclass` would give a subclass a repr of all its fields, unless it has its own.
+        cls.__repr__ = cls.__repr__  # type: ignore[method-assign]
+
+    def __repr__(self) -> str:
+        case, figures = self.case, []
+        for name, figure in _FIGURES.items():
+            # A figure may need a B0, profiles or nested surfaces that this equilibrium lacks.
+            with suppress(Exception), np.errstate(all="ignore"):
+                figures.append(f", {name}={figure(self)}")
+        field = "" if case.B0 is None else f", B0={case.B0:.4g} T"
+        return (
+            f"<Equilibrium from the {self.source}, {' x '.join(map(str, self.psi.shape))} points: "
+            f"{case.boundary.summary()}; Ip={case.Ip / 1e6:.4g} MA{field}{''.join(figures)}>"
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out what is cached, which is larger than the rest and is soon worked out again."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Ray hands out read-only arrays, for which numba would compile each kernel again.
+        vars(self).update(deepcopy(state))
 
     @cached_property
     def flux_map(self) -> FluxMap:  # type: ignore[override]
-        """The one interpolant of ψ, from which all else comes."""
+        """The smooth interpolant of ψ, from which every quantity is worked out."""
         return self.known_map or GridMap.through(
             self.case.boundary, self.psi, np.sign(self.case.Ip)
         )
 
     @cached_property
     def functions(self) -> FluxFunctions:  # type: ignore[override]
+        """The functions of ψ̂ that lie behind `q`, `pressure` and `profiles`."""
         if self.tabulated_case:
             return FluxFunctions(self.tabulated_case, self.flux_map, 1.0)
         return FluxFunctions(self.case, self.flux_map, self.profile_scale)
 
     @property
     def R(self) -> Doubles:  # type: ignore[override]
-        """[m]"""
+        """The major radius of each row of `psi` [m], in even steps."""
         return (self.known_map or self.case.boundary).box.lines(*self.psi.shape)[0]
 
     @property
     def Z(self) -> Doubles:  # type: ignore[override]
-        """[m]"""
+        """The height of each column of `psi` [m], in even steps."""
         return (self.known_map or self.case.boundary).box.lines(*self.psi.shape)[1]
 
     @property
     def inside(self) -> Flags:
-        """Which grid points lie inside the boundary."""
+        """Which points of `psi` lie inside the boundary, as an array of booleans."""
         return self.psi.astype(np.bool_)
 
     def write_geqdsk(
@@ -65,18 +130,32 @@ class Equilibrium(Quantities):
         grid: tuple[int, int] | None = None,
         positive: bool = False,
     ) -> None:
-        """Write a G-EQDSK file in that COCOS. The case needs a B0.
+        """Write the equilibrium as a G-EQDSK file. Its case needs a B0.
 
-        `grid` counts the file's points in R and Z. By default it is 129 x 129, or finer where a
-        pedestal needs it. `positive` drops the directions of Ip and B0, for codes that take only
-        positive ones.
+        Args:
+            path: A path or a URI. An existing file is replaced only once the new one is whole.
+            cocos: The file's convention of signs and units, from 1 to 8 or from 11 to 18.
+            grid: The file's points in R and Z, from 33 to 999. By default it is 129 x 129, or finer
+                where a pedestal needs it.
+            positive: Whether to write Ip and B0 as positive, for codes that take no other sign.
+
+        Raises:
+            InputError: The case has no B0, an argument is invalid, or the file is protected.
+            ServiceError: The disk or the store failed.
         """
         from psiforge._base.storage.protection import write_output  # pyarrow is slow to import
 
         write_output(path, geqdsk_text(self, cocos, grid, positive).encode())
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the flux surfaces, on a new pyplot figure unless axes are given."""
+        """Draw the flux surfaces, the boundary and the magnetic axis with matplotlib.
+
+        Args:
+            ax: The axes to draw on. By default they are those of a new pyplot figure.
+
+        Returns:
+            The axes.
+        """
         from psiforge._src.factory.equilibrium.plot import draw_flux  # matplotlib is slow to import
 
         return draw_flux(self, ax)

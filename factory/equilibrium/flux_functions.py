@@ -20,16 +20,20 @@ from psiforge._src.factory.equilibrium.surfaces import (
     spline,
 )
 
-_FINE = np.linspace(0, 1, 1025)  # in t; for a pedestal that the surfaces themselves would miss
+# Integrals take these steps of the surfaces' coordinate t, so that they resolve a pedestal.
+_FINE = np.linspace(0, 1, 1025)
 _FINE_LEVELS = np.sin(np.pi / 2 * _FINE) ** 2
 _FUNCTIONS_OF_F = ("F", "q", "shear", "toroidal_flux", "rho_tor")
 _MEANS_WITH_F = ("dV_drho", "grad_rho", "grad_rho2", "grad_rho2_over_R2", "B2", "trapped_fraction")
-_UNFILLED, _AMPERE = 0.05, 0.3  # misses beyond which surfaces mean nothing, whatever gave ψ
-_DIP = 0.05  # of the highest pressure
+# Surfaces that miss the boundary's area or Ip by more than these shares mean nothing.
+_UNFILLED, _AMPERE = 0.05, 0.3
+_DIP = 0.05  # The pressure may fall below zero by this share of its peak.
 _NEEDS_B0 = "needs the toroidal field. Give the case a B0 [T]."
 
 
 class _Table(dict[str, Any]):
+    """Profiles by name. Asking for one that was left out for want of B0 says so."""
+
     def __missing__(self, name: str) -> Any:
         if name in _FUNCTIONS_OF_F + _MEANS_WITH_F:
             raise InputError(f"{name} {_NEEDS_B0}")
@@ -49,14 +53,21 @@ def lowest_pressure(case: Case, psi_axis: float, scale: float) -> float | None:
 
 
 class FluxFunctions:
+    """The functions of ψ̂ of one flux map, each worked out on first use. Quantities defines them.
+
+    Args:
+        case: The case, whose profiles are p′ and FF′.
+        flux_map: The interpolant of its ψ.
+        scale: The profiles' factor λ. Without one, it is found from Ip.
+    """
+
     def __init__(self, case: Case, flux_map: FluxMap, scale: float | None) -> None:
-        """`scale` is λ. Without one, it is found from Ip."""
         self._case, self._map, self._scale = case, flux_map, scale
         self._psi_axis = flux_map.axis[0]
 
     @cached_property
     def surfaces(self) -> Surfaces:
-        """The flux surfaces, unless they contradict the case or each other."""
+        """The flux surfaces. Raises NoEquilibriumError if they contradict the case or cross."""
         surfaces, boundary = Surfaces(self._map), self._case.boundary
         R, Z = boundary.points()
         filled = surfaces.area[-1] / ((R[1:] + R[:-1]) / 2 @ np.diff(Z))
@@ -73,12 +84,13 @@ class FluxFunctions:
 
     @property
     def B0(self) -> float:
+        """The vacuum field [T]. Raises InputError if the case has none."""
         if self._case.B0 is None:
             raise InputError(f"This {_NEEDS_B0}")
         return self._case.B0
 
     def currents_of(self, sources: Any) -> Doubles:
-        """What p′ and what FF′ carry [A], from a function of ψ̂ that gives both."""
+        """The currents [A] that p′ and FF′ each carry, from a function of ψ̂ that gives both."""
         surfaces = self.surfaces
         weights = np.c_[np.ones(len(T)), surfaces.mean_inverse_R2 / MU0]
         density = spline(weights * surfaces.volume_slope[:, None] / (2 * np.pi))(_FINE).T
@@ -173,6 +185,7 @@ class FluxFunctions:
         return float(np.pi * self._psi_axis * cumulative(self.surfaces.current)(np.ones(())))
 
     def table(self, psi_norm: Doubles) -> dict[str, Any]:
+        """Every function by its name, at those values of ψ̂."""
         surfaces, (pprime, ffprime) = self.surfaces, self.sources(psi_norm)
         on_surfaces = surfaces.shape | {
             "volume": surfaces.volume,
@@ -196,6 +209,7 @@ class FluxFunctions:
         return table
 
     def _with_field(self) -> dict[str, Doubles]:
+        """The flux-surface averages that need B0, on the traced surfaces."""
         surfaces, B2 = self.surfaces, self.surfaces.field_squared(self.F(LEVELS))
         rho = self.rho_tor(np.maximum(LEVELS, 1e-8))  # where the innermost surface lies
         rho_slope = self._flux_slope / (2 * rho * self._total_flux)
@@ -206,5 +220,5 @@ class FluxFunctions:
             "grad_rho2": per_psi**2 * surfaces.mean_gradient2,
             "grad_rho2_over_R2": per_psi**2 * surfaces.mean(poloidal**2),
             "B2": surfaces.mean(B2),
-            "trapped_fraction": surfaces.trapped_fraction(B2) ** 2,  # so it is smooth at the axis
+            "trapped_fraction": surfaces.trapped_fraction(B2) ** 2,  # Its square is smooth.
         }

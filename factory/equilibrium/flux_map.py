@@ -83,7 +83,7 @@ class FluxMap(ABC):
 
     @cached_property
     def centre(self) -> Point:
-        """The axis to the last digit, as surfaces that shrink onto it need."""
+        """R and Z [m] of the axis, to the last digit, as the surfaces that shrink onto it need."""
         return self.axis[1:]
 
     @property
@@ -100,7 +100,7 @@ class FluxMap(ABC):
         )
 
     def inside(self, R: ArrayLike, Z: ArrayLike, outside: float, margin: float = 0) -> Doubles:
-        """The derivatives, with the value `outside` beyond the boundary."""
+        """ψ and its derivatives at points, with the value `outside` beyond the boundary."""
         R, Z = np.broadcast_arrays(np.asarray(R, np.float64), np.asarray(Z, np.float64))
         within = self.contains(R, Z, margin)
         values = np.stack([np.where(np.isnan(R) | np.isnan(Z), np.nan, outside)] * 6)
@@ -112,7 +112,7 @@ class FluxMap(ABC):
         return self.inside(R, Z, 0.0)[0]
 
     def enclosed_current(self) -> float:
-        """[A], by Ampère's law round the boundary."""
+        """The plasma current [A], by Ampère's law round the boundary."""
         (middles, (dx, dy)), box = self.boundary.elements(), self.boundary.box
         R, Z = box.position(*middles)
         _, psi_R, psi_Z, *_ = self.derivatives(R, Z)
@@ -135,7 +135,7 @@ class FluxMap(ABC):
 
 @dataclass(frozen=True)
 class GridMap(Field, FluxMap):
-    """Its nodal values go on past the boundary, so that ψ has no kink there."""
+    """ψ on a grid. The nodes' values go on past the boundary, so that ψ has no kink there."""
 
     boundary: Boundary
     peak: Peak
@@ -148,7 +148,7 @@ class GridMap(Field, FluxMap):
 
         It covers the boundary's own box, unless a larger one is given.
         """
-        # A half needs a row on the midplane.
+        # The upper half can stand for the whole only if a row lies on the midplane.
         symmetric = boundary.symmetric and psi.shape[1] % 2 == 1 and box is None
         outline = boundary.outline if symmetric else boundary.whole_outline
         if box:
@@ -159,5 +159,5 @@ class GridMap(Field, FluxMap):
 
     @cached_property
     def centre(self) -> Point:
-        """The axis to the last digit, as surfaces that shrink onto it need."""
+        """R and Z [m] of the axis, refined by Newton's method."""
         return self.stationary_point(self.axis[1:]) or self.axis[1:]

@@ -50,12 +50,12 @@ class _Heading(NamedTuple):
     spelling: str  # in lower case, with Greek letters spelt out, and without a unit in brackets
     name: str | None  # the parameter, if it is one
     unit: str = ""
-    is_sure: bool = True  # if not, it gives way to a column that is
+    is_sure: bool = True  # A doubtful heading gives way to a sure one for the same parameter.
 
 
 @lru_cache(1024)
 def _read_heading(heading: str) -> _Heading:
-    """'N_p ' is n_p, 'β₀' is beta0, and 'Ip [MA]', 'Ip/MA' and 'Ip_MA' are Ip in MA."""
+    """Parse a heading: 'N_p ' is n_p, 'β₀' is beta0, and 'Ip [MA]' and 'Ip/MA' are Ip in MA."""
     text = _DECORATION.sub("", unicodedata.normalize("NFKC", heading))
     match = _BRACKETS.fullmatch(text)
     assert match
@@ -116,7 +116,7 @@ def spelt_out(values: Mapping[Any, Any]) -> Mapping[Any, Any]:
 
 
 def unused_note(headings: Iterable[str]) -> str:
-    """The one wording of which columns were not used."""
+    """The sentence that tells a user which columns were not used."""
     return f"These columns name no parameter, and were not used: {', '.join(map(repr, headings))}."
 
 

@@ -10,6 +10,8 @@ MU0 = 4e-7 * math.pi  # [H/m]
 
 
 class Limit(NamedTuple):
+    """The range of one parameter, with its unit and the advice for a value outside it."""
+
     low: float
     high: float
     unit: str = ""
@@ -52,6 +54,7 @@ EXAMPLE = dict(zip(PARAMETERS, (1.25, 0.4, 1.7, 0.3, 1.5e6, 2, 2, 2, 2), strict=
 
 
 def check_value(name: str, value: object) -> None:
+    """Refuse a value that is not a number, or lies outside that parameter's limits."""
     if not isinstance(value, (float, Real)) or isinstance(value, bool):
         raise InputError(f"{name} = {value!r} must be a number.")
     number = math.inf if isinstance(value, int) and abs(value) > 1e300 else float(value)
@@ -83,5 +86,5 @@ def check_extent(inner: float, outer: float, bottom: float, top: float) -> None:
     width, R = outer - inner, inner / 2 + outer / 2
     sizes = width / 2, R, bottom / 2 + top / 2, (top - bottom) / width, 2 * R / width
     for (name, limit), size in zip(_EXTENT.items(), sizes, strict=True):
-        # Points miss a curve's extremes a little, so that one at a limit needs some slack.
+        # Points miss a curve's extremes a little, so rounding lets a size at its limit pass.
         _check_range(f"The boundary's {name}", float(f"{size:.3g}"), limit)

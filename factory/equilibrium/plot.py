@@ -16,7 +16,7 @@ from psiforge._src.factory.equilibrium.quantities import Quantities
 def draw_map(
     ax: Axes, eq: Quantities, values: Floats | Doubles, levels: Doubles, colours: str, label: str
 ) -> None:
-    """Filled contours of values on an equilibrium's grid, cut off at its boundary."""
+    """Draw filled contours of values on an equilibrium's grid, cut off at its boundary."""
     edge = Polygon(np.c_[eq.case.boundary.points()], fill=False, linewidth=1.2, zorder=3)
     ax.add_patch(edge)
     filled = ax.contourf(
@@ -30,6 +30,7 @@ def draw_map(
 
 
 def draw_flux(eq: Quantities, ax: Axes | None = None) -> Axes:
+    """Draw ψ and the magnetic axis, on a new pyplot figure unless axes are given."""
     if ax is None:
         from matplotlib import pyplot  # it picks a GUI back end, which files don't need
 
@@ -42,6 +43,7 @@ def draw_flux(eq: Quantities, ax: Axes | None = None) -> Axes:
 
 
 def png_bytes(figure: Figure, dpi: int = 110) -> bytes:
+    """The figure as the content of a PNG file."""
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=dpi)
     return buffer.getvalue()

@@ -22,11 +22,23 @@ _TANGLED = "The boundary crosses itself or encloses no area. Give its points in 
 
 
 class PointBoundary(Boundary):
-    """A cubic spline through the points R, Z [m], given in order, either way round.
+    """A boundary through given points, which a cubic spline joins.
 
-    A point at which the path turns by more than 40° stays a corner. Points that are rounded or
-    noisy get a smooth curve within their scatter instead, which keeps the corners that stand out
-    from it. Raises InputError if they are too rough for that, or of no tokamak's size.
+    A point at which the path turns by more than 40° stays a corner, as an X-point should. Points
+    that are rounded or noisy get a smooth curve within their scatter instead, which keeps the
+    corners that stand out from it.
+
+    Args:
+        R: The major radii [m] of 3 to 5,000 points, in order, either way round.
+        Z: Their heights [m].
+
+    Raises:
+        InputError: The path crosses itself, is too rough to smooth, or has no tokamak's size.
+
+    Example:
+        >>> angle = np.linspace(0, 2 * np.pi, 65)
+        >>> pf.PointBoundary(1.7 + 0.6 * np.cos(angle), 0.9 * np.sin(angle))
+        <PointBoundary: R0=1.7 m, a=0.6 m, elongation=1.5, triangularity=0>
     """
 
     def __init__(self, R: ArrayLike, Z: ArrayLike) -> None:
@@ -44,7 +56,14 @@ class PointBoundary(Boundary):
 
     @classmethod
     def of(cls, points: Any) -> "PointBoundary":
-        """From the pair (R, Z), or from a row of R and Z for each point."""
+        """Make a boundary from points in one argument.
+
+        Args:
+            points: The pair (R, Z), or a row of R and Z for each point [m].
+
+        Returns:
+            The boundary through them.
+        """
         try:
             R, Z = points if len(points) == 2 else np.transpose(points)
         except TypeError, ValueError:
@@ -73,6 +92,7 @@ def _closed_path(R: Doubles, Z: Doubles) -> np.ndarray:
 
 
 def _without_noise(points: np.ndarray) -> np.ndarray:
+    """Points of a smooth curve within the scatter of a rough path, unless it is too rough."""
     from psiforge._src.factory.equilibrium.smoothing import (  # scipy loads slowly
         INDEPENDENT_POINTS,
         smoothed,

@@ -27,15 +27,29 @@ class Cubics(NamedTuple):
 
 
 class Profiles(ABC):
+    """The shapes of p′ and FF′, as functions of the normalised flux ψ̂."""
+
     @abstractmethod
     def table(self, R: float) -> Doubles:
-        """R p′ and FF′ / (μ0 R), the two parts of J / λ at the radius R, at evenly spaced ψ̂."""
+        """Tabulate the two parts of J / λ, which are R p′ and FF′ / (μ0 R).
+
+        Args:
+            R: The major radius of the boundary's centre [m].
+
+        Returns:
+            A row for each part, at even steps of ψ̂ from 0 to 1.
+        """
 
     def cubics(self, R: float) -> Cubics:
-        """The same two parts, at any ψ̂.
+        """Give the two parts of `table` as piecewise cubics, for use at any ψ̂.
 
-        A table is so fine that slopes from differences will do, in a fifth of a spline's time.
+        Args:
+            R: The major radius of the boundary's centre [m].
+
+        Returns:
+            The knots in ψ̂, and the coefficients of the cubics between them.
         """
+        # A table is so fine that slopes from differences will do, in a fifth of a spline's time.
         values = self.table(R).T
         step = 1 / (len(values) - 1)
         slopes = np.gradient(values, step, axis=0, edge_order=2 if len(values) > 2 else 1)
@@ -75,14 +89,28 @@ def power_tables(exponents: Doubles, beta0: Doubles, hollow: Doubles) -> Doubles
 
 @dataclass(frozen=True)
 class PowerProfiles(Profiles):
-    """J = λ [β0 (R/R0) (1 - ψ̂^n_p)^m_p + (1 - β0) (R0/R) (1 - ψ̂^n_f)^m_f]."""
+    """The paper's profiles, which are powers of the normalised flux ψ̂.
+
+    J = λ [β0 (R/R0) (1 - ψ̂^n_p)^m_p + (1 - β0) (R0/R) (1 - ψ̂^n_f)^m_f], where Ip sets λ.
+
+    Args:
+        n_p: The inner exponent of p′. All four exponents run from 0.5 to 50.
+        m_p: The outer exponent of p′.
+        n_f: The inner exponent of FF′.
+        m_f: The outer exponent of FF′.
+        beta0: The weight β0 of the pressure's term, from 0 to 2.
+        hollow: Whether FF′ has one more factor, ψ̂^n_f.
+
+    Raises:
+        InputError: A value is outside its limits.
+    """
 
     n_p: float
     m_p: float
     n_f: float
     m_f: float
     beta0: float = DEFAULTS["beta0"]
-    hollow: bool = False  # whether FF′ has one more factor, ψ̂^n_f
+    hollow: bool = False
 
     def __post_init__(self) -> None:
         for name in (*EXPONENTS, "beta0"):
@@ -98,6 +126,7 @@ class PowerProfiles(Profiles):
 
 
 def finite_vector(name: str, values: ArrayLike) -> Doubles:
+    """Copy a user's values into a flat array, and refuse any that is not a finite number."""
     if (count := length_hint(values)) > _MOST_NODES:
         raise InputError(f"{name} has {count:,} values, and no list takes over {_MOST_NODES:,}.")
     try:
@@ -114,7 +143,7 @@ def finite_vector(name: str, values: ArrayLike) -> Doubles:
 def _on_nodes(
     columns: dict[str, ArrayLike], coordinate: str, nodes: ArrayLike | None
 ) -> list[Doubles]:
-    """Each column and then the nodes, which are even unless given."""
+    """Check profiles, and return read-only copies of each and then of their nodes."""
     vectors = [finite_vector(name, values) for name, values in columns.items()]
     count = len(vectors[0])
     vectors.append(np.linspace(0, 1, count) if nodes is None else finite_vector(coordinate, nodes))
@@ -135,17 +164,31 @@ def _on_nodes(
 
 
 class _Unchangeable(Profiles):
-    """A change would not reach what was worked out from the values, so none is allowed."""
+    """Profiles that refuse changes, which would not reach the splines that were made from them."""
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise FrozenInstanceError(f"{name} can't be changed. Make new profiles with other values.")
 
 
 class TabulatedProfiles(_Unchangeable):
-    """p′ [Pa per Wb/rad] and FF′ [T² m² per Wb/rad], joined by cubic splines.
+    """p′ and FF′ as lists of values, which cubic splines join.
 
-    `psi_norm` rises from 0 on the axis to 1 on the boundary, evenly unless given.
-    The values are copied, and the copies are read-only.
+    The solver scales both by one factor to meet Ip, so `eq.profile_scale` is 1 if they already
+    carry it. The arguments are kept as read-only copies, in attributes of the same names.
+
+    Args:
+        pprime: dp/dψ [Pa per Wb/rad]. For a pressure that peaks on the axis, it has Ip's sign.
+        ffprime: F dF/dψ [T² m² per Wb/rad].
+        psi_norm: ψ̂ at each value, rising from 0 on the axis to 1 on the boundary. By default its
+            steps are even.
+
+    Raises:
+        InputError: The lists differ in length, are not finite, or are both zero everywhere.
+
+    Example:
+        >>> x = np.linspace(0, 1, 65)
+        >>> pf.TabulatedProfiles(pprime=2e5 * (1 - x**2), ffprime=0.5 * (1 - x))
+        <TabulatedProfiles: p′ and FF′ at 65 values of psi_norm>
     """
 
     pprime: Doubles
@@ -163,6 +206,13 @@ class TabulatedProfiles(_Unchangeable):
             raise InputError(
                 "pprime and ffprime are both zero everywhere, so they can carry no current."
             )
+
+    def __repr__(self) -> str:
+        return f"<TabulatedProfiles: p′ and FF′ at {len(self.psi_norm):,} values of psi_norm>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The constructor makes the copy's arrays read-only too.
+        return type(self), (self.pprime, self.ffprime, self.psi_norm)
 
     @cached_property
     def _spline(self) -> Any:
@@ -204,6 +254,13 @@ class TransportProfiles(_Unchangeable):
             kind=kind, coordinate=coordinate, pressure=pressure, current=current, nodes=nodes
         )
 
+    def __repr__(self) -> str:
+        places = f"{len(self.nodes):,} values of {self.coordinate}"
+        return f"<TransportProfiles: pressure and {self.kind} at {places}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.pressure, self.kind, self.current, self.coordinate, self.nodes)
+
     def table(self, R: float) -> Doubles:
         raise InputError("p′ follows from a pressure only with the flux. Solve the case first.")
 
@@ -221,10 +278,13 @@ class TransportProfiles(_Unchangeable):
 
 
 class ContradictedProfiles(Profiles):
-    """In place of those of a file whose flux map confirms none."""
+    """Stands in for a file's profiles if its flux map contradicts them. Using it says why."""
 
     def __init__(self, contradiction: str) -> None:
         self.contradiction = contradiction
+
+    def __repr__(self) -> str:
+        return "<ContradictedProfiles>"
 
     def table(self, R: float) -> Doubles:
         raise InputError(self.contradiction)

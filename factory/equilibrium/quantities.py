@@ -1,4 +1,4 @@
-"""What follows from ψ and the profiles, whatever gave ψ. docs/quantities.md has the definitions."""
+"""The quantities that follow from ψ and the profiles. docs/quantities.md has the definitions."""
 
 from functools import cached_property
 from typing import Any
@@ -16,11 +16,11 @@ from psiforge._src.factory.equilibrium.limits import MU0
 
 Coordinate = ArrayLike | None
 
-_ON_BOUNDARY = 1e-3  # of the size; points of a polygon lie so near the curve
+_ON_BOUNDARY = 1e-3  # A point counts as inside if it is within this share of the plasma's size.
 
 
 class Quantities:
-    """Functions of ψ̂ take `psi_norm` or `rho_tor`. Fields take R and Z [m], or else the grid."""
+    """The quantities of an Equilibrium, which are the same code whatever gave its ψ."""
 
     case: Case
     psi: Floats
@@ -32,64 +32,158 @@ class Quantities:
 
     @property
     def psi_axis(self) -> float:
-        """[Wb/rad]"""
+        """ψ on the magnetic axis [Wb/rad]. It has the sign of Ip."""
         return self.flux_map.axis[0]
 
     @property
     def R_axis(self) -> float:
-        """[m]"""
+        """The major radius of the magnetic axis [m]."""
         return self.flux_map.axis[1]
 
     @property
     def Z_axis(self) -> float:
-        """[m]"""
+        """The height of the magnetic axis [m]."""
         return self.flux_map.axis[2]
 
     def psi_at(self, R: ArrayLike, Z: ArrayLike) -> Doubles:
-        """ψ [Wb/rad] at any points, and 0 outside the boundary. R and Z [m] broadcast."""
+        """Interpolate ψ at any points.
+
+        Args:
+            R: The points' major radii [m].
+            Z: Their heights [m], which broadcast with R.
+
+        Returns:
+            ψ [Wb/rad], which is 0 outside the boundary.
+        """
         return self.flux_map(R, Z)
 
     def B_R(self, R: Coordinate = None, Z: Coordinate = None) -> Doubles:
-        """[T]; NaN outside the boundary, where it depends on the coils."""
+        """The radial field, B_R = -(∂ψ/∂Z) / R.
+
+        Args:
+            R: The points' major radii [m]. Without R and Z, the points are the grid of `psi`.
+            Z: Their heights [m], which broadcast with R.
+
+        Returns:
+            B_R [T]. It is NaN outside the boundary, where it depends on the coils.
+        """
         R, psi = self._at(R, Z)
         return -psi[2] / R
 
     def B_Z(self, R: Coordinate = None, Z: Coordinate = None) -> Doubles:
-        """[T]; NaN outside the boundary."""
+        """The vertical field, B_Z = (∂ψ/∂R) / R.
+
+        Args:
+            R: The points' major radii [m]. Without R and Z, the points are the grid of `psi`.
+            Z: Their heights [m], which broadcast with R.
+
+        Returns:
+            B_Z [T]. It is NaN outside the boundary, where it depends on the coils.
+        """
         R, psi = self._at(R, Z)
         return psi[1] / R
 
     def B_phi(self, R: Coordinate = None, Z: Coordinate = None) -> Doubles:
-        """[T]; the vacuum field outside the boundary."""
+        """The toroidal field, B_φ = F / R. The case needs a B0.
+
+        Args:
+            R: The points' major radii [m]. Without R and Z, the points are the grid of `psi`.
+            Z: Their heights [m], which broadcast with R.
+
+        Returns:
+            B_φ [T], which is the vacuum field outside the boundary.
+        """
         R, psi = self._at(R, Z)
         return self.functions.F(self._normalised(psi[0])) / R
 
     def J_phi(self, R: Coordinate = None, Z: Coordinate = None) -> Doubles:
-        """[A/m²]; 0 outside the boundary."""
+        """The toroidal current density, J_φ = R p′ + FF′ / (μ0 R).
+
+        Args:
+            R: The points' major radii [m]. Without R and Z, the points are the grid of `psi`.
+            Z: Their heights [m], which broadcast with R.
+
+        Returns:
+            J_φ [A/m²], which is 0 outside the boundary.
+        """
         R, psi = self._at(R, Z)
         pprime, ffprime = self.functions.sources(self._normalised(psi[0]))
         return np.isfinite(psi[0]) * (R * pprime + ffprime / (MU0 * R))
 
     def pressure(self, psi_norm: Coordinate = None, *, rho_tor: Coordinate = None) -> Doubles:
-        """[Pa]"""
+        """The pressure on flux surfaces: the integral of p′, from the case's `edge_pressure`.
+
+        Args:
+            psi_norm: The surfaces' normalised flux ψ̂, from 0 on the axis to 1 on the boundary.
+            rho_tor: Their ρ_tor, from 0 to 1, in place of `psi_norm`. This needs B0.
+
+        Returns:
+            The pressure [Pa], in the shape of the argument.
+        """
         return self.functions.pressure(self._levels(psi_norm, rho_tor))
 
     def F(self, psi_norm: Coordinate = None, *, rho_tor: Coordinate = None) -> Doubles:
-        """R B_φ [T m]"""
+        """The poloidal current function F = R B_φ on flux surfaces. The case needs a B0.
+
+        Args:
+            psi_norm: The surfaces' normalised flux ψ̂, from 0 on the axis to 1 on the boundary.
+            rho_tor: Their ρ_tor, from 0 to 1, in place of `psi_norm`. This needs B0.
+
+        Returns:
+            F [T m], in the shape of the argument. It is B0 R0 on the boundary.
+        """
         return self.functions.F(self._levels(psi_norm, rho_tor))
 
     def q(self, psi_norm: Coordinate = None, *, rho_tor: Coordinate = None) -> Doubles:
-        """The safety factor, which is positive for any signs of Ip and B0."""
+        """The safety factor |dΦ/dψ| / 2π on flux surfaces. The case needs a B0.
+
+        q is infinite on a separatrix. So if the boundary has an X-point, q is held at its value at
+        ψ̂ = 0.9976 from there outwards.
+
+        Args:
+            psi_norm: The surfaces' normalised flux ψ̂, from 0 on the axis to 1 on the boundary.
+            rho_tor: Their ρ_tor, from 0 to 1, in place of `psi_norm`. This needs B0.
+
+        Returns:
+            q, in the shape of the argument. It is positive for any signs of Ip and B0.
+        """
         return self.functions.q(self._levels(psi_norm, rho_tor))
 
     def shear(self, psi_norm: Coordinate = None, *, rho_tor: Coordinate = None) -> Doubles:
-        """d ln q / d ln ρ_tor"""
+        """The magnetic shear d ln q / d ln ρ_tor on flux surfaces. The case needs a B0.
+
+        Args:
+            psi_norm: The surfaces' normalised flux ψ̂, from 0 on the axis to 1 on the boundary.
+            rho_tor: Their ρ_tor, from 0 to 1, in place of `psi_norm`. This needs B0.
+
+        Returns:
+            The shear, in the shape of the argument. It is held constant beyond ψ̂ = 0.9946.
+        """
         return self.functions.shear(self._levels(psi_norm, rho_tor))
 
     def profiles(
         self, psi_norm: Coordinate = None, *, rho_tor: Coordinate = None
     ) -> dict[str, Any]:
-        """Every function of ψ̂ by its name, by default at 101 even values of ψ̂."""
+        """Every quantity that is constant on a flux surface, by default at 101 even values of ψ̂.
+
+        Args:
+            psi_norm: The surfaces' normalised flux ψ̂, from 0 on the axis to 1 on the boundary.
+            rho_tor: Their ρ_tor, from 0 to 1, in place of `psi_norm`. This needs B0.
+
+        Returns:
+            Arrays by name, where ⟨·⟩ is the flux-surface average and ρ is ρ_tor:
+
+            - psi_norm; psi [Wb/rad]; pressure [Pa]; pprime and ffprime, which are per Wb/rad.
+            - volume [m³], area [m²] and current [A], which the surface encloses.
+            - dV_dpsi; inverse_R, ⟨1/R⟩; inverse_R2, ⟨1/R²⟩; grad_psi2, ⟨|∇ψ|²⟩.
+            - j_tor, ⟨J_φ/R⟩ / ⟨1/R⟩ [A/m²].
+            - R_centre and minor_radius [m]; elongation; upper_ and lower_triangularity.
+
+            If the case has a B0, there are also:
+
+            - F [T m]; toroidal_flux [Wb]; rho_tor; q; shear; trapped_fraction; B2, ⟨B²⟩ [T²].
+            - dV_drho; grad_rho, ⟨|∇ρ|⟩; grad_rho2, ⟨|∇ρ|²⟩; grad_rho2_over_R2, ⟨|∇ρ|²/R²⟩.
+        """
         if psi_norm is None and rho_tor is None:
             psi_norm = np.linspace(0, 1, 101)
         return self.functions.table(self._levels(psi_norm, rho_tor))
@@ -97,7 +191,16 @@ class Quantities:
     def flux_surface(
         self, psi_norm: Coordinate = None, *, rho_tor: Coordinate = None, points: int = 257
     ) -> tuple[Doubles, Doubles]:
-        """R and Z [m] round each surface: anticlockwise, with the first point repeated last."""
+        """Trace flux surfaces, anticlockwise and with the first point repeated last.
+
+        Args:
+            psi_norm: The surfaces' normalised flux ψ̂, from 0 on the axis to 1 on the boundary.
+            rho_tor: Their ρ_tor, from 0 to 1, in place of `psi_norm`. This needs B0.
+            points: How many points each surface gets, from 4 to 100,000.
+
+        Returns:
+            R and Z [m]. Each has the shape of the argument, and a last axis for the points.
+        """
         check_whole("points", points, 4, 100_000)
         wanted, flux_map = self._levels(psi_norm, rho_tor), self.flux_map
         levels, places = np.unique(wanted, return_inverse=True)
@@ -109,61 +212,67 @@ class Quantities:
 
     @property
     def area(self) -> float:
-        """Of the cross-section [m²]."""
+        """The area of the plasma's poloidal cross-section [m²]."""
         return self._sizes[0]
 
     @property
     def volume(self) -> float:
-        """[m³]"""
+        """The plasma's volume [m³]."""
         return self._sizes[1]
 
     @property
     def elongation(self) -> float:
+        """The boundary's height over its width."""
         box = self.case.boundary.box
         return box.half_height / box.half_width
 
     @property
     def triangularity(self) -> float:
-        """The mean of the upper and the lower one."""
-        x, y = self.case.boundary.whole_outline[:, ::3]
-        return float(-(x[y.argmax()] + x[y.argmin()]) / 2)
+        """The mean of the boundary's upper and lower triangularity, (R0 - R_top) / a at the top."""
+        return self.case.boundary.triangularity
 
     @property
     def shafranov_shift(self) -> float:
-        """From the centre of the boundary's box to the axis [m]."""
+        """How far the magnetic axis lies outside the boundary's centre, R_axis - R0 [m]."""
         return self.flux_map.axis[1] - self.case.boundary.box.R
 
     @property
     def toroidal_flux(self) -> float:
-        """[Wb], with the sign of B0."""
+        """The toroidal flux within the boundary, ∫ B_φ dA [Wb]. It has the sign of B0."""
         return float(self.functions.toroidal_flux(np.ones(())))
 
     @property
     def stored_energy(self) -> float:
-        """3/2 ∫ p dV [J]"""
+        """The plasma's thermal energy, 3/2 ∫ p dV [J]."""
         return 1.5 * self.volume * self._mean_pressure
 
     @property
     def beta_p(self) -> float:
+        """The poloidal beta, 2 μ0 ⟨p⟩ / B_a².
+
+        ⟨p⟩ is the mean over the volume, and B_a = μ0 Ip / L for a boundary of length L.
+        """
         return 2 * MU0 * self._mean_pressure / self._edge_field**2
 
     @property
     def beta_t(self) -> float:
-        """As a fraction."""
+        """The toroidal beta, 2 μ0 ⟨p⟩ / B0², as a fraction. ⟨p⟩ is the mean over the volume."""
         return 2 * MU0 * self._mean_pressure / self.functions.B0**2
 
     @property
     def beta_N(self) -> float:
-        """[% m T / MA]"""
+        """The normalised beta, β_t a B0 / Ip [% m T / MA]."""
         a = self.case.boundary.box.half_width
         return 100 * self.beta_t * a * abs(self.functions.B0 / (1e-6 * self.case.Ip))
 
     @property
     def li1(self) -> float:
+        """The internal inductance l_i(1) = ⟨B_p²⟩ / B_a², with ⟨·⟩ and B_a as in `beta_p`."""
         return self.functions.poloidal_energy * 2 * MU0 / (self.volume * self._edge_field**2)
 
     @property
     def li3(self) -> float:
+        """The internal inductance l_i(3) = 2 ∫ B_p² dV / (μ0² Ip² R0), which has no unit."""
         return (
             4 * self.functions.poloidal_energy / (MU0 * self.case.Ip**2 * self.case.boundary.box.R)
         )
@@ -179,14 +288,14 @@ class Quantities:
 
     @cached_property
     def _sizes(self) -> tuple[float, float, float]:
-        """The area, the volume and the perimeter, of a very fine polygon."""
+        """The area [m²], the volume [m³] and the perimeter [m], from a very fine polygon."""
         R, Z = self.case.boundary.points(per_arc=16)
         dR, dZ, middle = np.diff(R), np.diff(Z), (R[1:] + R[:-1]) / 2
         perimeter = np.sqrt(dR * dR + dZ * dZ).sum()
         return float(middle @ dZ), float(np.pi * middle**2 @ dZ), float(perimeter)
 
     def _at(self, R: Coordinate, Z: Coordinate) -> tuple[Doubles, Doubles]:
-        """R, and the derivatives of ψ."""
+        """R as an array, and ψ with its derivatives at the points, which are NaN outside."""
         if R is None and Z is None:
             R, Z = self.R[:, None], self.Z
         if R is None or Z is None:
@@ -197,6 +306,7 @@ class Quantities:
         return np.clip(1 - np.nan_to_num(psi) / self.flux_map.axis[0], 0, 1)
 
     def _levels(self, psi_norm: Coordinate, rho_tor: Coordinate) -> Doubles:
+        """The ψ̂ of the surfaces that a user has named by either coordinate."""
         if (psi_norm is None) == (rho_tor is None):
             raise InputError("Give either the normalised flux or rho_tor, as in q(0.95).")
         name, given = ("psi_norm", psi_norm) if rho_tor is None else ("rho_tor", rho_tor)

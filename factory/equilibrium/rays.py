@@ -10,9 +10,9 @@ from psiforge._src.factory.mesh.grid import Grid
 from psiforge._src.factory.mesh.interpolation import derivatives_at
 
 _INNERMOST = 1e-4  # √ψ̂; this surface stands for the axis
-_LONGEST_STEP = 0.04  # of a ray, so that none jumps past an X-point
+_LONGEST_STEP = 0.04  # No step is longer than this share of a ray, or it could jump an X-point.
 _OVERSHOOT = 1.001
-_CLOSE = 2e-3  # of the way come; a Taylor series covers the rest
+_CLOSE = 2e-3  # Within this share of the distance from the axis, a Taylor series finishes the step.
 
 
 @entry_point
@@ -29,7 +29,7 @@ def trace_rays(
         np.abs(dx * dx * axis_xx + 2 * dx * dy * axis_xy + dy * dy * axis_yy) / (2 * top)
     )
     reached = 0.0
-    # Level by level: a processor overlaps the work of separate rays, and not the steps of one.
+    # Rays are the inner loop, since a processor can overlap separate rays but not one ray's steps.
     for k in range(len(roots)):
         root = max(roots[k], _INNERMOST)
         for n in range(len(dx)):

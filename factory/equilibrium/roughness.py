@@ -7,13 +7,13 @@ import numpy as np
 
 from psiforge._base.arrays import Doubles
 
-_FEWEST_POINTS = 24  # fewer can't tell noise from the corners of a polygon
+_FEWEST_POINTS = 24  # With fewer, noise cannot be told from the corners of a polygon.
 # Equilibrium codes' own points stay below these two limits, and such roughness does q no harm.
 _ROUGH_SLOPE = 0.015  # scatter over spacing
 _DENT, _FEWEST_DENTS = math.radians(15), 6
 _STRAIGHT = 1e-3  # [rad]; a point on a polygon's side turns by less
 _CLEAR_SLOPE = 1 / 14  # with more scatter over spacing, the path's length and turns mean little
-_MEDIAN_OF_NORMAL = 0.6745  # of its magnitude
+_MEDIAN_OF_NORMAL = 0.6745  # the median magnitude of a standard normal variable
 
 
 class Noise(NamedTuple):

@@ -15,15 +15,15 @@ from psiforge._base.arrays import Doubles, Integers
 from psiforge._src.factory.equilibrium.boundary import CORNER, turns_between
 from psiforge._src.factory.equilibrium.roughness import Noise
 
-INDEPENDENT_POINTS = 200  # at most; close points share their error of rounding
+INDEPENDENT_POINTS = 200  # More points add nothing, since close ones share their rounding error.
 
 _TRIAL_POINTS = 400  # enough to choose a curve by
 _SPANS = (6, 8, 11, 14, 18, 23, 30, 40, 54, 72)
-_SPANS_A_POINT = 1 / 3  # at most; shorter spans would follow single points
+_SPANS_A_POINT = 1 / 3  # More spans for each point would follow single points.
 _MOST_CORNERS = 12
 _KNOT_COST, _RADIAN_COST = 2.0, 4.0  # in χ²
 _SLIDING = 0.03  # the weight of a miss along the curve, which only steadies the iteration
-_SAMPLES = 256  # of the result, at least
+_SAMPLES = 256  # The result has at least so many points.
 
 
 class _Guide(NamedTuple):
@@ -70,8 +70,11 @@ def _points_of(fit: _Fit) -> np.ndarray:
 
 
 def _complexity(fit: _Fit) -> float:
-    """A corner costs no more than another knot, since X-points are common. Turning back and forth
-    costs too: a loop or a wave comes closer to any points."""
+    """The penalty on a fit, for its knots and for how far it turns in all.
+
+    A corner costs no more than another knot, since X-points are common. Turning back and forth is
+    charged for, since a loop or a wave can come closer to any points.
+    """
     points = _points_of(fit)
     turning = turns_between(np.roll(points, -1) - points).sum()
     return _KNOT_COST * len(np.unique(fit.knots)) + _RADIAN_COST * turning
@@ -102,7 +105,7 @@ def _possible_corners(guide: _Guide) -> list[float]:
 
 
 def _knots(guide: _Guide, corners: list[float], spans: int) -> Doubles:
-    """About so many spans, shorter where the curve bends, and each with points of its own."""
+    """Knots for about so many spans, shorter at bends, and each with points of its own."""
     lengths = np.diff(guide.places, append=1)
     curvature = (guide.turns + np.roll(guide.turns, -1)) / (2 * guide.reach)
     shares = np.minimum(spans * lengths * (1 + curvature / (2 * np.pi)) / 2, _SPANS_A_POINT)
@@ -168,7 +171,7 @@ def _basis(knots: Doubles, places: Doubles) -> Doubles:
 
 
 def _subdivided(knots: Doubles, count: int) -> Doubles:
-    """At least so many places, as many in each span."""
+    """Divide each span evenly, into at least `count` places in all."""
     starts = np.unique(knots)
     shares = np.linspace(0, 1, count // len(starts) + 1, endpoint=False)
     return (starts[:, None] + np.diff(starts, append=starts[0] + 1)[:, None] * shares).ravel()

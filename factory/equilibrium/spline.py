@@ -71,7 +71,10 @@ def _edge(path: np.ndarray, n: int) -> tuple[float, complex]:
 def _end_condition(
     outer: float, inner: float, outer_way: complex, inner_way: complex, edges: int
 ) -> tuple[float, complex]:
-    """c and b in (the end's slope) + c (the next one) = b. Two edges make a parabola."""
+    """c and b in the not-a-knot condition, (the end's slope) + c (the next slope) = b.
+
+    A path of only two edges becomes a parabola.
+    """
     if edges == 2:
         return 1.0, 2 * outer_way
     both = outer + inner

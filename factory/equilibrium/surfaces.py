@@ -24,18 +24,19 @@ _PITCH_NODES, _PITCH_WEIGHTS = np.polynomial.legendre.leggauss(12)  # for the tr
 
 
 def place_of(psi_norm: Doubles) -> Doubles:
+    """The surfaces' coordinate t at values of ψ̂."""
     return np.arcsin(np.sqrt(psi_norm)) * 2 / np.pi
 
 
 def spline(values: Doubles) -> Any:
-    """A function of t, from values on the surfaces."""
+    """The cubic spline in t through one value on each surface."""
     unit = _unit_splines()
     return unit.construct_fast(unit.c @ values, T)
 
 
 @cache
 def _unit_splines() -> Any:
-    """One for each surface. Any other is a sum of them, which spares solving for it."""
+    """The splines that are 1 on one surface and 0 on the rest. Any other is a sum of them."""
     from scipy.interpolate import CubicSpline  # slow to import
 
     return CubicSpline(T, np.eye(len(T)))
@@ -47,13 +48,13 @@ def cumulative(values: Doubles) -> Callable[[Doubles], Doubles]:
 
 
 def enclosed_current(R: Doubles, Z: Doubles, psi_R: Doubles, psi_Z: Doubles) -> Doubles:
-    """By Ampère's law, round anticlockwise loops along the last axis."""
+    """The current [A] within anticlockwise loops along the last axis, by Ampère's law."""
     along_R, along_Z = (np.roll(x, -1, -1) - np.roll(x, 1, -1) for x in (R, Z))
     return ((psi_Z * along_R - psi_R * along_Z) / (2 * MU0 * R)).sum(-1)
 
 
 class Surfaces:
-    """Arrays have a row for each surface, and a column for each ray from the axis."""
+    """The traced flux surfaces. Arrays have a row for each, and a column for each ray."""
 
     def __init__(self, flux_map: FluxMap) -> None:
         self._boundary, (R_axis, Z_axis) = flux_map.boundary, flux_map.centre
@@ -122,6 +123,7 @@ class Surfaces:
 
     @cached_property
     def shape(self) -> dict[str, Doubles]:
+        """The centre, minor radius, elongation and triangularities of each surface's box."""
         outer, inner = _extreme(self.R, self.Z)[0], -_extreme(-self.R, self.Z)[0]
         (top, R_top), (depth, R_bottom) = _extreme(self.Z, self.R), _extreme(-self.Z, self.R)
         edge_R, edge_Z = self._boundary.points()  # exact, even at a corner

@@ -9,6 +9,8 @@ _ALL = (*range(1, 9), *range(11, 19))
 
 
 class Cocos(NamedTuple):
+    """How a convention's signs and units differ from ours."""
+
     phi: int  # 1 if φ runs anticlockwise seen from above, as ours does
     flux: float  # its ψ over ours
     q: int  # the sign of q, where Ip and B0 have the same

@@ -1,7 +1,13 @@
+from ._base.errors import ExportError as ExportError
 from ._base.errors import InputError as InputError
+from ._base.errors import NoEquilibriumError as NoEquilibriumError
+from ._base.errors import ServiceError as ServiceError
 from ._base.errors import SolveError as SolveError
+from ._base.errors import TrainingError as TrainingError
+from ._base.version import __version__ as __version__
 from ._src.deploy.loading import load as load
 from ._src.deploy.model import Model as Model
+from ._src.deploy.runtimes.runtime import UnavailableError as UnavailableError
 from ._src.factory.dataset.reader import Dataset as Dataset
 from ._src.factory.equilibrium.batch import Batch as Batch
 from ._src.factory.equilibrium.boundary import MillerBoundary as MillerBoundary

@@ -1,4 +1,4 @@
-"""A study on standard error: a live table in a terminal, and a line for each trial in a log."""
+"""A study's progress: a live table in a terminal, and otherwise a message for each trial."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from psiforge._base.progress import announce
+from psiforge._base.progress import announce, may_draw
 from psiforge._src.tune.trials import COMPLETE, INTERRUPTED, RUNNING, STOPPED, Trial, TrialStore
 
 _COLOURS = {RUNNING: "cyan", COMPLETE: "green", STOPPED: "yellow", INTERRUPTED: "dim"}
@@ -63,7 +63,9 @@ def _row(trial: Trial) -> list[str]:
 
 @contextmanager
 def in_terminal(trial_store: TrialStore, total: int) -> Iterator[None]:
-    with Live(console=Console(stderr=True), auto_refresh=False, redirect_stdout=False) as live:
+    """Show the store's trials as they change, until the block ends."""
+    console = Console(stderr=True, force_terminal=None if may_draw() else False)
+    with Live(console=console, auto_refresh=False, redirect_stdout=False) as live:
         trial_store.loggers.append(_Terminal(trial_store, total, live))
         try:
             yield

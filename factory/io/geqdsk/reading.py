@@ -17,17 +17,39 @@ _MOST_BYTES = 80_000_000  # the largest grid fills 68 MB
 
 
 def looks_like_geqdsk(file: Location) -> bool:
-    """By its start, since these files have all sorts of names."""
+    """Whether a file is in G-EQDSK, by its suffix or else its start, since names vary widely."""
     if file.suffix in SUFFIXES or not file.is_file():
         return file.suffix in SUFFIXES
     return bool(_START.match(file.read_bytes(1000).lstrip(b"\r\n")))
 
 
 def read_geqdsk(path: PathLike | Location, cocos: int | None = None) -> FileEquilibrium:
-    """Read a G-EQDSK file into an Equilibrium, whose `notes` say what was not taken as it stands.
+    """Read a G-EQDSK file into an Equilibrium.
 
-    Signs and the factor 2π are found from the data, which can't tell the direction of φ. That is
-    anticlockwise seen from above, as in an odd COCOS, unless `cocos` is an even one.
+    Its signs and the factor 2π are found from the data, and converted to psiforge's convention. The
+    data cannot tell the direction of φ, which `cocos` gives.
+
+    Args:
+        path: A path or a URI. The file may have any name.
+        cocos: The file's convention, from 1 to 8 or from 11 to 18. Only its parity matters. By
+            default φ runs anticlockwise seen from above, as in an odd COCOS.
+
+    Returns:
+        An Equilibrium with the file's own flux map, whose `case` can be solved again. It also has
+        `notes`, sentences on what was not taken as the file has it, and `stated_q`, the file's q at
+        even steps of ψ̂.
+
+    Raises:
+        InputError: The file is missing, damaged or of another format, or holds no plasma.
+
+    Example:
+        >>> case = pf.Case.parametric(
+        ...     R0=1.25, a=0.4, kappa=1.7, delta=0.3, Ip=1.5e6, n_p=2, m_p=2, n_f=2, m_f=2, B0=4
+        ... )
+        >>> pf.solve(case).write_geqdsk("example.geqdsk")
+        >>> eq = pf.read_geqdsk("example.geqdsk")
+        >>> print(eq.source, f"{eq.case.Ip:.3g} A", eq.notes)
+        file 1.5e+06 A []
     """
     stated, file = Cocos.of(1 if cocos is None else cocos), Location.of(path)
     with naming(file), np.errstate(all="ignore"):

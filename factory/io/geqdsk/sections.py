@@ -1,4 +1,4 @@
-"""The text of a file, as its numbers and back."""
+"""Parsing the text of a G-EQDSK file into its numbers, and printing them again."""
 
 import math
 import re
@@ -25,12 +25,14 @@ _HEADER, _WIDTH = 20, 16  # numbers in the header, and characters in a usual num
 
 
 class _Numbers:
+    """The numbers of a text, to be taken section by section."""
+
     def __init__(self, text: str) -> None:
         self._text, self._tokens = text.replace("\xa0", " "), list[str]()
         self._read = self._taken = 0
 
     def peek(self, start: int, count: int) -> list[str]:
-        """Lines are split only as far as needed, since much may follow the boundary."""
+        """Look at tokens without taking them. Lines are split only as far as is needed."""
         while (lacking := start + count - len(self._tokens)) > 0 and self._read < len(self._text):
             end = self._text.find("\n", self._read + _WIDTH * lacking) + 1 or len(self._text)
             self._tokens += _TOKEN.findall(self._text[self._read : end].rstrip())
@@ -63,7 +65,7 @@ def _number(token: str, section: str) -> float:
 
 
 def parse(text: str) -> StoredEquilibrium:
-    """All but the limiter, which a fixed boundary has no use for, and whatever follows that."""
+    """Read a file's sections up to the limiter, which a fixed boundary has no use for."""
     title, _, body = text.lstrip("\r\n").replace("\r", "\n").partition("\n")
     sizes = _grid_sizes(title)
     numbers = _Numbers(body)
@@ -91,8 +93,10 @@ def parse(text: str) -> StoredEquilibrium:
 
 
 def _grid_sizes(title: str) -> list[tuple[int, int]]:
-    """The pairs that the first line may mean, likeliest first. Some codes add a number to it, and
-    sizes from 1000 up fill their columns."""
+    """The grid sizes that the first line may mean, with the likeliest first.
+
+    Some codes add a number to that line, and sizes from 1000 up leave no space between the two.
+    """
     tail = re.search(r"[\d\s]+$", title.rstrip()[-40:])
     words = tail[0].split() if tail else []
     pairs = [words[-2:], [title.rstrip()[-8:-4], title.rstrip()[-4:]], words[-3:-1]]
@@ -119,7 +123,10 @@ def _counts_follow(numbers: _Numbers, nr: int, nz: int) -> bool:
 
 
 def to_text(file: StoredEquilibrium) -> str:
-    """In the strict format: (a48, 3i4), then (5e16.9) and (2i5). The limiter is the grid's edge."""
+    """Print a file in the strict format: (a48, 3i4), and then (5e16.9) and (2i5).
+
+    The limiter is a rectangle just inside the grid's edge.
+    """
     (R, Z, w, h), (R_axis, Z_axis), (on_axis, at_edge, *_) = file.box, file.axis, file.levels
     header = [2 * w, 2 * h, file.rcentr, R - w, Z, R_axis, Z_axis, on_axis, at_edge, file.bcentr]
     header += [file.current, on_axis, 0, R_axis, 0, Z_axis, 0, at_edge, 0, 0]
@@ -134,6 +141,6 @@ def to_text(file: StoredEquilibrium) -> str:
 
 
 def _block(values: Doubles) -> str:
-    flat = np.where(abs(values) < 1e-99, 0.0, values).ravel()  # or the exponent has three digits
+    flat = np.where(abs(values) < 1e-99, 0.0, values).ravel()  # The exponent has only two digits.
     lines = ["%16.9E" * min(5, len(flat) - 5 * n) for n in range(math.ceil(len(flat) / 5))]
     return ("\n".join(lines) + "\n") % tuple(flat.tolist())

@@ -42,14 +42,14 @@ def find_fill(psi: Doubles, depth: float) -> Flags:
 
 
 def beside(fill: Flags, nodes: Doubles) -> Flags:
-    """Which of those places have a node of the fill next to their own."""
+    """Whether each place, given as fractional indices, has a filled node next to its nearest."""
     last = np.array(fill.shape)[:, None] - 1
     around = np.clip(np.rint(nodes).astype(int) + _NEIGHBOURS[..., None], 0, last)
     return np.any(fill[around[:, 0], around[:, 1]], axis=0)
 
 
 def bridged(psi: Doubles, fill: Flags) -> Doubles:
-    """ψ with its own trend on the first nodes of the fill, and NaN on the rest."""
+    """Extrapolate ψ onto the fill's first layers of nodes, and put NaN on the rest."""
     if not fill.any():
         return psi
     values = np.pad(np.where(fill, np.nan, psi), _REACH, constant_values=np.nan)
@@ -60,7 +60,7 @@ def bridged(psi: Doubles, fill: Flags) -> Doubles:
 
 @entry_point
 def _with_next_layer(psi: Doubles, cubic: bool) -> Doubles:
-    """Cubics, or the tamer parabolas, reach one node further along rows, columns and diagonals."""
+    """Extrapolate by one node along rows, columns and diagonals, with cubics or parabolas."""
     grown = psi.copy()
     for i in range(_REACH, psi.shape[0] - _REACH):
         for j in range(_REACH, psi.shape[1] - _REACH):

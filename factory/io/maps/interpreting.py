@@ -22,7 +22,9 @@ from psiforge._src.factory.io.maps.stored import StoredEquilibrium
 
 @dataclass(frozen=True, eq=False)
 class FileEquilibrium(Equilibrium):
-    notes: list[str] = field(default_factory=list)  # on what was not taken as the file has it
+    """An equilibrium that was read from a file, with notes on what was not taken as it stood."""
+
+    notes: list[str] = field(default_factory=list)
     stated_q: Doubles = field(default_factory=lambda: np.zeros(0), repr=False)  # at even ψ̂
 
 
@@ -72,7 +74,7 @@ def _at_even_levels(values: Doubles, nodes: Doubles) -> Doubles:
 
 def _along(values: Doubles, nodes: Doubles, wanted: Doubles) -> Doubles:
     """Parabolas through the nearest three of the even nodes, which also reach past the ends."""
-    if nodes[-1] == 1:  # the usual ones, which need nothing
+    if nodes[-1] == 1:  # Nodes that reach the edge are already the wanted ones.
         return values
     place = (wanted - nodes[0]) / (nodes[1] - nodes[0])
     middle = np.clip(np.rint(place).astype(int), 1, len(nodes) - 2)

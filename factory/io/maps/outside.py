@@ -102,8 +102,11 @@ def _seen_from(nodes: np.ndarray, curve: np.ndarray, samples: Floats, step: floa
 def _weighted_sums(
     squares: Floats, one: Floats, other: Floats, floor: np.float32
 ) -> tuple[np.float32, np.float32, np.float32]:
-    """Weights go as the distance to the power -5. With a steeper law, ψ would turn back beside an
-    X-point; with a gentler one, differences there would miss the source by more."""
+    """The sum of the samples' weights, and the weighted sums of two of their quantities.
+
+    Weights go as the distance to the power -5. With a steeper law, ψ would turn back beside an
+    X-point. With a gentler one, differences there would miss the source by more.
+    """
     total = of_one = of_other = np.float32(0)
     for k in range(len(squares)):
         square = squares[k] + floor
@@ -118,6 +121,7 @@ def _weighted_sums(
 
 @kernel
 def _least(squares: Floats) -> int:
+    """The index of the smallest of the squared distances."""
     # Positive floats sort as their bits do, and only integer minima vectorise.
     bits, least = squares.view(np.int32), np.int32(0x7FFFFFFF)
     for k in range(len(bits)):
@@ -127,7 +131,7 @@ def _least(squares: Floats) -> int:
 
 @kernel
 def _distance(node: complex, curve: np.ndarray, sample: int) -> float:
-    """From the pieces of the curve on either side of a sample."""
+    """A node's distance from the pieces of the curve on either side of a sample."""
     least = math.inf
     for piece in range(sample * _PIECES - _PIECES // 2, (sample + 1) * _PIECES + _PIECES // 2):
         start = piece & (_SAMPLES * _PIECES - 1)

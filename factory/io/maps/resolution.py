@@ -1,4 +1,4 @@
-"""Making differences on a file's grid give the source: the grid that this needs, and a polish."""
+"""Choosing and polishing a file's grid, so that differences on it give the current density."""
 
 import math
 
@@ -18,14 +18,17 @@ _FULL_POLISH = 129  # points; on fewer, the sweeps would reach too far
 
 
 def source_of(eq: Quantities, R: Doubles, psi: Doubles) -> Doubles:
-    """-Δ*ψ, which keeps the edge's value outside."""
+    """The source -Δ*ψ at those R and ψ. Outside the plasma it keeps the edge's value."""
     pprime, ffprime = eq.functions.sources(np.clip(1 - psi / eq.psi_axis, 0, 1))
     return MU0 * R * R * pprime + ffprime
 
 
 class Resolution:
-    """A second difference of ψ is the mean of the source over two cells, with the weights of a hat.
-    That mean is tried along rays from the axis, with the cells' size in the direction of each."""
+    """Judges how well finite differences on a grid would reproduce an equilibrium's source.
+
+    A second difference of ψ is the mean of the source over two cells, with the weights of a hat.
+    That mean is tried along rays from the axis, with the cells' size in the direction of each.
+    """
 
     def __init__(self, eq: Quantities, box: Box) -> None:
         self._eq, self._box, (R_axis, Z_axis) = eq, box, eq.flux_map.centre
@@ -36,7 +39,7 @@ class Resolution:
         self._spans = np.array([dR / box.half_width, dZ / box.half_height]) / 2  # of the grid
 
     def grid(self) -> tuple[int, int]:
-        """The first of the usual ones that resolves the source, or else the finest."""
+        """The first of the usual grids that resolves the source, or else the finest."""
         grids = [(points, points) for points in _USUAL_POINTS]
         return next((grid for grid in grids if self._miss(grid) < _RESOLVED), grids[-1])
 
@@ -60,6 +63,7 @@ class Resolution:
         return psi + (smooth - psi) * np.sin(np.pi / 2 * outward) ** 2
 
     def _miss(self, grid: tuple[int, ...]) -> float:
+        """The most by which differences on that grid miss the source, as a share of its peak."""
         widths = _STEPS / np.hypot(*self._spans * (np.array(grid)[:, None] - 1))
         return max(map(_blurring, self._sources, widths, strict=False)) / abs(self._sources).max()
 

@@ -11,7 +11,7 @@ from psiforge._src.factory.equilibrium.boundary import Box
 
 @dataclass(frozen=True)
 class StoredEquilibrium:
-    """In the file's own units and signs. The fields have the names that G-EQDSK gives them."""
+    """A file's numbers, in its own units and signs, under the names that G-EQDSK gives them."""
 
     title: str
     box: Box  # of the grid

@@ -23,7 +23,10 @@ _BOUNDARY_POINTS = 256  # about so many
 def stored_form(
     eq: Quantities, cocos: int, grid: tuple[int, int] | None, positive: bool
 ) -> StoredEquilibrium:
-    """Without a `grid`, it is the first of the usual ones that resolves the current density."""
+    """Convert an equilibrium to a file's numbers. The arguments are those of `write_geqdsk`.
+
+    Without a `grid`, the file gets the first of the usual ones that resolves the current density.
+    """
     theirs, case = Cocos.of(cocos), eq.case
     R, Z, w, h = case.boundary.box
     left, right = max(R - w - _MARGIN * w, (R - w) / 4), R + w + _MARGIN * w
@@ -55,7 +58,7 @@ def stored_form(
 
 
 def _thinned(points: Doubles) -> Doubles:
-    """Other codes hold few boundary points. Corners and the box's extremes always stay."""
+    """Keep few enough boundary points for other codes, among them the corners and extremes."""
     edges = np.diff(points[0] + 1j * points[1])
     turns = turns_between(edges)
     effort = np.cumsum(turns / turns.sum() + abs(np.roll(edges, 1)) / abs(edges).sum()) / 2

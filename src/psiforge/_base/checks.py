@@ -1,8 +1,9 @@
-"""Checks of what users give, each with the one wording of its complaint."""
+"""Checks of what users give. Each raises an InputError that says what is allowed."""
 
 import difflib
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ _SURELY_FITS = 1 << 30  # bytes
 def check_keys(
     given: Iterable[str], allowed: Collection[str], required: Collection[str] = ()
 ) -> None:
+    """Refuse an unknown key, with the nearest allowed one as a hint, and a missing key."""
     given = [str(key) for key in given]
     for key in given:
         if key not in allowed:
@@ -26,6 +28,27 @@ def check_keys(
         raise InputError(
             f"No value for {', '.join(missing)}. These are needed: {', '.join(required)}."
         )
+
+
+def explaining_keywords[**Arguments, Result](
+    function: Callable[Arguments, Result],
+) -> Callable[Arguments, Result]:
+    """Make an unknown or missing keyword-only argument an InputError, as check_keys words it."""
+    code, optional = function.__code__, function.__kwdefaults__ or {}
+    allowed = code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount]
+    required = [name for name in allowed if name not in optional]
+
+    @wraps(function)
+    def explained(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        try:
+            return function(*arguments, **keywords)
+        except TypeError as error:
+            mistake = error
+        if len(arguments) == code.co_argcount:
+            check_keys(keywords, allowed, required)
+        raise mistake
+
+    return explained
 
 
 def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -43,7 +66,7 @@ def check_choice(kind: str, value: object, allowed: tuple[str, ...]) -> None:
 
 
 def as_whole(value: Any) -> Any:
-    """People write 1e5 for a count. Anything else is left for check_whole to refuse."""
+    """Turn a float such as 1e5 into a count. Anything else is left for check_whole to refuse."""
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
@@ -57,7 +80,7 @@ def check_whole(name: str, value: object, low: int, high: int) -> None:
 
 
 def check_memory(count: int, grid: Sequence[int]) -> None:
-    """Refuse a result that the system would kill the process for."""
+    """Refuse so many flux maps on that grid that the system would kill the process for them."""
     if (needed := 4 * count * grid[0] * grid[1]) > _SURELY_FITS:
         import psutil  # slow to import
 
@@ -77,7 +100,7 @@ def check_grid(grid: object, fewest: int, most: int) -> tuple[int, int]:
 
 
 def ends_of(name: str, given: Any) -> list[Any]:
-    """The two ends of a range, or one number twice."""
+    """The two ends of a range that a user gave. A single number stands for both."""
     if isinstance(given, list) and len(given) not in (1, 2):
         raise InputError(f"{name} = {given} must be one number, or a range [low, high].")
     return [given[0], given[-1]] if isinstance(given, list) else [given, given]
@@ -89,7 +112,7 @@ def check_order(name: str, low: float, high: float) -> None:
 
 
 def values_of(name: str, given: Any) -> list[Any]:
-    """A list that is not empty, or one value as a list."""
+    """The values that a user gave, as a list. A single value counts as a list of one."""
     if given in ([], ()):
         raise InputError(f"{name} = [] is empty. Give it values, or leave it out.")
     return list(given) if isinstance(given, list | tuple) else [given]

@@ -1,6 +1,5 @@
 """The decorators that compile our numba kernels."""
 
-import sys
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -8,8 +7,9 @@ import numba
 from numba.core import event
 
 from psiforge._base.imports import source_digest
+from psiforge._base.progress import announce
 
-# No reassociation: float32 residuals are accurate only if differences are taken as written.
+# Sums are not reordered, since float32 residuals need their differences taken as written.
 _ARITHMETIC = {"contract", "arcp", "nsz"}
 _DIGEST_MARK = "_from_sources_"
 
@@ -21,7 +21,7 @@ class _CompileNotice(event.Listener):
 
     def on_start(self, event: event.Event) -> None:
         if not self._said and _DIGEST_MARK in event.data["dispatcher"].__qualname__:
-            print("psiforge: compiling for this machine, once: up to a minute.", file=sys.stderr)
+            announce("psiforge: compiling for this machine, once: up to a minute.")
             self._said = True
 
     def on_end(self, event: event.Event) -> None:
@@ -41,29 +41,29 @@ def _compile[Function: Callable[..., Any]](function: Function, **options: Any) -
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
-    """A step that allocates nothing, and so is spared the cost of counting references."""
+    """Compile a step that allocates nothing, and so is spared the cost of counting references."""
     return _compile(function, no_cpython_wrapper=True, _nrt=False)
 
 
 def inlined_kernel[Function: Callable[..., Any]](function: Function) -> Function:
-    """A kernel so small that a call would cost more than its work."""
+    """Compile a kernel that is so small that a call would cost more than its work."""
     return _compile(function, no_cpython_wrapper=True, _nrt=False, forceinline=True)
 
 
 def summing_kernel[Function: Callable[..., Any]](function: Function) -> Function:
-    """A kernel whose sums may be reordered, which lets them use vector instructions."""
+    """Compile a kernel whose sums may be reordered, which lets them use vector instructions."""
     return _compile(
         function, no_cpython_wrapper=True, _nrt=False, fastmath=_ARITHMETIC | {"reassoc"}
     )
 
 
 def allocating_kernel[Function: Callable[..., Any]](function: Function) -> Function:
-    """A step that makes arrays."""
+    """Compile a step that makes arrays."""
     return _compile(function, no_cpython_wrapper=True, _nrt=True)
 
 
 def entry_point[Function: Callable[..., Any]](function: Function) -> Function:
-    """A kernel that Python calls. It releases the GIL, and its machine code is cached on disk."""
+    """Compile a kernel that Python calls. It releases the GIL, and is cached on disk."""
     # numba misses edits to callees and constants in other files, so the cache's name carries them.
     digest = source_digest(function.__module__, function.__code__.co_filename)
     function.__qualname__ += _DIGEST_MARK + digest

@@ -14,7 +14,7 @@ _OURS = __name__.partition(".")[0]
 
 @cache
 def source_digest(module: str, file: str) -> str:
-    """A hash of a module's source, and of all that it imports from the project, at any remove."""
+    """Hash a module's source, with all that it imports from the project, directly or not."""
     name = f"{module}.__init__" if Path(file).stem == "__init__" else module
     root = Path(file).parents[name.count(".")]
     packages, sources, waiting = {_OURS, module.partition(".")[0]}, {}, {module}

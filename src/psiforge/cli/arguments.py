@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from psiforge._base.processes.privacy import without_credentials
+from psiforge._base.version import __version__
 from psiforge._src.surrogates.models import ARCHITECTURES
 
 _CASES = "a TOML, JSON, CSV or Parquet file of cases, or a G-EQDSK file"
@@ -53,6 +54,7 @@ def parse_arguments(words: Sequence[str]) -> dict[str, Any]:
 
 def _build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="psiforge", description="Tokamak equilibria and their neural surrogates.")
+    parser.add_argument("--version", action="version", version=f"psiforge {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:

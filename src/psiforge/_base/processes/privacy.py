@@ -19,7 +19,7 @@ _LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 
 
 def disable_telemetry() -> None:
-    """Libraries read these as they are imported, so the `factory` package calls this first."""
+    """Turn off the usage reports of the libraries that this process imports from now on."""
     os.environ.update(_NO_TELEMETRY)
 
 
@@ -42,12 +42,13 @@ def embedded_ray_settings(home: Path) -> dict[str, str]:
 
 
 def without_credentials(text: object) -> str:
-    """With each URI's user and password left out."""
+    """The text, with the user and the password of each URI in it left out."""
     return re.sub(r"://\S*@", "://", str(text))
 
 
 @contextmanager
 def environment(settings: Mapping[str, str]) -> Iterator[None]:
+    """Set environment variables until the block ends."""
     before = {name: os.environ.get(name) for name in settings}
     os.environ.update(settings)
     try:

@@ -7,13 +7,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 
 def usable_cores() -> int:
+    """How many cores this process may run on."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def map_ahead[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item]
 ) -> Iterator[Result]:
-    """In order, on every core, and only a few items ahead of the caller."""
+    """Map in order, with a thread on every core, and only a few items ahead of the caller."""
     cores, pending = usable_cores(), deque[Future[Result]]()
     with ThreadPoolExecutor(cores) as pool:
         for item in items:

@@ -59,7 +59,7 @@ class DiskEntry(Entry):
             return file.read(-1 if most is None else most)
 
     def open(self) -> BinaryIO:
-        return pa.OSFile(os.fsencode(self.path))  # which Parquet reads without a copy
+        return pa.OSFile(os.fsencode(self.path))  # Parquet reads such a file without a copy.
 
     def obstacle(self) -> str | None:
         if (status := self._status()) is None:

@@ -32,13 +32,16 @@ _GCS_RETRY_SECONDS = 10  # its client would otherwise try again for 15 minutes, 
 
 @dataclass(frozen=True)
 class Location:
+    """A path on this machine or in an object store, with the name by which messages call it."""
+
     filesystem: fs.FileSystem = field(repr=False)
     path: str
     label: str  # for messages; a URI's credentials are not in it
-    options: str = ""  # of a URI, from its question mark on
+    options: str = ""  # the part of a URI from its question mark on, without secrets
 
     @classmethod
     def of(cls, where: "PathLike | Location") -> "Location":
+        """The location of a path or a URI. A store that cannot be reached is an error at once."""
         if isinstance(where, Location):
             return where
         text = os.fspath(where)
@@ -57,7 +60,7 @@ class Location:
         options = f"?{urlencode(query, safe=':')}" if query else ""
         location = cls(filesystem, path, f"{scheme}://{path}", options)
         try:
-            look_up(filesystem, path)  # so that a wrong address is not taken for an outage
+            look_up(filesystem, path)  # Later, a wrong address would pass for an outage.
         except OSError as error:
             if not is_throttling(error):
                 raise ServiceError(
@@ -92,7 +95,7 @@ class Location:
 
     @property
     def tag(self) -> str:
-        """Stands for this file in the names of its lock and drafts, which `*.parquet` must miss."""
+        """A hash of the file's name, for its lock and drafts, which `*.parquet` must not match."""
         return f"{zlib.crc32(os.fsencode(self.name)):08x}"
 
     @property
@@ -106,7 +109,7 @@ class Location:
         return StoreEntry(self.filesystem, self.path, str(self))
 
     def at(self, path: str) -> "Location":
-        """Another whole path, on the same disk or in the same store."""
+        """The location of another absolute path, on the same disk or in the same store."""
         scheme = "" if self.is_local else f"{self.label.partition('://')[0]}://"
         return replace(self, path=path, label=scheme + path)
 
@@ -156,6 +159,7 @@ class Location:
             raise InputError(f"{self} is not valid JSON: {str(error).rstrip('.')}.") from None
 
     def check_lasting(self) -> None:
+        """Refuse a path in a Ray job's working directory, which is deleted when the job ends."""
         if self.is_local:
             check_lasting(self.path, self.label)
 
@@ -216,6 +220,7 @@ class Location:
 
     @contextmanager
     def _failing_plainly(self) -> Iterator[None]:
+        """Turn the system's error into a ServiceError that names this file."""
         try:
             yield
         except ServiceError:

@@ -64,7 +64,7 @@ class StoreEntry(Entry):
         with self.filesystem.open_input_file(self.path) as file:
             if offset and not file.closed:
                 file.seek(offset)
-            if file.closed:  # which is all that GCS's client shows of a download that failed
+            if file.closed:  # GCS's client gives no other sign that a download has failed.
                 raise ConnectionError("the download did not start")
             return bytes(file.read(most))
 
@@ -101,7 +101,7 @@ class StoreEntry(Entry):
                 self.filesystem.delete_file(self.path)
 
     def _delete_folder(self) -> None:
-        """SeaweedFS lets a role for one prefix delete objects only one at a time."""
+        """Delete a prefix, object by object if the role may not delete in bulk, as on SeaweedFS."""
         try:
             self.filesystem.delete_dir(self.path)
         except OSError as error:
@@ -118,8 +118,10 @@ class StoreEntry(Entry):
 
     @retried
     def _upload(self, send: Callable[[pa.NativeFile], object], partial: str) -> None:
-        """A store moves by a copy, which appears all at once. A direct upload would not do, since
-        pyarrow completes one that is interrupted."""
+        """Upload under a temporary name, and then move the object, which makes it appear whole.
+
+        A direct upload would not do, since pyarrow completes one that is interrupted.
+        """
         try:
             with self.filesystem.open_output_stream(partial, compression=None) as stream:
                 send(stream)

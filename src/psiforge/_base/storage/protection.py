@@ -1,4 +1,4 @@
-"""What a user's output must not replace or spoil."""
+"""Checks that a user's output replaces or spoils nothing that must be kept."""
 
 import posixpath
 from fnmatch import fnmatch
@@ -59,6 +59,7 @@ def check_outside_work(output: Location, remedy: str = "Write to another folder.
 
 
 def _kind_of(folder: Location) -> str:
+    """What a folder says that it holds, such as "dataset", or "" if it is not one of ours."""
     for name in _DESCRIPTIONS:
         try:
             if (file := folder / name).is_file():

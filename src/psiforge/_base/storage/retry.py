@@ -1,9 +1,8 @@
 """Waiting for an object store that has gone away."""
 
 import re
-import time
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 
 from pyarrow import ArrowCapacityError
 
@@ -30,9 +29,10 @@ def is_throttling(error: Exception) -> bool:
     return bool(_THROTTLING.search(str(error)))
 
 
-def is_outage(error: Exception) -> bool:
+def is_outage(error: BaseException) -> bool:
     """Whether a store's error may pass, and has not been waited for yet."""
-    if isinstance(error, ServiceError):
+    # GCS reports a lack of quota as an ArrowCapacityError.
+    if isinstance(error, ServiceError) or not isinstance(error, OSError | ArrowCapacityError):
         return False
     has_failed = isinstance(error, ConnectionError) or bool(_FAILURE.search(str(error)))
     return has_failed or is_throttling(error)
@@ -41,23 +41,32 @@ def is_outage(error: Exception) -> bool:
 def retried[**Arguments, Result](
     operation: Callable[Arguments, Result],
 ) -> Callable[Arguments, Result]:
-    """For an operation on its first argument that is safe to repeat."""
+    """Make a method of a store's entry wait out an outage. It must be safe to repeat."""
 
     @wraps(operation)
     def waiting(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
-        deadline = None  # from the first failure, since a long transfer may have preceded it
-        while True:
-            try:
-                return operation(*arguments, **options)
-            except (OSError, ArrowCapacityError) as error:  # the second is GCS's lack of quota
-                if not is_outage(error):
-                    raise
-                away = f"The store of {arguments[0]} does not answer"
-                if deadline is None:
-                    deadline = time.monotonic() + _PATIENCE_SECONDS
-                    announce(f"{away}. Trying again for {_PATIENCE_SECONDS} s.")
-                elif time.monotonic() > deadline:
-                    raise ServiceError(f"{away}: {error}.") from None
-                time.sleep(_PAUSE_SECONDS)
+        try:
+            return operation(*arguments, **options)
+        except Exception as error:
+            if not is_outage(error):
+                raise
+        # The patience counts from here, since a long transfer may have preceded the failure.
+        return _keep_trying(partial(operation, *arguments, **options), arguments[0])
 
     return waiting
+
+
+def _keep_trying[Result](attempt: Callable[[], Result], entry: object) -> Result:
+    import tenacity  # The light installation does without it until a store fails.
+
+    away = f"The store of {entry} does not answer"
+    announce(f"{away}. Trying again for {_PATIENCE_SECONDS} s.")
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception(is_outage),
+        wait=tenacity.wait_fixed(_PAUSE_SECONDS),
+        stop=tenacity.stop_after_delay(_PATIENCE_SECONDS),
+    )
+    try:
+        return retrying(attempt)
+    except tenacity.RetryError as error:
+        raise ServiceError(f"{away}: {error.last_attempt.exception()}.") from None

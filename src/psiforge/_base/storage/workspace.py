@@ -1,4 +1,4 @@
-"""The one folder in which commands put what they make by default, and track it."""
+"""The workspace: the folder that holds default outputs, and the databases that track them."""
 
 import os
 from pathlib import Path
@@ -29,6 +29,7 @@ def workspace() -> Path:
 
 
 def check_lasting(path: str | Path, label: str) -> None:
+    """Refuse a path in a Ray job's working directory, which is deleted when the job ends."""
     if _JOBS_COPY in os.path.realpath(path):
         raise InputError(
             f"{label} lies in the Ray job's working directory, which is deleted when the job ends. "
@@ -74,13 +75,13 @@ def tracking_database() -> Path | None:
 
 
 def artifact_root() -> str | None:
-    """For MLflow's files. A server has a place of its own, and a database would take ./mlruns."""
+    """Where MLflow is to keep its files, in place of ./mlruns. A server has its own place."""
     served = tracking_uri().startswith(("http", "databricks"))
     return None if served else (workspace() / ARTIFACTS).as_uri()
 
 
 def optuna_uri() -> str:
-    """One store for all studies, so that one dashboard shows them."""
+    """The address of Optuna's database. All studies share it, so that one dashboard shows them."""
     workspace().mkdir(parents=True, exist_ok=True)
     return sqlite_uri(workspace() / OPTUNA_DATABASE)
 
