@@ -6,7 +6,6 @@ import numpy as np
 
 import psiforge as pf
 from psiforge._base.arrays import Doubles
-from psiforge._src.factory.dataset.sampling import draw_cases
 from psiforge._src.factory.dataset.space import Space
 from psiforge._src.factory.equilibrium.table import CaseTable
 from psiforge._src.factory.solver.settings import PREDICT_TOLERANCE
@@ -37,7 +36,7 @@ def main() -> None:
         model = pf.load(name)
         for label in options.spaces:
             space = Space.from_dict(_PEAKED) if label == "peaked" else Space.load(label)
-            cases = draw_cases(space, options.cases, options.seed)
+            cases = space.draw(options.cases, options.seed)
             parts = [_measure(model, cases[n : n + _CHUNK]) for n in range(0, len(cases), _CHUNK)]
             good, estimates, errors = np.concatenate(parts, axis=1)
             passed = estimates <= PREDICT_TOLERANCE

@@ -26,9 +26,7 @@ _PAPERS_CASES = 60_000  # for the default batch sizes
 
 def plain_seconds(model: Surrogate, recipe: Recipe, dataset: pf.Dataset, cases: int) -> float:
     device, encoding = model.low.device, model.encoding
-    source = SampleSource(
-        dataset, model.spec.inputs, encoding.sampled, torch.device("cpu"), 1 << 40
-    )
+    source = SampleSource(dataset, model.config, encoding.sampled, torch.device("cpu"), 1 << 40)
     samples = WorkerPartition(source, "train", cases, 0, 1).window(0)
     loader = DataLoader(TensorDataset(*samples), recipe.batch_size, shuffle=True)
     optimiser, seconds = build_optimiser(recipe.optimiser, model.parameters()), []
@@ -59,7 +57,7 @@ def main() -> None:
         recipe = Recipe.of(
             name, _PAPERS_CASES, options.recipe, epochs=1_000_000 if options.compile else _EPOCHS
         )
-        spec = InputSpec.of(dataset.space, dataset.grid, recipe.encoding)
+        spec = InputSpec.of(dataset, dataset.grid, recipe.encoding)
         config = ModelConfig.for_budget(find_architecture(name), None, recipe.encoding, spec)
         training = Training(config, recipe, dataset, device)
         ours = min(entry["seconds"] for entry in islice(training.epochs(), _EPOCHS))

@@ -11,7 +11,6 @@ import numpy as np
 
 import psiforge as pf
 from psiforge._base.arrays import Doubles
-from psiforge._src.factory.dataset.sampling import draw_cases
 from psiforge._src.factory.dataset.space import Space
 from psiforge._src.factory.equilibrium.table import CaseTable
 
@@ -29,7 +28,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def fresh_cases(space: str, count: int, seed: int) -> CaseTable:
-    return draw_cases(Space.load(space), count, seed)
+    return Space.load(space).draw(count, seed)
 
 
 @cache

@@ -2,20 +2,21 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from psiforge._base.arrays import Doubles, Flags, Floats
 from psiforge._base.errors import InputError
-from psiforge._src.deploy.guarded import network_equilibrium, solver_tolerance
+from psiforge._src.deploy.guarded import GuardedEquilibrium, solver_tolerance
+from psiforge._src.factory.dataset.fields import axes_of_fields
 from psiforge._src.factory.equilibrium.arguments import select
-from psiforge._src.factory.equilibrium.batch import Batch, boxes_of, currents_of
+from psiforge._src.factory.equilibrium.batch import Batch
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
-from psiforge._src.factory.equilibrium.shapes import ShapeTable
 from psiforge._src.factory.equilibrium.table import CaseTable
-from psiforge._src.factory.mesh.fitting import find_peaks
-from psiforge._src.factory.solver.solve import solve_many
+from psiforge._src.factory.problems.problem import Problem
+from psiforge._src.surrogates.tasks.task import Task
 
 _CAUSES = {
     "out of range": "is outside the model's trained range",
@@ -24,35 +25,56 @@ _CAUSES = {
 _SMALLEST_GRID = (9, 9)  # the solver chooses its own mesh, so its axes do not depend on the grid
 
 
+def refusal(which: str, status: str, problem: Problem) -> InputError:
+    """The error for a case of that status, which the network does not answer."""
+    remedy = "Call predict to solve it."
+    if problem.solver is None:
+        remedy = (
+            "The model learned imported maps, so our solver does not stand in for it. For the "
+            "network's answer all the same, with its estimated error, give the tolerance None. "
+            "For our solver's, call solve."
+        )
+    return InputError(f"{which} {_CAUSES[status]}. {remedy}")
+
+
 class PredictedBatch(Batch):
-    """The network alone. All but `psi` and `ok` are worked out on first use, which a control loop
-    is spared."""
+    """The network's fields alone.
+
+    All but `psi` and `ok` are worked out on first use, which spares a control loop that time.
+    `solutions` has the solver's answers for the cases that needed one to become a row.
+    """
 
     def __init__(
         self,
+        kind: tuple[Problem, Task],
         read_cases: Callable[[], Sequence[Case]],
         psi: Floats,
         ok: Flags,
         estimate: Callable[[], Floats | Doubles],
         in_trained_range: Callable[[], Flags | bool],
+        solutions: Mapping[int, Equilibrium] = {},
     ) -> None:
-        self._read_cases, self._estimate, self.psi, self.ok = read_cases, estimate, psi, ok
-        self._in_trained_range = in_trained_range
+        self._kind, self._solutions, self.psi, self.ok = kind, solutions, psi, ok
+        self._deferred = read_cases, estimate, in_trained_range
         if np.count_nonzero(ok) < len(ok):
             psi[~ok] = np.nan
 
-    @cached_property
-    def cases(self) -> Sequence[Case]:  # type: ignore[override]
-        return self._read_cases()
+    def __getstate__(self) -> dict[str, Any]:
+        known = {name: getattr(self, name) for name in ("cases", "status", "error_estimate")}
+        return vars(self) | known | {"_deferred": None}  # whose functions hold the model
 
     @cached_property
-    def status(self) -> np.ndarray:  # type: ignore[override]
-        causes = np.where(self._in_trained_range(), "inaccurate", "out of range")
-        return np.where(self.ok, "ok", causes)
+    def cases(self) -> Sequence[Case]:  # type: ignore[override]
+        return self._deferred[0]()
 
     @cached_property
     def error_estimate(self) -> Doubles:  # type: ignore[override]
-        return np.where(self.ok, self._estimate(), np.nan).astype(np.float64)
+        return np.where(self.ok, self._deferred[1](), np.nan).astype(np.float64)
+
+    @cached_property
+    def status(self) -> np.ndarray:  # type: ignore[override]
+        causes = np.where(self._deferred[2](), "inaccurate", "out of range")
+        return np.where(self.ok, "ok", causes)
 
     @cached_property
     def source(self) -> np.ndarray:  # type: ignore[override]
@@ -60,36 +82,26 @@ class PredictedBatch(Batch):
 
     @cached_property
     def axes(self) -> Doubles:
-        signs, (R, Z, width, height) = np.sign(currents_of(self.cases)), boxes_of(self.cases)
-        value, x, y = find_peaks(np.ascontiguousarray(self.psi), signs)
-        cases = self.cases
-        symmetric = (
-            cases.symmetric
-            if isinstance(cases, CaseTable)
-            else [c.boundary.symmetric for c in cases]
-        )
-        axes = np.array([signs * value, R + width * x, Z + height * np.where(symmetric, 0, y)])
-        return np.where(self.ok, axes, np.nan)
+        return np.where(self.ok, axes_of_fields(self.cases, self.psi), np.nan)
 
     def _equilibrium_at(self, index: int) -> Equilibrium:
+        problem, task = self._kind
         if not self.ok[index]:
-            cause = _CAUSES[self.status[index]]
-            raise InputError(f"Case {index} {cause}. Call predict to solve it.")
-        # A copy, since the next call may overwrite an `out` buffer.
-        return self._equilibrium(index, self.psi[index].copy(), float(self.error_estimate[index]))
-
-    def _equilibrium(self, index: int, psi: Floats, estimate: float) -> Equilibrium:
-        return network_equilibrium(self.cases[index], psi, estimate, None, None)
+            raise refusal(f"Case {index}", self.status[index], problem)
+        psi = self.psi[index].copy()  # since the next call may overwrite an `out` buffer
+        estimate, solution = float(self.error_estimate[index]), self._solutions.get(index)
+        return task.equilibrium(self.cases[index], psi, estimate, solution)
 
 
-class AnsweredBatch(PredictedBatch):
+class GuardedBatch(PredictedBatch):
     """The network's fields where they are `accepted`, and the solver's for the other cases.
 
-    `tolerance` is the guard's, if any. `solutions` has those of the cases from profiles.
+    `tolerance` is the guard's, if any.
     """
 
     def __init__(
         self,
+        kind: tuple[Problem, Task],
         cases: Sequence[Case],
         psi: Floats,
         estimates: Doubles,
@@ -97,8 +109,9 @@ class AnsweredBatch(PredictedBatch):
         tolerance: float | None,
         solutions: Mapping[int, Equilibrium],
     ) -> None:
-        super().__init__(lambda: cases, psi, accepted.copy(), lambda: estimates, lambda: True)
-        self._accepted, self._tolerance, self._solutions = accepted, tolerance, solutions
+        deferred = accepted.copy(), lambda: estimates, lambda: True
+        super().__init__(kind, lambda: cases, psi, *deferred, solutions)
+        self._accepted, self._tolerance = accepted, tolerance
         self._solved: Batch | None = None
         if not accepted.all():
             self._solved = self._solve(~accepted, psi.shape[1:])
@@ -120,16 +133,15 @@ class AnsweredBatch(PredictedBatch):
         return axes
 
     def _equilibrium_at(self, index: int) -> Equilibrium:
-        if self._solved is None or self._accepted[index]:
-            return super()._equilibrium_at(index)
-        return self._solved[int(np.count_nonzero(~self._accepted[:index]))]
-
-    def _equilibrium(self, index: int, psi: Floats, estimate: float) -> Equilibrium:
-        solution = self._solutions.get(index)
-        return network_equilibrium(self.cases[index], psi, estimate, self._tolerance, solution)
+        if self._solved is not None and not self._accepted[index]:
+            return self._solved[int(np.count_nonzero(~self._accepted[:index]))]
+        answer = super()._equilibrium_at(index)
+        if self._tolerance is None:
+            return answer
+        return GuardedEquilibrium.of(answer, self._tolerance, self._solutions.get(index))
 
     def _solve(self, chosen: Flags, grid: tuple[int, int]) -> Batch:
-        cases = select(self.cases, chosen)
-        if isinstance(cases, ShapeTable):  # as a table they would get a dataset's labels, unchecked
-            cases = list(cases)
-        return solve_many(cases, grid, solver_tolerance(self._tolerance))
+        cases, solver = select(self.cases, chosen), self._kind[0].solver
+        assert solver
+        cases = cases.for_full_solve() if isinstance(cases, CaseTable) else cases
+        return solver.many(cases, grid, solver_tolerance(self._tolerance))

@@ -15,6 +15,8 @@ class FluxAtPoints(nn.Module):
 
     def __init__(self, surrogate: Surrogate) -> None:
         super().__init__()
+        if not surrogate.tensors(torch.ones(1, len(surrogate.spec.inputs))).takes_any_heights:
+            raise InputError("torch() needs a model of the nine parameters, such as wide.")
         self.surrogate = surrogate.double()
 
     def forward(
@@ -37,7 +39,7 @@ class FluxAtPoints(nn.Module):
                 "must broadcast. For a grid, give R[:, None] and Z."
             ) from None
         rows = torch.atleast_2d(given)
-        check_row_shape(tuple(rows.shape), model.spec.inputs)
+        check_row_shape(tuple(rows.shape), model.spec.inputs, model.spec.problem.table)
         defaults = rows.new_tensor([DEFAULTS[name] for name in model.spec.inputs[rows.shape[1] :]])
         tensors = model.tensors(torch.cat([rows, defaults.expand(len(rows), -1)], dim=1))
         R0, a, kappa = (tensors.column[name] for name in ("R0", "a", "kappa"))

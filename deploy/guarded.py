@@ -1,10 +1,8 @@
-"""A network's field as an equilibrium, with or without the guard."""
+"""A network's field as an equilibrium that the solver stands behind."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from psiforge._base.arrays import Floats
-from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
 from psiforge._src.factory.equilibrium.flux_functions import FluxFunctions
 from psiforge._src.factory.equilibrium.flux_map import FluxMap
@@ -12,7 +10,7 @@ from psiforge._src.factory.solver.settings import DEFAULT_TOLERANCE
 from psiforge._src.factory.solver.solve import solve
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class GuardedEquilibrium(Equilibrium):
     """`psi` is the network's. All that is derived from ψ is the solver's, solved on first use.
 
@@ -21,6 +19,13 @@ class GuardedEquilibrium(Equilibrium):
 
     tolerance: float = field(default=DEFAULT_TOLERANCE, repr=False)  # the solver's
     known_solution: Equilibrium | None = field(default=None, repr=False)
+
+    @classmethod
+    def of(
+        cls, answer: Equilibrium, tolerance: float, solution: Equilibrium | None
+    ) -> "GuardedEquilibrium":
+        """From the network's answer, the guard's tolerance, and the solution if it is known."""
+        return cls(**vars(answer), tolerance=solver_tolerance(tolerance), known_solution=solution)
 
     @cached_property
     def _solution(self) -> Equilibrium:
@@ -33,28 +38,10 @@ class GuardedEquilibrium(Equilibrium):
 
     @cached_property
     def functions(self) -> FluxFunctions:  # type: ignore[override]
+        """The solver's functions of ψ̂."""
         return self._solution.functions
 
 
 def solver_tolerance(tolerance: float | None) -> float:
-    """That of a solve on behalf of a prediction with this tolerance."""
+    """The tolerance of a solve that is made on behalf of a prediction with this one."""
     return min(tolerance or DEFAULT_TOLERANCE, DEFAULT_TOLERANCE)
-
-
-def network_equilibrium(
-    case: Case, psi: Floats, estimate: float, tolerance: float | None, solution: Equilibrium | None
-) -> Equilibrium:
-    """`tolerance` is the guard's, if any. A case from profiles comes with its `solution`."""
-    scale, settled = (solution.profile_scale, solution.tabulated_case) if solution else (None, None)
-    if tolerance is None:
-        return Equilibrium(case, psi, estimate, "surrogate", scale, tabulated_case=settled)
-    return GuardedEquilibrium(
-        case,
-        psi,
-        estimate,
-        "surrogate",
-        scale,
-        tabulated_case=settled,
-        tolerance=solver_tolerance(tolerance),
-        known_solution=solution,
-    )

@@ -14,11 +14,24 @@ ModelSource = PathLike | Location | Model
 
 
 def load(source: ModelSource | None = None, runtime: str | None = None) -> Model:
-    """The shipped model; or one by its name, its folder, models:/NAME@ALIAS or models:/NAME/3.
+    """Open a trained model.
 
-    `runtime` is onnx (the default), tensorrt, or cuda for compiled torch on a GPU. One that misses
-    the model's stored answers is refused. An engine is native code, so ask for tensorrt only with
-    a model that you trust.
+    Args:
+        source: A model's folder, models:/NAME@ALIAS or models:/NAME/VERSION in the registry, or a
+            shipped model: "wide", which is the default, or "any-shape".
+        runtime: onnx, which is the default, tensorrt, or cuda for compiled torch on a GPU. An
+            engine is native code, so ask for tensorrt only with a model that you trust.
+
+    Returns:
+        The model.
+
+    Raises:
+        InputError: If there is no such model, or the runtime misses its stored answers.
+
+    Example:
+        >>> import psiforge as pf
+        >>> pf.load("wide").card.inputs[:5]
+        ['R0', 'a', 'kappa', 'delta', 'Ip']
     """
     if isinstance(source, Model) and runtime is None:
         return source

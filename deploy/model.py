@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from math import copysign
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,69 +9,100 @@ import numpy as np
 from psiforge._base.arrays import Doubles, Flags, Floats
 from psiforge._base.checks import check_choice
 from psiforge._base.errors import InputError, SolveError
-from psiforge._src.deploy.batch import AnsweredBatch, PredictedBatch
+from psiforge._src.deploy.batch import GuardedBatch, PredictedBatch, refusal
 from psiforge._src.deploy.format.files import ARTIFACTS, ModelFiles
 from psiforge._src.deploy.format.migration import checked_graph
-from psiforge._src.deploy.guarded import network_equilibrium, solver_tolerance
+from psiforge._src.deploy.guarded import GuardedEquilibrium, solver_tolerance
 from psiforge._src.deploy.runtimes.onnx import OnnxRuntime, SeparateCheck
 from psiforge._src.deploy.runtimes.runtime import Runtime
+from psiforge._src.factory.dataset.fields import regridded
 from psiforge._src.factory.dataset.reader import Dataset
-from psiforge._src.factory.equilibrium.arguments import as_cases, select, unchecked_cases
+from psiforge._src.factory.equilibrium.arguments import as_cases, unchecked_cases
 from psiforge._src.factory.equilibrium.batch import Batch
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
 from psiforge._src.factory.equilibrium.limits import DEFAULTS, EXAMPLE, PARAMETERS
-from psiforge._src.factory.equilibrium.profiles import TransportProfiles
-from psiforge._src.factory.equilibrium.shapes import ShapeTable
 from psiforge._src.factory.equilibrium.table import CaseTable
-from psiforge._src.factory.mesh.fitting import clip
 from psiforge._src.factory.solver.settings import PREDICT_TOLERANCE, check_tolerance
 from psiforge._src.factory.solver.solve import solve
-from psiforge._src.surrogates.evaluation.metrics import Predictor, split_errors
+from psiforge._src.surrogates.evaluation.metrics import Score, split_errors
 
 if TYPE_CHECKING:
     from psiforge._src.deploy.differentiable import FluxAtPoints
     from psiforge._src.surrogates.models.architecture import Architecture
 
 RUNTIMES = ("onnx", "tensorrt", "cuda")
-_ANY_SHAPE = "p′ and FF′, in a boundary that no horizontal line crosses more than twice"
 _SINGLE, _UNKNOWN = np.dtype(np.float32), np.float64(np.nan)
 
 
 class Model:
+    """A trained surrogate. Get one from `load`. It can be pickled, and so sent to other processes.
+
+    Args:
+        files: The model as it is stored.
+        runtime: onnx, tensorrt or cuda. One that misses the model's stored answers is refused.
+
+    Attributes:
+        card: What the model is, how it was trained and how good it is.
+        grid: The points of each field, in R and Z.
+    """
+
     def __init__(self, files: ModelFiles, runtime: str = "onnx") -> None:
-        """Refuses a runtime that misses the model's stored answers."""
         self.files, self.card, self._spec = files, files.card, files.spec
         self.grid = (self._spec.grid[0], self._spec.grid[1])
-        self.runtime = _open_runtime(files, runtime)
+        self.runtime, self._runtime_name = _open_runtime(files, runtime), runtime
         precision = self.card[runtime]["precision"] if runtime in ARTIFACTS else "float32"
         name = f"This model's {runtime} runtime"
         self._rounding = files.answers.require(self.runtime, precision, name, InputError).max()
         self._flags_are_checked = files.checked or runtime != "tensorrt"  # an engine is as built
-        self._any_shape, self._encode = self._spec.any_shape, self._spec.table.encoding
+        self._kind = self._problem, self._task = self._spec.problem, files.task
         self._names = self._spec.inputs
-        self._columns = self._spec.table.positions(*self._names)
+        self._form = self._names, self._problem.table  # of an array of cases
         # The nine parameters alone describe a case whose other parameters have their defaults.
         defaults = EXAMPLE | DEFAULTS
         self._default_row = np.array([[defaults.get(name, 0) for name in self._names]], np.float32)
-        self._plain_widths = {len(self._names), *([] if self._any_shape else [len(PARAMETERS)])}
+        self._plain_widths = {len(self._names)}
+        if tuple(self._names[: len(PARAMETERS)]) == PARAMETERS:
+            self._plain_widths.add(len(PARAMETERS))
         if not self._spec.fixed.items() <= DEFAULTS.items():
             self._plain_widths = set()
 
     def __repr__(self) -> str:
-        return f"<Model {self.card['architecture']}, for a {self.grid[0]} x {self.grid[1]} grid>"
+        return f"<Model {self.card.architecture}, for a {self.grid[0]} x {self.grid[1]} grid>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (ModelFiles(self.card, self.files.content), self._runtime_name)
 
     @cached_property
     def error_estimate(self) -> float:
         """The relative L2 error that 99% of the validation cases stayed within."""
-        return float(self.card["scores"]["validation"]["rel_l2"]["p99"] + self._rounding)
+        return float(self.card.scores["validation"].rel_l2.p99 + self._rounding)
 
     def predict(self, case: Case, tolerance: float | None = PREDICT_TOLERANCE) -> Equilibrium:
-        """The network's answer if its estimated relative L2 error is within the tolerance, and
-        otherwise the solver's. With None, always the network's.
+        """Answer one case with the network if that is accurate enough, and otherwise solve it.
 
         With a tolerance, only `psi` is the network's: q, the fields and all else that is derived
-        from ψ come from a solve on first use. A case from profiles is solved for its p′ and FF′.
+        from ψ come from a solve on first use. A model of imported maps never uses the solver's ψ:
+        it derives those from the network's, and refuses a case that the network can't answer.
+
+        Args:
+            case: The case. One from `Case.from_profiles` is first solved for its p′ and FF′.
+            tolerance: On the estimated relative L2 error of ψ. With None, the network answers all.
+
+        Returns:
+            The equilibrium. Its `source` is "surrogate" or "solver".
+
+        Raises:
+            InputError: If the network must answer, and can't.
+            SolveError: If the solver must answer, and can't.
+
+        Example:
+            >>> import psiforge as pf
+            >>> case = pf.Case.parametric(
+            ...     R0=1.25, a=0.4, kappa=1.7, delta=0.3, Ip=1.5e6, n_p=2, m_p=2, n_f=2, m_f=2
+            ... )
+            >>> pf.load().predict(case).source
+            'surrogate'
         """
         if not isinstance(case, Case):
             raise InputError(
@@ -80,18 +110,34 @@ class Model:
             )
         if tolerance is not None:
             check_tolerance(tolerance)
-        solution = self._solution(case, tolerance)
-        psi, estimates = self._estimated([_with_sources(case, solution)], tolerance)
+        solution, solver = self._solution(case, tolerance), self._problem.solver
+        asked = [_with_sources(case, solution)]
+        psi, estimates = self._estimated(asked, tolerance)
         estimate = float(estimates[0])
         if tolerance is None or estimate <= tolerance:
-            return network_equilibrium(case, psi[0], estimate, tolerance, solution)
-        return solution or solve(case, self.grid, solver_tolerance(tolerance))
+            answer = self._task.equilibrium(case, psi[0], estimate, solution)
+            if tolerance is None or solver is None:
+                return answer
+            return GuardedEquilibrium.of(answer, tolerance, solution)
+        if solver is None:
+            status = "inaccurate" if self._in_trained_range(asked)[0] else "out of range"
+            raise refusal("This case", status, self._problem)
+        return solution or solver.one(case, self.grid, solver_tolerance(tolerance))
 
     def predict_many(self, cases: Any, tolerance: float | None = PREDICT_TOLERANCE) -> Batch:
-        """As `predict`, for whatever solve_many takes, or for rows of the model's inputs."""
+        """Answer many cases as `predict` does.
+
+        Args:
+            cases: Whatever `solve_many` takes, or rows of the model's inputs.
+            tolerance: On the estimated relative L2 error of ψ. With None, the network answers all.
+
+        Returns:
+            The batch. Its `source` says who answered each case. A case that nobody answers has a
+            field of NaN, and its `status` says why.
+        """
         if tolerance is not None:
             check_tolerance(tolerance)
-        given = asked = as_cases(cases, self._names)
+        given = asked = as_cases(cases, *self._form)
         solutions, failed = {}, []
         if not isinstance(given, CaseTable):
             for index, case in enumerate(given):
@@ -106,19 +152,28 @@ class Model:
         psi, estimates = self._estimated(asked, tolerance)
         accepted = np.ones(len(psi), np.bool_) if tolerance is None else estimates <= tolerance
         accepted[failed] = False
-        return AnsweredBatch(given, psi, estimates, accepted, tolerance, solutions)
+        if self._problem.solver:
+            return GuardedBatch(self._kind, given, psi, estimates, accepted, tolerance, solutions)
+        deferred = lambda: estimates, lambda: self._in_trained_range(asked)
+        return PredictedBatch(self._kind, lambda: given, psi, accepted, *deferred, solutions)
 
     def flux(self, cases: Any, out: Floats | None = None) -> Batch:
-        """The network alone, in a fixed time on one thread. A row is ok if it is in the trained
-        range and its estimated error is within 0.5%.
+        """Run the network alone, in a fixed time on one thread, as a control loop needs.
 
-        `out` is a float32 array of (n, *grid) that becomes the result's `psi`.
+        Args:
+            cases: Whatever `predict_many` takes. An array of floats is the quickest.
+            out: A float32 array of (n, *grid) that becomes the result's `psi`.
+
+        Returns:
+            The batch. A case is ok if it is in the trained range and its estimated error is within
+            0.5%. The field of any other is NaN.
         """
         if not self._is_plain_array(cases):
-            given = unchecked_cases(cases, self._names)
+            given = unchecked_cases(cases, *self._form)
             table, held = self._encoded(given)
             psi, ok, estimates = self._run(given, table, held, self._checked_out(out, len(table)))
             return PredictedBatch(
+                self._kind,
                 lambda: given,
                 psi,
                 ok & (estimates <= PREDICT_TOLERANCE),
@@ -132,7 +187,8 @@ class Model:
         run = self.runtime.results if self._flags_are_checked else self._results
         psi, ok, *known = run(rows, self._checked_out(out, len(rows)))
         return PredictedBatch(
-            lambda: unchecked_cases(array, self._names),
+            self._kind,
+            lambda: unchecked_cases(array, *self._form),
             psi,
             ok,
             lambda: known[0] if known else self._results(rows)[2],
@@ -140,40 +196,68 @@ class Model:
         )
 
     def inputs(self, cases: Any) -> Floats:
-        """The rows that `flux` and an exported artifact take, for whatever solve_many does."""
-        given = as_cases(cases, self._names)
+        """Make the rows that `flux` and an exported artifact take.
+
+        Args:
+            cases: Whatever `solve_many` takes.
+
+        Returns:
+            A float32 array with a row for each case, and the columns `card.inputs`, in SI units.
+        """
+        given = as_cases(cases, *self._form)
         if not isinstance(given, CaseTable):
             given = [_with_sources(case, self._solution(case, None)) for case in given]
         return self._rows(self._encodable(given)[0])
 
     def torch(self, architecture: "str | type[Architecture] | None" = None) -> "FluxAtPoints":
-        """A differentiable function of (parameters, R, Z). Give your own class again, if any."""
-        if self._any_shape:
-            raise InputError("torch() needs a model of the nine parameters, such as wide.")
+        """Get a model of the nine parameters as a differentiable torch module.
 
-        from psiforge._src.deploy.differentiable import FluxAtPoints
-        from psiforge._src.deploy.format.definition import restore  # torch is slow to import
+        Args:
+            architecture: The model's class again, if it is one of your own.
+
+        Returns:
+            A function of (parameters, R, Z) that gives ψ [Wb/rad] at those points [m].
+        """
+        from psiforge._src.deploy.differentiable import FluxAtPoints  # torch is slow to import
+        from psiforge._src.deploy.format.definition import restore
 
         return FluxAtPoints(restore(self.files, architecture))
 
-    def score(self, dataset: Dataset, split: str, cases: int | None = None) -> dict[str, Any]:
-        """The network's errors on a split, or on as many of its first cases as are given."""
-        return split_errors([self.network_for(dataset)], dataset, split, cases).summary(0)
+    def score(self, dataset: Dataset, split: str, cases: int | None = None) -> Score:
+        """Measure the network's errors on a dataset, as `evaluate` does.
 
-    def network_for(self, dataset: Dataset) -> Predictor:
-        """The network as a function of that dataset's cases, in or out of its trained range."""
-        if dataset.grid != self.grid:
-            raise InputError(
-                f"{dataset.folder} has the grid {dataset.grid}, and the model {self.grid}. "
-                f"Generate a dataset with --grid {self.grid[0]}x{self.grid[1]}."
-            )
-        return lambda cases: self.runtime(self._rows(self._encodable(cases)[0]))[0]
+        Args:
+            dataset: The dataset.
+            split: train, validation or test.
+            cases: Score only so many of the split's first cases.
+        """
+        return split_errors([self.errors], dataset, split, cases).summary(0)
+
+    def errors(self, cases: CaseTable, labels: Floats) -> Doubles:
+        """Measure the network's errors on some cases, in or out of its trained range.
+
+        Args:
+            cases: The cases, as `Dataset.read` gives them.
+            labels: Their fields [Wb/rad], on any grid over their boxes.
+
+        Returns:
+            Three rows: each case's relative L1 error, its relative L2 error, and its MAE [Wb/rad].
+
+        Raises:
+            InputError: If the network does not take such cases.
+        """
+        psi = self.runtime(self._rows(self._encodable(cases)[0]))[0]
+        return self._task.errors(regridded(cases, psi, labels.shape[1:]), labels)
 
     def _solution(self, case: Case, tolerance: float | None) -> Equilibrium | None:
         """The solver's answer, if the network needs it for the case's p′ and FF′."""
-        if self._any_shape and isinstance(case.profiles, TransportProfiles):
+        if self._problem.needs_solution(case):
             return solve(case, self.grid, solver_tolerance(tolerance))
         return None
+
+    def _in_trained_range(self, cases: Sequence[Case]) -> Flags:
+        table, held = self._encoded(cases)
+        return held & self._spec.contains(self._rows(table))
 
     def _estimated(self, cases: Sequence[Case], tolerance: float | None) -> tuple[Floats, Doubles]:
         """Fields and their estimated errors, which are NaN where nothing can be said."""
@@ -185,7 +269,7 @@ class Model:
 
     def _encoded(self, cases: Sequence[Case]) -> tuple[CaseTable, Flags]:
         """A row for each case, and whether the model's inputs hold all of it."""
-        table, held = self._encode(cases)
+        table, held = self._problem.table.encoding(cases)
         for name, value in self._spec.fixed.items():
             held &= table.column(name) == value
         return table, held
@@ -193,15 +277,14 @@ class Model:
     def _encodable(self, cases: Sequence[Case]) -> tuple[CaseTable, Flags]:
         table, held = self._encoded(cases)
         if not held.all():
-            fixed = "".join(f", {name} = {value:g}" for name, value in self._spec.fixed.items())
-            kind = _ANY_SHAPE if self._any_shape else f"parametric cases{fixed}"
+            kind = self._problem.requirement(self._spec.fixed)
             raise InputError(
                 f"This network takes only {kind}. Let the solver answer, or train on a wider space."
             )
         return table, held
 
     def _rows(self, table: CaseTable) -> Floats:
-        return table.values.take(self._columns, 1).astype(np.float32)
+        return self._task.rows(self._spec, table)
 
     def _run(
         self, cases: Sequence[Case], table: CaseTable, held: Flags, out: Floats | None = None
@@ -209,11 +292,8 @@ class Model:
         """ψ, the flags and the estimated errors, for the cases themselves and not their rows."""
         psi, ok, of_rows = self._results(self._rows(table), out)
         estimates = np.where(held, of_rows, _UNKNOWN)
-        if isinstance(table, ShapeTable) and cases is not table:
-            cases = list(cases)
-            estimates[held] += table[held].sampling_errors(select(cases, held))
-            for case, field in zip(cases, psi, strict=True):  # a row has a boundary only nearly
-                clip(case.boundary.outline, case.boundary.symmetric, copysign(1, case.Ip), field)
+        if cases is not table:
+            self._problem.adapt(cases, table, held, psi, estimates)
         return psi, ok, estimates
 
     def _results(self, rows: Floats, out: Floats | None = None) -> Sequence[np.ndarray]:
@@ -225,7 +305,7 @@ class Model:
 
     @cached_property
     def _separate_check(self) -> SeparateCheck:
-        return SeparateCheck(self._spec, self.files.encoding)
+        return SeparateCheck(checked_graph(self.files))
 
     def _is_plain_array(self, cases: Any) -> bool:
         return (

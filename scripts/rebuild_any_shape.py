@@ -13,8 +13,9 @@ from psiforge._src.surrogates.models.surrogate import ModelConfig
 from psiforge._src.surrogates.training.recipe import Recipe
 from scripts.rebuilding import dataset_in, ship, stage
 
-PLAN = DatasetConfig(Space.load("shapes"), 160_000, 1, Settings((41, 49), 3e-4))
-_CONFIG = ModelConfig(Spectral, 192, "lean", InputSpec.of(PLAN.space, PLAN.settings.grid, "lean"))
+_SPACE = Space.load("shapes")
+PLAN = DatasetConfig(_SPACE, 160_000, 1, Settings((41, 49), 3e-4))
+_CONFIG = ModelConfig(Spectral, 192, "lean", InputSpec.of(_SPACE, PLAN.settings.grid, "lean"))
 _RECIPE = Recipe("lean", "soap", epochs=70, batch_size=512, learning_rate=2.5e-3)
 # The first stage has only the plainer kind of made-up case.
 _PLAIN = Space.from_dict({"base": "shapes", "variety": 0})

@@ -8,9 +8,10 @@ from torch import Tensor, nn
 from psiforge._src.deploy.checks import COLUMNS, FILES
 from psiforge._src.deploy.runtimes.runtime import ESTIMATE, INPUT, OUTPUTS
 from psiforge._src.deploy.targets.onnx import export_module
-from psiforge._src.surrogates.checks import error_check
+from psiforge._src.factory.problems import PROBLEMS
+from psiforge._src.surrogates.checks import CHECKS
+from psiforge._src.surrogates.inputs.families import tensors_of
 from psiforge._src.surrogates.inputs.spec import InputSpec
-from psiforge._src.surrogates.inputs.tensors import tensors_of
 
 _GRID = (33, 41)  # a coarse one, so that the exports hold the sharpening too
 _LARGEST_CONSTANT = 100_000
@@ -19,8 +20,10 @@ _LARGEST_CONSTANT = 100_000
 class _OfRows(nn.Module):
     def __init__(self, kind: str) -> None:
         super().__init__()
-        self.spec = InputSpec(COLUMNS[kind], {"hollow": 0} if kind == "plain" else {}, {}, [])
-        self.check = error_check(kind, _GRID)
+        problem = PROBLEMS["shapes" if kind == "shapes" else "parametric"]
+        fixed = {"hollow": 0.0} if kind == "plain" else {}
+        self.spec = InputSpec(problem, COLUMNS[kind], fixed, {}, list(_GRID))
+        self.check = CHECKS[kind](self.spec)
 
     def forward(
         self, parameters: Tensor, psi: Tensor, in_range: Tensor, grid_x: Tensor, grid_y: Tensor

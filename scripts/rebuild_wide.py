@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from psiforge._base.storage.location import Location
 from psiforge._base.storage.workspace import workspace
+from psiforge._src.factory.dataset.combined import CombinedDataset
 from psiforge._src.factory.dataset.config import DatasetConfig
 from psiforge._src.factory.dataset.reader import Dataset
 from psiforge._src.factory.dataset.space import Space
@@ -18,8 +18,9 @@ from psiforge._src.surrogates.models.surrogate import ModelConfig
 from psiforge._src.surrogates.training.recipe import Recipe
 from scripts.rebuilding import dataset_in, ship, stage
 
-PLAN = DatasetConfig(Space.load("wide"), 400_000, 0, Settings((65, 65), LABEL_TOLERANCE))
-_CONFIG = ModelConfig(Spectral, 128, "lean", InputSpec.of(PLAN.space, PLAN.settings.grid, "lean"))
+_SPACE = Space.load("wide")
+PLAN = DatasetConfig(_SPACE, 400_000, 0, Settings((65, 65), LABEL_TOLERANCE))
+_CONFIG = ModelConfig(Spectral, 128, "lean", InputSpec.of(_SPACE, PLAN.settings.grid, "lean"))
 _RECIPE = Recipe("lean", "soap", epochs=1500, batch_size=2048, learning_rate=2e-3)
 # A second stage spends more of the network on the shapes and profiles that most tokamaks have.
 _COMMON: dict[str, Any] = {
@@ -31,21 +32,15 @@ _COMMON: dict[str, Any] = {
 # Exponents go past the trained range's end, or derivatives there would be held from one side only.
 _COMMON |= {"beta0": [0.5, 1.0]} | {name: [0.9, 9.0] for name in EXPONENTS}
 _COMMON |= {"skew": dict.fromkeys(EXPONENTS, 2.5)}
-_COMMON_PLAN = replace(PLAN, space=Space.from_dict(_COMMON), count=200_000)
+_COMMON_PLAN = replace(PLAN, source=Space.from_dict(_COMMON), count=200_000)
 _SECOND_RECIPE = replace(_RECIPE, epochs=60, batch_size=512, learning_rate=4e-4)
 
 
 def _mixture(folder: Path) -> Dataset:
     """The wide cases and the common ones, as one dataset."""
-    wide, common = dataset_in(folder / "data", PLAN), dataset_in(folder / "common", _COMMON_PLAN)
-    shards = [
-        shard | {"file": f"{Path(part.folder.path).name}/{shard['file']}"}
-        for part in (wide, common)
-        for shard in part.manifest["shards"]
-    ]
-    shards.sort(key=lambda shard: shard["sha256"])  # so that each lane gets both kinds
-    count = PLAN.count + _COMMON_PLAN.count
-    return Dataset(Location.of(folder), wide.manifest | {"shards": shards, "count": count})
+    return CombinedDataset(
+        [dataset_in(folder / "data", PLAN), dataset_in(folder / "common", _COMMON_PLAN)]
+    )
 
 
 def main() -> None:

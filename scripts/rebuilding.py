@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,21 +11,22 @@ import torch
 
 from psiforge._base.progress import progress_bar
 from psiforge._base.storage.location import Location
-from psiforge._src.deploy.format.packaging import package, score_derived
+from psiforge._src.deploy.format.packaging import DERIVED_CASES, package
 from psiforge._src.deploy.model import Model
 from psiforge._src.deploy.shipped import FOLDERS
 from psiforge._src.factory.dataset.config import DatasetConfig
 from psiforge._src.factory.dataset.generate import generate_dataset
 from psiforge._src.factory.dataset.reader import Dataset
-from psiforge._src.factory.dataset.sampling import draw_cases, split_of
-from psiforge._src.factory.dataset.space import SPLITS, Space
+from psiforge._src.factory.dataset.space import Space
+from psiforge._src.factory.dataset.splits import SPLITS, split_of
 from psiforge._src.factory.equilibrium.table import CaseTable
 from psiforge._src.factory.solver.settings import DEFAULT_GRID
 from psiforge._src.factory.solver.solve import solve_many
-from psiforge._src.surrogates.evaluation.metrics import SplitErrors, case_errors
+from psiforge._src.surrogates.evaluation.derived import derived_errors
+from psiforge._src.surrogates.evaluation.metrics import Score, SplitErrors, case_errors
 from psiforge._src.surrogates.models.surrogate import ModelConfig
 from psiforge._src.surrogates.training.checkpoint import load_state, save_state
-from psiforge._src.surrogates.training.loop import Training
+from psiforge._src.surrogates.training.loop import Customisation, Training
 from psiforge._src.surrogates.training.recipe import Recipe
 
 _WINDOW_BYTES = 4 << 30  # so that all the cases stay on the device
@@ -47,9 +49,8 @@ def stage(
     if not file.is_file():
         dataset, device = data(), torch.device("cuda" if torch.cuda.is_available() else "cpu")
         torch.set_flush_denormal(True)  # a CPU is many times slower on such tiny numbers
-        training = Training(config, recipe, dataset, device, _WINDOW_BYTES)
-        if earlier:
-            training.surrogate.load_state_dict(earlier["weights"])
+        custom = Customisation(earlier["weights"] if earlier else None)
+        training = Training(config, recipe, dataset, device, _WINDOW_BYTES, custom=custom)
         with progress_bar("Training", recipe.epochs, "epochs") as bar:
             for entry in training.epochs():
                 bar.set_postfix_str(f"validation error {entry['validation_error']:.4%}", False)
@@ -64,12 +65,12 @@ def stage(
 def scored_cases(plan: DatasetConfig, name: str) -> CaseTable:
     """The start of one of the training data's splits, or a fresh draw of another space."""
     if name not in SPLITS:
-        return draw_cases(Space.load(name), _SCORED_CASES, _FRESH_SEED)
-    ids = np.flatnonzero(split_of(plan.space, plan.count, np.arange(plan.count)) == name)
-    return draw_cases(plan.space, plan.count, plan.seed, ids[:_SCORED_CASES])
+        return Space.load(name).draw(_SCORED_CASES, _FRESH_SEED)
+    ids = np.flatnonzero(split_of(plan.source.splits, plan.count, np.arange(plan.count)) == name)
+    return plan.source.take(plan.count, plan.seed, ids[:_SCORED_CASES])[1]
 
 
-def score(model: Model, plan: DatasetConfig, name: str) -> dict[str, Any]:
+def score(model: Model, plan: DatasetConfig, name: str) -> Score:
     cases = scored_cases(plan, name)
     labels = solve_many(cases, tolerance=plan.settings.tolerance)
     errors = case_errors(model.predict_many(cases, None).psi, labels.psi)[:, labels.ok]
@@ -85,12 +86,17 @@ def ship(
     other_spaces: tuple[str, ...] = (),
 ) -> None:
     """The lean encoding knows no grid, so a coarse one can train a model for the default one."""
+    space = plan.source
+    assert isinstance(space, Space)
     config = replace(config, spec=replace(config.spec, grid=list(DEFAULT_GRID)))
-    files = package(config.build(result["weights"]), recipe, result["facts"])
+    files = package(config.build(result["weights"]), recipe, space, result["facts"])
     model = Model(files)
-    files.card["scores"] = {part: score(model, plan, part) for part in (*SPLITS, *other_spaces)}
-    files.card["derived_errors"] = score_derived(model)
-    files.card["history"] = result["history"]
+    files.card.scores = {part: score(model, plan, part) for part in (*SPLITS, *other_spaces)}
+    fresh = space.draw(DERIVED_CASES, plan.seed + 1)
+    labelled = zip(fresh, solve_many(fresh).psi, strict=True)
+    predict = partial(model.predict, tolerance=None)
+    files.card.derived_errors = derived_errors(predict, space.problem, labelled)
+    files.card.history = result["history"]
     files.write(Location.of(FOLDERS[name]))
-    for part, scores in files.card["scores"].items():
-        print(f"{part}: mean relative L2 {scores['rel_l2']['mean']:.4%}")
+    for part, scores in files.card.scores.items():
+        print(f"{part}: mean relative L2 {scores.rel_l2.mean:.4%}")

@@ -3,7 +3,6 @@
 import numpy as np
 
 import psiforge as pf
-from psiforge._src.factory.dataset.sampling import draw_cases
 from psiforge._src.factory.dataset.space import Space
 from psiforge._src.factory.equilibrium.limits import MU0
 
@@ -72,5 +71,5 @@ def single_null():
     """A gentler one, of the kind that the shipped model was trained on."""
     usual = {"R0": 1.7, "epsilon": 0.35, "kappa": 1.7, "delta": 0.3, "Ip": 1.2e6, "beta0": 0.5}
     space = Space.from_dict({"base": "shapes", "spread": 0, "variety": 0} | usual)
-    boundary = next(c.boundary for c in draw_cases(space, 20, 0) if c.boundary.has_corner)
+    boundary = next(c.boundary for c in space.draw(20, 0) if c.boundary.has_corner)
     return pf.Case(boundary, lopsided().profiles, 1.2e6, 2.0)

@@ -12,8 +12,8 @@ import torch
 from psiforge._base.cluster.tasks import map_unordered
 from psiforge._base.storage.location import Location
 from psiforge._src.deploy.format.packaging import checked_fingerprint
+from psiforge._src.factory.dataset.manifest import ShardInfo
 from psiforge._src.factory.dataset.reader import Dataset
-from psiforge._src.factory.dataset.shard import ShardInfo
 from psiforge._src.surrogates.models import find_architecture
 from psiforge._src.surrogates.models.architecture import Architecture
 from psiforge._src.surrogates.models.surrogate import ModelConfig
@@ -40,7 +40,7 @@ class Networks:
                 for budget in study.ranges.get("parameters", study.parameters):
                     self.config(name, budget, encoding)
             plain = self.config(name, None, study.ranges["encoding"][0])
-            self.fingerprints[name] = checked_fingerprint(plain, study.data.plan.space)
+            self.fingerprints[name] = checked_fingerprint(plain, study.data.cases)
 
     @cached_property
     def curves(self) -> dict[str, list[StudyPoint]]:
@@ -83,7 +83,7 @@ class Job:
         study = self.networks.study
         config = self.networks.config(study.architectures[0], None, encoding)
         sampled = config.initial(0).encoding.sampled
-        source = SampleSource(self.data, config.spec.inputs, sampled, torch.device("cpu"))
+        source = SampleSource(self.data, config, sampled, torch.device("cpu"))
         most = min(study.most_cases, _MOST_PREPARED_BYTES // (4 * prod(source.field_shape)))
         wanted = self._first("train", most) + self._first("validation", VALIDATION_CASES)
         read = map_unordered(_of_shard, (source,), wanted)

@@ -1,9 +1,8 @@
 """What Optuna may choose for a trial."""
 
-from dataclasses import replace
 from typing import Any
 
-from psiforge._base.checks import as_whole, check_keys, check_order, ends_of, values_of
+from psiforge._base.checks import check_keys, check_order, ends_of, values_of
 from psiforge._base.errors import InputError
 from psiforge._src.surrogates.training.recipe import Recipe, checked_budget
 
@@ -39,7 +38,7 @@ def _checked(name: str, given: Any) -> list[Any]:
 def _checked_value(name: str, value: Any) -> Any:
     if name == "parameters":
         return checked_budget(value)
-    return getattr(replace(Recipe.of("", 1), **{name: as_whole(value)}), name)
+    return getattr(Recipe.of("", 1, **{name: value}), name)
 
 
 def first_guess(architecture: str, ranges: Ranges) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from psiforge._base.checks import as_whole, check_choice, check_keys, check_whol
 from psiforge._base.errors import InputError
 from psiforge._base.storage.location import Location, PathLike
 from psiforge._src.factory.io.text_files import naming, read_text
-from psiforge._src.surrogates.inputs.spec import InputSpec, best_encoding
+from psiforge._src.surrogates.inputs.spec import InputSpec
 from psiforge._src.surrogates.models import architecture_name, registered_name
 from psiforge._src.surrogates.training.recipe import MOST_EPOCHS, checked_budget
 from psiforge._src.tune.data import DataSource
@@ -92,7 +92,7 @@ class Study:
     def _from_dict(cls, name: str, content: dict[str, Any], beside: Location) -> "Study":
         check_choice("kind", content["kind"], ("scaling", "search"))
         data = DataSource.of("data", content["data"], beside)
-        ood = DataSource.of("ood", content["ood"], beside, data.plan.settings.grid)
+        ood = DataSource.of("ood", content["ood"], beside, data.grid)
         cases = _listed(content, "cases", partial(_checked_cases, data))
         return cls(
             name,
@@ -103,7 +103,7 @@ class Study:
             as_whole(content["trials"]),
             as_whole(content["samples"]),
             as_whole(content["seeds"]),
-            checked_ranges(content["ranges"], best_encoding(data.plan.space)),
+            checked_ranges(content["ranges"], data.cases.problem.encodings[0]),
             data,
             ood,
             Request(content["workers"], content["gpus"]),
@@ -132,10 +132,10 @@ class Study:
             raise InputError(f"That is {count:,} trials, and a study takes up to {_MOST_TRIALS:,}.")
 
     def _check_ood(self) -> None:
-        grid, other = self.data.plan.settings.grid, self.ood.plan.settings.grid
+        grid, other = self.data.grid, self.ood.grid
         if tuple(grid) != tuple(other):
             raise InputError(f"ood has the grid {other}, and data {grid}. Give them the same.")
-        if self.data.plan.space.family != self.ood.plan.space.family:
+        if self.data.cases.problem.table is not self.ood.cases.problem.table:
             raise InputError("Only one of data and ood is a space of shapes. Give two of a kind.")
         trained, tested = self.spec("lean").fixed, self.spec("lean", self.ood).fixed
         for name, value in trained.items():
@@ -143,8 +143,8 @@ class Study:
                 raise InputError(f"data has only {name} = {value:g}, so ood must have that too.")
 
     def spec(self, encoding: str, source: DataSource | None = None) -> InputSpec:
-        plan = (source or self.data).plan
-        return InputSpec.of(plan.space, plan.settings.grid, encoding)
+        source = source or self.data
+        return InputSpec.of(source.cases, source.grid, encoding)
 
     @property
     def objectives(self) -> list[str]:
@@ -180,7 +180,7 @@ class Study:
     def to_dict(self) -> dict[str, Any]:
         """Everything that decides the trials."""
         keys = ("architectures", "cases", "parameters", "trials", "samples", "seeds", "ranges")
-        data = {"data": self.data.plan.to_dict(), "ood": self.ood.plan.to_dict()}
+        data = {"data": self.data.plan, "ood": self.ood.plan}
         return {"kind": "study", "goal": self.kind} | {k: getattr(self, k) for k in keys} | data
 
 

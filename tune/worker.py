@@ -7,7 +7,6 @@ from contextlib import closing
 from queue import SimpleQueue
 from typing import Any
 
-import numpy as np
 import ray
 import ray.train
 import safetensors.torch
@@ -20,7 +19,6 @@ from psiforge._src.deploy.format.files import WEIGHTS
 from psiforge._src.deploy.format.packaging import package
 from psiforge._src.deploy.model import Model
 from psiforge._src.deploy.runtimes.latency import latency
-from psiforge._src.factory.equilibrium.limits import EXAMPLE
 from psiforge._src.surrogates.distributed.trainer import local_queue, train_on_ray
 from psiforge._src.surrogates.distributed.worker import on_one_core
 from psiforge._src.surrogates.models.surrogate import ModelConfig, parameter_count
@@ -92,8 +90,10 @@ def _reports(job: Job, trial: Trial, prepared: dict[str, Any]) -> Generator[Repo
     (job.scratch(trial) / WEIGHTS).write_bytes(safetensors.torch.save(state["weights"]))
     (job.scratch(trial) / HISTORY).write_json(state["history"])
     if job.networks.study.kind == "search":
-        model = Model(package(config.build(state["weights"]), trial.recipe, job.facts(trial)))
-        case = np.array([*EXAMPLE.values()], np.float32)
+        model = Model(
+            package(config.build(state["weights"]), trial.recipe, job.data, job.facts(trial))
+        )
+        case = model.files.example_rows(1)
         report["latency_us"] = latency(lambda: model.flux(case), _LATENCY_SECONDS)["median_us"]
     yield report | {"done": True, "state": COMPLETE}
 

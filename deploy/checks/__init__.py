@@ -1,9 +1,9 @@
-"""Each kind of error check, exported once for any grid, so that using it needs no torch."""
+"""The error checks that are the same for all weights, exported once for any grid."""
 
 from pathlib import Path
 
 from psiforge._src.factory.equilibrium.limits import PARAMETERS
-from psiforge._src.surrogates.inputs.spec import SHAPE_INPUTS
+from psiforge._src.factory.problems.shapes import SHAPE_INPUTS
 
 COLUMNS = {
     "plain": [*PARAMETERS, "beta0"],

@@ -8,18 +8,24 @@ import onnx_ir as ir
 from onnx_ir.passes.common import CommonSubexpressionEliminationPass, RemoveUnusedNodesPass
 
 from psiforge._src.deploy.checks import COLUMNS, FILES
-from psiforge._src.deploy.runtimes.runtime import ESTIMATE, OUTPUTS
+from psiforge._src.deploy.runtimes.runtime import ESTIMATE, INPUT, OUTPUTS
 from psiforge._src.surrogates.inputs.spec import InputSpec, is_coarse
 
-
-def check_alone(spec: InputSpec, encoding: str) -> bytes:
-    """From a network's rows and its two outputs, to the checked flags and the estimates."""
-    return ir.to_proto(_fitted(spec, encoding)).SerializeToString()
+_IN_TRAINED_RANGE = "in_trained_range"  # the network's own flag, within a joined graph
 
 
-def with_check(graph: bytes, spec: InputSpec, encoding: str) -> bytes:
-    """The graph, with an `in_range` that also takes the check's word."""
-    model, check = ir.from_proto(onnx.load_from_string(graph)), _fitted(spec, encoding).graph
+def check_alone(graph: bytes) -> bytes:
+    """The part of a model's graph from its rows, ψ and range flags, to its flags and estimates."""
+    model = ir.from_proto(onnx.load_from_string(graph))
+    inputs = INPUT, OUTPUTS[0], _IN_TRAINED_RANGE
+    model.graph = ir.convenience.extract(model.graph, inputs, (OUTPUTS[1], ESTIMATE))
+    model.graph.inputs[2].name, model.graph.outputs[0].name = OUTPUTS[1], "good"
+    return ir.to_proto(model).SerializeToString()
+
+
+def with_check(graph: bytes, exported_check: ir.Model) -> bytes:
+    """The graph, with an `in_range` that is true only where the check also accepts the field."""
+    model, check = ir.from_proto(onnx.load_from_string(graph)), exported_check.graph
     network, (good, _) = model.graph, check.outputs
     for ours, theirs in zip(check.inputs, [*network.inputs, *network.outputs], strict=True):
         ours.replace_all_uses_with(theirs)
@@ -34,13 +40,13 @@ def with_check(graph: bytes, spec: InputSpec, encoding: str) -> bytes:
     network.extend(nodes)
     for value in constants:
         network.register_initializer(value)
-    network.outputs[1].name = "in_trained_range"
+    network.outputs[1].name = _IN_TRAINED_RANGE
     good.name, good.shape, network.outputs[1] = OUTPUTS[1], network.outputs[1].shape, good
     return ir.to_proto(model).SerializeToString()
 
 
-def _fitted(spec: InputSpec, encoding: str) -> ir.Model:
-    """The check for that model's grid and inputs."""
+def stored_check(spec: InputSpec, encoding: str) -> ir.Model:
+    """The export that ships with the package, fitted to that model's grid and inputs."""
     kind = spec.check(encoding)
     model = ir.load(FILES[kind])
     graph, (rows, psi, _, *lines) = model.graph, model.graph.inputs

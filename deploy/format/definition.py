@@ -15,14 +15,14 @@ from psiforge._src.surrogates.models.surrogate import ModelConfig, Surrogate
 
 def restore(files: ModelFiles, architecture: str | type[Architecture] | None = None) -> Surrogate:
     """A user's own class must be given again, since a card must not choose what is imported."""
-    name = files.card["architecture"]
+    name = files.card.architecture
     if architecture is None and name not in ARCHITECTURES:
         raise InputError(
             f"This needs the model's class, which is never imported on a card's word. If you trust "
             f"it, add --architecture {name}, or in Python architecture={name!r}."
         )
     found = find_architecture(architecture or name)
-    config = ModelConfig(found, files.card["width"], files.encoding, files.spec)
+    config = ModelConfig(found, files.card.width, files.encoding, files.spec, files.task)
     try:
         surrogate = config.build(safetensors.torch.load(files.content[WEIGHTS]))
     except RuntimeError:

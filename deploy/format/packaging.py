@@ -1,45 +1,66 @@
 """A network's weights as a model's files."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
 from importlib.metadata import version
+from itertools import islice
 from typing import Any
 
+import numpy as np
 import safetensors.torch
 import torch
 
+from psiforge._base.arrays import Floats
+from psiforge._src.deploy.format.card import Card
 from psiforge._src.deploy.format.definition import on_cpu
 from psiforge._src.deploy.format.files import ANSWERS, WEIGHTS, ModelFiles
-from psiforge._src.deploy.format.reference_outputs import STORED_CASES, ReferenceOutputs
+from psiforge._src.deploy.format.reference_outputs import (
+    BUILD_CASES,
+    STORED_CASES,
+    ReferenceOutputs,
+)
 from psiforge._src.deploy.model import Model
 from psiforge._src.deploy.targets.artifacts import with_graph
 from psiforge._src.factory.dataset.reader import Dataset
-from psiforge._src.factory.dataset.sampling import draw_cases
-from psiforge._src.factory.dataset.space import Space
+from psiforge._src.factory.equilibrium.case import Case
+from psiforge._src.factory.problems.problem import CaseSet
+from psiforge._src.surrogates.checks.check import Evidence
 from psiforge._src.surrogates.evaluation.derived import derived_errors
+from psiforge._src.surrogates.evaluation.metrics import METRICS, split_errors
 from psiforge._src.surrogates.models import ARCHITECTURES, architecture_name
 from psiforge._src.surrogates.models.surrogate import ModelConfig, Surrogate, parameter_count
 from psiforge._src.surrogates.models.user_classes import check_architecture, fingerprint
 from psiforge._src.surrogates.training.recipe import Recipe
 
-_SCORED_TRAINING_CASES, _DERIVED_CASES = 5_000, 100
+DERIVED_CASES = 100
+
+_SCORED_TRAINING_CASES, _CALIBRATION_CASES = 5_000, 8_192
 
 
-def package(surrogate: Surrogate, recipe: Recipe, facts: dict[str, Any]) -> ModelFiles:
-    """With a checked ONNX graph. `facts` go on the card, and must describe the `dataset`."""
-    config, space = surrogate.config, Space.from_dict(facts["dataset"]["space"])
+def package(
+    surrogate: Surrogate, recipe: Recipe, data: CaseSet, facts: dict[str, Any]
+) -> ModelFiles:
+    """The files of a model of that data, with a checked ONNX graph. `facts` go on the card."""
+    config, spec = surrogate.config, surrogate.spec
     card = {
         "psiforge": version("psiforge"),
+        "problem": spec.problem.name,
+        "task": config.task.name,
         "architecture": architecture_name(config.architecture),
-        "code": None,  # a fingerprint, for a class of the user's own
+        "code": None,
         "width": config.width,
         "parameter_count": parameter_count(surrogate),
         "recipe": {"name": recipe.name} | asdict(recipe),
-        **asdict(config.spec),
+        **{name: getattr(spec, name) for name in ("inputs", "fixed", "trained_range", "grid")},
     }
-    answers = ReferenceOutputs.of(on_cpu(surrogate).results, space, config.spec, STORED_CASES)
-    content = {WEIGHTS: safetensors.torch.save(surrogate.state_dict()), ANSWERS: answers.to_bytes()}
-    return with_graph(ModelFiles(card | facts, content), surrogate)
+    examples = config.task.rows(spec, data.examples(BUILD_CASES))
+    outputs = ReferenceOutputs.of(on_cpu(surrogate).results, examples[:STORED_CASES], spec)
+    content = {
+        WEIGHTS: safetensors.torch.save(surrogate.state_dict()),
+        ANSWERS: outputs.to_bytes(examples),
+    }
+    return with_graph(ModelFiles(Card.of(card | facts), content), surrogate)
 
 
 def scored_model(
@@ -49,38 +70,58 @@ def scored_model(
     dataset: Dataset,
     facts: dict[str, Any],
 ) -> Model:
-    """From the final state of a training, with its history and its scores on each split."""
-    model = Model(package(config.build(state["weights"]), recipe, facts))
+    """The model of a training's final state, with its history and its scores on each split."""
+    surrogate = config.build(state["weights"])
+    surrogate.check.calibrate(partial(_evidence, surrogate, dataset, recipe.subset))
+    model = Model(package(surrogate, recipe, dataset, facts))
     trained = min(recipe.subset or _SCORED_TRAINING_CASES, _SCORED_TRAINING_CASES)
-    model.card["scores"] = {
+    model.card.scores = {
         split: model.score(dataset, split, trained if split == "train" else None)
-        for split in dataset.summary()["splits"]
+        for split in dataset.summary().splits
     }
-    model.card["derived_errors"] = score_derived(model)
-    model.card["history"] = state["history"]
+    labelled = islice(_labelled(dataset, "validation"), DERIVED_CASES)
+    predict = partial(model.predict, tolerance=None)
+    model.card.derived_errors = derived_errors(predict, dataset.problem, labelled)
+    model.card.history = state["history"]
     return model
 
 
-def score_derived(model: Model) -> dict[str, object]:
-    """On fresh cases of the trained space."""
-    cases = draw_cases(model.files.space, _DERIVED_CASES, model.card["dataset"]["seed"] + 1)
-    return derived_errors(partial(model.predict, tolerance=None), cases)
+def _labelled(dataset: Dataset, split: str) -> Iterator[tuple[Case, Floats]]:
+    for cases, psi in dataset.read(split):
+        yield from zip(cases, psi, strict=True)
 
 
-def checked_fingerprint(config: ModelConfig, space: Space) -> str | None:
+def _evidence(surrogate: Surrogate, dataset: Dataset, subset: int | None) -> Evidence:
+    task, network = surrogate.config.task, on_cpu(surrogate)
+    rows = partial(task.rows, surrogate.spec)
+    scored = split_errors(
+        [lambda cases, labels: task.errors(network(rows(cases))[0], labels)],
+        dataset,
+        "validation",
+        _CALIBRATION_CASES,
+    )
+    count = min(subset or dataset.summary().splits["train"], _CALIBRATION_CASES)
+    trained, validation = (
+        surrogate.tensors(torch.from_numpy(rows(cases)))
+        for cases in (dataset.examples(count), scored.cases)
+    )
+    errors = np.nan_to_num(scored.errors[0, METRICS.index("rel_l2")], nan=1)
+    return trained, validation, torch.from_numpy(errors)
+
+
+def checked_fingerprint(config: ModelConfig, data: CaseSet) -> str | None:
     """The fingerprint of a user's own class, which is refused unless it trains and exports."""
     if architecture_name(config.architecture) in ARCHITECTURES:
         return None
     surrogate = config.initial(seed=0).eval()
     check_architecture(surrogate)
-    untrained(config, space)
+    untrained(config, data)
     return fingerprint(surrogate)
 
 
-def untrained(config: ModelConfig, space: Space) -> ModelFiles:
+def untrained(config: ModelConfig, data: CaseSet) -> ModelFiles:
     """A model with random weights, which takes as long to run as a trained one."""
     surrogate, random = config.initial(0).eval(), torch.Generator().manual_seed(0)
     for weights in surrogate.parameters():  # some start at zero, which would hide the others
         weights.data += 0.01 * torch.randn(weights.shape, generator=random)
-    recipe = Recipe.of("", 1, encoding=config.encoding)
-    return package(surrogate, recipe, {"dataset": {"space": space.to_dict()}})
+    return package(surrogate, Recipe.of("", 1, encoding=config.encoding), data, {})

@@ -7,8 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from psiforge._base.arrays import Doubles, Flags, Floats
-from psiforge._src.factory.dataset.sampling import draw_cases
-from psiforge._src.factory.dataset.space import Space
 from psiforge._src.factory.solver.settings import PREDICT_TOLERANCE
 from psiforge._src.surrogates.evaluation.metrics import relative_l2
 from psiforge._src.surrogates.inputs.spec import InputSpec
@@ -23,10 +21,6 @@ Network = Callable[[Floats], tuple[Floats, Flags]]
 Estimating = Callable[[Floats], Sequence[np.ndarray]]  # gives the estimated errors as well
 
 
-def sample_rows(space: Space, spec: InputSpec, count: int) -> Floats:
-    return draw_cases(space, count, 0).columns(spec.inputs).astype(np.float32)
-
-
 class ReferenceOutputs(NamedTuple):
     rows: Floats
     psi: Floats
@@ -34,12 +28,10 @@ class ReferenceOutputs(NamedTuple):
     error_estimate: Floats  # infinite outside the trained range
 
     @classmethod
-    def of(
-        cls, reference: Estimating, space: Space, spec: InputSpec, count: int
-    ) -> "ReferenceOutputs":
-        rows = sample_rows(space, spec, count)
-        beyond = "kappa" if spec.any_shape else "m_f"
-        rows[1, spec.inputs.index(beyond)] = 1.1 * spec.trained_range[beyond][1]  # out of range
+    def of(cls, reference: Estimating, examples: Floats, spec: InputSpec) -> "ReferenceOutputs":
+        """For rows of examples, the second of which is moved out of the trained range."""
+        rows = examples.copy()
+        rows[1, spec.inputs.index("kappa")] = 1.01 * spec.trained_range["kappa"][1]
         return cls.at(rows, reference, spec)
 
     @classmethod
@@ -56,9 +48,10 @@ class ReferenceOutputs(NamedTuple):
         estimate = arrays.get("error_estimate", unknown)
         return cls(arrays["parameters"], arrays["psi"], in_range, estimate)
 
-    def to_bytes(self) -> bytes:
+    def to_bytes(self, examples: Floats) -> bytes:
+        """The file, which also holds further rows of the training data."""
         file, arrays = io.BytesIO(), self._asdict()
-        np.savez_compressed(file, parameters=arrays.pop("rows"), **arrays)
+        np.savez_compressed(file, parameters=arrays.pop("rows"), examples=examples, **arrays)
         return file.getvalue()
 
     def borderline(self, precision: str) -> Flags:

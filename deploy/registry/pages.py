@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from psiforge._src.deploy.model import Model
-from psiforge._src.factory.dataset.sampling import draw_cases
 from psiforge._src.factory.equilibrium.plot import png_bytes
 from psiforge._src.factory.solver.settings import LABEL_TOLERANCE
 from psiforge._src.factory.solver.solve import solve_many
@@ -20,12 +19,13 @@ _DPI = 70  # the page does not shrink a picture to fit
 
 
 def picture(model: Model) -> bytes | None:
-    """Solver, surrogate and difference, for fresh cases of the trained space."""
-    seed = model.card["dataset"]["seed"] + 1
-    cases = draw_cases(model.files.space, _PICTURED_CASES, seed)
+    """Solver, surrogate and difference, for cases of the trained range."""
+    if not model.files.spec.problem.solver:
+        return None
+    cases = model.files.examples(_PICTURED_CASES)
     solved = solve_many(cases, model.grid, LABEL_TOLERANCE)
     pairs = {
-        f"Fresh case {index + 1}": (solved[index], model.predict(cases[index], tolerance=None))
+        f"Case {index + 1}": (solved[index], model.predict(cases[index], tolerance=None))
         for index in np.flatnonzero(solved.ok).tolist()
     }
     return png_bytes(comparison_picture(pairs), _DPI) if pairs else None
@@ -33,7 +33,7 @@ def picture(model: Model) -> bytes | None:
 
 def describe_dataset(card: dict[str, Any], folder: str | None) -> str:
     dataset = card["dataset"]
-    space = {key: len(v) if key == "anchors" else v for key, v in dataset["space"].items()}
+    space = {key: len(v) if key == "anchors" else v for key, v in (dataset["space"] or {}).items()}
     lines = [f"- {key}: {_text(str(value))}" for key, value in dataset.items() if key != "space"]
     lines += [f"- folder: {_text(folder)}"] if folder else []
     lines += [f"- {name}: {_text(str(ends))}" for name, ends in space.items()]

@@ -3,7 +3,7 @@
 import json
 import re
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -151,7 +151,7 @@ def _beats(model: Model, champion: str, dataset: Dataset) -> bool:
     except InputError as error:
         announce(f"{champion} can't be compared, so it stays the champion. {error}")
         return False
-    spaces = [replace(files.space, splits={}) for files in (model.files, holder)]
+    spaces = [(card.problem, card.dataset.training_extent()) for card in (model.card, holder.card)]
     if spaces[0] != spaces[1] or model.files.spec.grid != holder.spec.grid:
         announce(f"{champion} was trained on another space or grid, so it stays the champion.")
         return False

@@ -11,7 +11,6 @@ from psiforge._base.errors import ExportError
 from psiforge._src.deploy.format.definition import on_cpu, restore
 from psiforge._src.deploy.format.files import GRAPH, ModelFiles
 from psiforge._src.deploy.format.migration import upgraded
-from psiforge._src.deploy.format.reference_outputs import sample_rows
 from psiforge._src.deploy.runtimes.cuda import CudaRuntime, recorded, require_gpu
 from psiforge._src.deploy.runtimes.latency import latency, timed_row
 from psiforge._src.deploy.runtimes.onnx import OnnxRuntime
@@ -28,14 +27,14 @@ from psiforge._src.surrogates.models import ARCHITECTURES
 def time_runtimes(files: ModelFiles, seconds: float) -> list[dict[str, Any]]:
     """Each is checked against the stored answers, and then timed from the host to the host."""
     files = upgraded(files)
-    rows = sample_rows(files.space, files.spec, ENCODINGS[files.encoding].bulk_cases)
+    rows = files.example_rows(ENCODINGS[files.encoding].bulk_cases)
     out, results = np.empty((len(rows), *files.spec.grid), np.float32), []
     for name, make in _runtimes(files).items():
         try:
             runtime = make()
         except UnavailableError:
             continue
-        files.answers.require(runtime, files.card["onnx"]["precision"], name, ExportError)
+        files.answers.require(runtime, files.card.onnx.precision, name, ExportError)
         calls = partial(runtime, rows[:1], out[:1]), partial(runtime, rows, out)
         result = timed_row(name, *calls, len(rows), seconds, runtime.device)
         if isinstance(runtime, CudaRuntime):
@@ -57,7 +56,7 @@ def _runtimes(files: ModelFiles) -> dict[str, Callable[[], Runtime]]:
         "onnx, GPU": partial(OnnxRuntime, graph, spec, encoding, "cuda"),
         "tensorrt, GPU": tensorrt,
     }
-    if files.card["architecture"] not in ARCHITECTURES:  # a card must not choose what is imported
+    if files.card.architecture not in ARCHITECTURES:  # a card must not choose what is imported
         return from_graph
     module = restore(files)
     script = export_script(module, files.answers, "float32")
@@ -72,6 +71,6 @@ def _runtimes(files: ModelFiles) -> dict[str, Callable[[], Runtime]]:
 
 
 def _on_device(runtime: CudaRuntime, files: ModelFiles, seconds: float) -> float:
-    rows = sample_rows(files.space, files.spec, ENCODINGS[files.encoding].engine_cases)
+    rows = files.example_rows(ENCODINGS[files.encoding].engine_cases)
     on_gpu = torch.tensor(rows, device="cuda")
     return 1e6 / latency(recorded(runtime.bind(on_gpu)), seconds, len(rows))["median_us"]

@@ -48,10 +48,10 @@ class OnnxRuntime(Runtime):
 class SeparateCheck:
     """The error check on the CPU, for fields that another runtime has made."""
 
-    def __init__(self, spec: InputSpec, encoding: str) -> None:
+    def __init__(self, graph: bytes) -> None:
         from psiforge._src.deploy.checks.graphs import check_alone  # onnx is slow to import
 
-        self._session = _open_session(check_alone(spec, encoding))
+        self._session = _open_session(check_alone(graph))
 
     def __call__(self, rows: Floats, psi: Floats, in_range: Flags) -> Sequence[np.ndarray]:
         """Which rows in range are within the tolerance, and every row's estimated error."""

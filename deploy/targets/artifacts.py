@@ -41,7 +41,9 @@ def build(
 
 
 def answers_of(files: ModelFiles, surrogate: Surrogate) -> ReferenceOutputs:
-    return ReferenceOutputs.of(on_cpu(surrogate).results, files.space, files.spec, BUILD_CASES)
+    return ReferenceOutputs.of(
+        on_cpu(surrogate).results, files.example_rows(BUILD_CASES), files.spec
+    )
 
 
 def with_graph(files: ModelFiles, surrogate: Surrogate, precision: str = "float32") -> ModelFiles:

@@ -5,13 +5,16 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+import onnx
+import onnx_ir as ir
 import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor, nn
 
 from psiforge._base.errors import ExportError
-from psiforge._src.deploy.checks.graphs import with_check
-from psiforge._src.deploy.runtimes.runtime import INPUT, OUTPUTS
+from psiforge._src.deploy.checks import FILES
+from psiforge._src.deploy.checks.graphs import stored_check, with_check
+from psiforge._src.deploy.runtimes.runtime import ESTIMATE, INPUT, OUTPUTS
 from psiforge._src.surrogates.models.surrogate import Surrogate
 
 
@@ -24,8 +27,13 @@ class _Unchecked(nn.Module):
         return self.surrogate.unchecked(parameters)
 
 
+class _CheckAlone(_Unchecked):
+    def forward(self, parameters: Tensor, psi: Tensor, in_range: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+        return self.surrogate.check(self.surrogate.tensors(parameters), psi, in_range)
+
+
 def export_graph(surrogate: Surrogate) -> bytes:
-    """The error check is the same for all weights. Its own export, made once, is joined on."""
+    """The network and its error check are exported apart, and then joined."""
     spec = surrogate.spec
     inputs = {INPUT: (torch.ones(5, len(spec.inputs)), {0: torch.export.Dim("cases")})}
     try:
@@ -36,7 +44,22 @@ def export_graph(surrogate: Surrogate) -> bytes:
             f"{type(surrogate.network).__name__} can't be exported to ONNX: {cause} "
             "Use operations that ONNX has, and branch on neither values nor the batch size."
         ) from error
-    return with_check(graph, spec, surrogate.config.encoding)
+    return with_check(graph, _exported_check(surrogate))
+
+
+def _exported_check(surrogate: Surrogate) -> ir.Model:
+    """Exporting takes seconds, so a check that is the same for all weights is exported already."""
+    spec, encoding = surrogate.spec, surrogate.config.encoding
+    if spec.check(encoding) in FILES:
+        return stored_check(spec, encoding)
+    same = {0: torch.export.Dim.DYNAMIC}
+    inputs = {
+        INPUT: (torch.ones(5, len(spec.inputs)), {0: torch.export.Dim("cases")}),
+        OUTPUTS[0]: (torch.ones(5, *spec.grid), same),
+        OUTPUTS[1]: (torch.ones(5, dtype=torch.bool), same),
+    }
+    graph = export_module(_CheckAlone(surrogate).eval(), inputs, ("good", ESTIMATE))
+    return ir.from_proto(onnx.load_from_string(graph))
 
 
 def export_module(

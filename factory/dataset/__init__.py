@@ -1,1 +1,1 @@
-"""Parameter spaces, and the Parquet datasets that Ray tasks solve from them."""
+"""Parquet datasets: solved on Ray from a space or a table of cases, or imported."""

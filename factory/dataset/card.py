@@ -1,45 +1,64 @@
-"""A dataset's description for people."""
+"""Finishing a dataset's folder, with its description for people and its manifest."""
 
+from importlib.metadata import version
+from typing import Any
+
+from psiforge._base.storage.location import Location
+from psiforge._src.factory.dataset.manifest import MANIFEST
 from psiforge._src.factory.dataset.reader import Dataset
 from psiforge._src.factory.equilibrium.limits import LIMITS
 
 CARD = "_README.md"  # readers of Parquet folders skip names that start with an underscore
-_FAMILIES = {
-    "parametric": ("the nine-parameter family of arXiv 2608.23217", ""),
-    "shapes": ("made-up boundaries and profiles", "Z0 + "),
-}
+
+
+def finish(folder: Location, manifest: dict[str, Any]) -> Dataset:
+    """Write the card, and last the manifest, which makes the folder a whole dataset."""
+    dataset = Dataset(folder, manifest | {"psiforge": version("psiforge")})
+    (folder / CARD).write_bytes(describe(dataset).encode())
+    (folder / MANIFEST).write_json(dataset.manifest)
+    return dataset
 
 
 def describe(dataset: Dataset) -> str:
-    manifest, summary = dataset.manifest, dataset.summary()
-    nR, nZ = dataset.grid
-
-    def counts(name: str) -> str:
-        return ", ".join(f"{count:,} {kind}" for kind, count in summary[name].items())
-
-    ranges = "\n".join(
-        f"| {name} | {low:g} | {high:g} | {'whole numbers' if whole else LIMITS[name].unit}"
-        f"{f' (skew {skew:g})' if skew != 1 else ''} |"
-        for name, (low, high, whole, skew) in dataset.space.ranges.items()
+    """The dataset's card, in Markdown."""
+    manifest, summary, (nR, nZ) = dataset.manifest, dataset.summary(), dataset.grid
+    splits, statuses = (
+        ", ".join(f"{count:,} {kind}" for kind, count in counts.items())
+        for counts in (summary.splits, summary.statuses)
     )
-    family, height = _FAMILIES[dataset.space.family]
+    accuracy = ""
+    if manifest.tolerance:
+        accuracy = (
+            f"\n- Relative L2 error, as the solver estimates it: {summary.mean_error_estimate:.1e}"
+            f" in the mean, and at most {manifest.tolerance:g}."
+        )
+    height = "Z0 + " * ("Z0" in dataset.problem.table.scalars)
     return f"""\
-# {manifest["count"]:,} fixed-boundary tokamak equilibria
+# {manifest.count:,} fixed-boundary tokamak equilibria
 
-Grad-Shafranov solutions made by psiforge {manifest["psiforge"]}, for {family}.
-The cases are a Latin hypercube with seed {manifest["seed"]}.
+Made by psiforge {manifest.psiforge}, for {dataset.problem.description}.
+{_ranges(dataset)}
 
-| parameter | from | to | unit |
-|---|---|---|---|
-{ranges}
-
-- Splits: {counts("splits")}.
-- Status: {counts("statuses")}. A row that is not ok has no field.
-- Relative L2 error, as the solver estimates it: {summary["mean_error_estimate"]:.1e} in the mean, \
-and at most {manifest["tolerance"]:g}.
-- Size: {summary["bytes"] / 1e6:,.1f} MB in {summary["shards"]} shards. Hash: `{dataset.hash}`.
+- Splits: {splits}.
+- Status: {statuses}. A row that is not ok has no field.{accuracy}
+- Size: {summary.bytes / 1e6:,.1f} MB in {summary.shards} shards. Hash: `{dataset.hash}`.
 
 `psi` is the poloidal flux in Wb/rad. It has the sign of Ip inside the plasma and is 0 outside.
 Reshape it to ({nR}, {nZ}): element [i, j] lies at `linspace(R0 - a, R0 + a, {nR})[i]` and
 `{height}linspace(-kappa * a, kappa * a, {nZ})[j]`.
 """
+
+
+def _ranges(dataset: Dataset) -> str:
+    if dataset.space:
+        origin = f"The cases are a Latin hypercube with seed {dataset.manifest.seed}."
+        ranges = {name: tuple(each) for name, each in dataset.space.ranges.items()}
+    else:
+        origin = "The cases were given. Those for training have these ranges."
+        ranges = {name: (*ends, name == "hollow", 1) for name, ends in dataset.extent.items()}
+    rows = [
+        f"| {name} | {low:g} | {high:g} | {'whole numbers' if whole else LIMITS[name].unit}"
+        f"{f' (skew {skew:g})' if skew != 1 else ''} |"
+        for name, (low, high, whole, skew) in ranges.items()
+    ]
+    return "\n".join([origin, "", "| parameter | from | to | unit |", "|---|---|---|---|", *rows])

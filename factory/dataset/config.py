@@ -1,4 +1,4 @@
-"""Everything that decides a dataset's rows."""
+"""Everything that decides the rows of a dataset that we solve."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,18 +7,16 @@ import numpy as np
 
 from psiforge._base.arrays import Integers
 from psiforge._base.checks import check_whole
-from psiforge._src.factory.dataset.rows import rows_per_group
-from psiforge._src.factory.dataset.space import Space
-from psiforge._src.factory.solver.settings import Settings
+from psiforge._src.factory.dataset.rows import MOST_CASES, rows_per_shard
+from psiforge._src.factory.dataset.source import CaseSource
+from psiforge._src.factory.solver.settings import DEFAULT_GRID, Settings
 
-FORMAT_VERSION = 1
-_GROUPS_PER_SHARD = 4
-MOST_CASES, _MOST_SHARDS = 100_000_000, 1_000_000
+_MOST_SHARDS = 1_000_000
 
 
 @dataclass(frozen=True)
 class DatasetConfig:
-    space: Space
+    source: CaseSource
     count: int
     seed: int
     settings: Settings
@@ -28,26 +26,37 @@ class DatasetConfig:
         check_whole("seed", self.seed, 0, 2**32 - 1)
 
     @classmethod
-    def from_dict(cls, content: dict[str, Any]) -> "DatasetConfig":
-        settings = Settings(content["grid"], content["tolerance"], content["method"])
-        return cls(Space.from_dict(content["space"]), content["count"], content["seed"], settings)
+    def of(
+        cls,
+        source: CaseSource,
+        count: int,
+        seed: int,
+        grid: tuple[int, int] = DEFAULT_GRID,
+        tolerance: float | None = None,
+    ) -> "DatasetConfig":
+        """With the tolerance that the problem's labels have by default, unless one is given."""
+        assert source.problem.solver
+        tolerance = source.problem.solver.label_tolerance if tolerance is None else tolerance
+        return cls(source, count, seed, Settings(grid, tolerance))
 
     @property
     def shard_rows(self) -> int:
-        return _GROUPS_PER_SHARD * rows_per_group(self.settings.grid)
+        return rows_per_shard(self.settings.grid)
 
     @property
     def shard_count(self) -> int:
         return -(-self.count // self.shard_rows)
 
-    def ids_of(self, shard: int) -> Integers:
+    def places_of(self, shard: int) -> Integers:
+        """Where that shard's cases stand in the dataset."""
         return np.arange(shard * self.shard_rows, min((shard + 1) * self.shard_rows, self.count))
 
     def to_dict(self) -> dict[str, Any]:
+        """The plan that marks the dataset's folder."""
         return {
             "kind": "dataset",
-            "format_version": FORMAT_VERSION,
-            "space": self.space.to_dict(),
+            "format_version": self.source.format_version,
+            **self.source.description(),
             "count": int(self.count),
             "seed": int(self.seed),
             "grid": list(self.settings.grid),

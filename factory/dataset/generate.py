@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from contextlib import ExitStack
 from functools import partial
-from importlib.metadata import version
 from multiprocessing import get_context
 
 from psiforge._base.cluster.connection import ray_cluster
@@ -12,10 +11,11 @@ from psiforge._base.processes.threads import usable_cores
 from psiforge._base.progress import announce, progress_bar
 from psiforge._base.storage.folders import check_folder, claimed
 from psiforge._base.storage.location import Location
-from psiforge._src.factory.dataset.card import CARD, describe
+from psiforge._src.factory.dataset.card import finish
 from psiforge._src.factory.dataset.config import DatasetConfig
-from psiforge._src.factory.dataset.reader import MANIFEST, Dataset
-from psiforge._src.factory.dataset.shard import SHARD_INFOS, ShardInfo, write_shard
+from psiforge._src.factory.dataset.manifest import MANIFEST, ShardInfo
+from psiforge._src.factory.dataset.reader import Dataset
+from psiforge._src.factory.dataset.shard import SHARD_INFOS, write_shard
 from psiforge._src.factory.solver.solve import compile_kernels
 
 _NAMED_SHARDS = 10
@@ -28,7 +28,7 @@ def generate_dataset(plan: DatasetConfig, folder: Location, without_ray: bool = 
     missing = list(range(plan.shard_count))
     if (folder / MANIFEST).is_file():
         finished = Dataset.open(folder)
-        infos, missing = dict(enumerate(finished.manifest["shards"])), finished.damaged_shards()
+        infos, missing = dict(enumerate(finished.manifest.shards)), finished.damaged_shards()
         if not missing:
             return finished
         names = ", ".join(infos[shard]["file"] for shard in missing[:_NAMED_SHARDS])
@@ -36,10 +36,9 @@ def generate_dataset(plan: DatasetConfig, folder: Location, without_ray: bool = 
     with claimed(folder, plan.to_dict()):
         infos |= _solve_shards(plan, folder, missing, without_ray)
         shards = [infos[shard] for shard in range(plan.shard_count)]
-        manifest = plan.to_dict() | {"psiforge": version("psiforge"), "shards": shards}
-        dataset = Dataset(folder, manifest)
-        (folder / CARD).write_bytes(describe(dataset).encode())
-        (folder / MANIFEST).write_json(manifest)
+        extent = plan.source.training_extent(plan.count, plan.seed)
+        found = {"problem": plan.source.problem.name, "extent": extent, "shards": shards}
+        dataset = finish(folder, plan.to_dict() | found)
         (folder / SHARD_INFOS).delete()
         folder.delete_partial_files()
     return dataset
@@ -49,7 +48,7 @@ def _solve_shards(
     plan: DatasetConfig, folder: Location, shards: list[int], without_ray: bool
 ) -> dict[int, ShardInfo]:
     infos = {}
-    done = plan.count - sum(len(plan.ids_of(shard)) for shard in shards)
+    done = plan.count - sum(len(plan.places_of(shard)) for shard in shards)
     with ExitStack() as stack:
         finished: Iterable[tuple[int, ShardInfo]]
         if without_ray:
@@ -65,5 +64,5 @@ def _solve_shards(
         with progress_bar("Solving", plan.count, "cases", done) as bar:
             for shard, info in finished:
                 infos[shard] = info
-                bar.update(len(plan.ids_of(shard)))
+                bar.update(len(plan.places_of(shard)))
     return infos

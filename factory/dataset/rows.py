@@ -1,29 +1,57 @@
 """Results as Parquet rows. docs/datasets.md describes the columns."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from psiforge._base.arrays import Doubles, Floats, Integers
+from psiforge._base.arrays import Doubles, Flags, Floats, Integers
 from psiforge._src.factory.equilibrium.batch import Batch
 from psiforge._src.factory.equilibrium.table import CaseTable
 
+MOST_CASES = 100_000_000
+
+GROUPS_PER_SHARD = 4
 _DROPPED_BITS = 4  # of float32's 24: rounds by under 1e-6 of each value
+_TEXTS = ("file", "shot")  # the further columns of imported data
 _GROUP_BYTES = 8 << 20  # of fields in a row group, which is solved, written and read in one piece
+
+
+class Labels(NamedTuple):
+    """The columns of a Batch that rows hold, for fields that were given and not solved."""
+
+    psi: Floats
+    ok: Flags
+    status: np.ndarray
+    source: np.ndarray
+    error_estimate: Doubles
+    psi_axis: Doubles
+    R_axis: Doubles
+    Z_axis: Doubles
+
+    @classmethod
+    def given(cls, psi: Floats, axes: Doubles) -> "Labels":
+        """From the fields, and the three rows of `Batch.axes`."""
+        ok, status, source, error = (np.full(len(psi), x) for x in (True, "ok", "file", np.nan))
+        return cls(psi, ok, status, source, error, *axes)
 
 
 def rows_per_group(grid: tuple[int, int]) -> int:
     return int(np.clip(_GROUP_BYTES // (4 * grid[0] * grid[1]), 1, 1024))
 
 
+def rows_per_shard(grid: tuple[int, int]) -> int:
+    return GROUPS_PER_SHARD * rows_per_group(grid)
+
+
 def _schema(kind: type[CaseTable], grid: tuple[int, ...], extra: Iterable[str]) -> pa.Schema:
     types = (
         {"id": pa.int64(), "split": pa.string()}
         | {name: pa.bool_() if name == "hollow" else pa.float64() for name in kind.scalars}
-        | {name: pa.list_(pa.float64()) for name in (*kind.vectors, *extra)}
+        | {name: pa.list_(pa.float64()) for name in kind.vectors}
+        | {name: pa.string() if name in _TEXTS else pa.list_(pa.float64()) for name in extra}
         | {"status": pa.string(), "source": pa.string()}
         | {name: pa.float64() for name in ("error_estimate", "psi_axis", "R_axis", "Z_axis")}
         | {"psi": pa.list_(pa.float32())}
@@ -34,7 +62,7 @@ def _schema(kind: type[CaseTable], grid: tuple[int, ...], extra: Iterable[str]) 
 def open_writer(
     sink: pa.NativeFile, kind: type[CaseTable], grid: tuple[int, int], extra: Iterable[str] = ()
 ) -> pq.ParquetWriter:
-    """`extra` names more columns of vectors, which a dataset does not have."""
+    """A writer of rows. `extra` names further columns: of vectors, or an imported case's origin."""
     # Splitting floats into byte planes is what lets zstd shrink a smooth field.
     schema = _schema(kind, grid, extra)
     scalars = [field.name for field in schema if not pa.types.is_list(field.type)]
@@ -56,11 +84,11 @@ def _rounded(psi: Floats) -> Floats:
 
 
 def to_rows(
-    batch: Batch,
+    batch: Batch | Labels,
     cases: CaseTable,
     ids: Integers,
     splits: np.ndarray | None = None,
-    extra: Mapping[str, list[Doubles]] = {},
+    extra: Mapping[str, list[Any]] = {},
 ) -> pa.Table:
     """A case that is not ok has nulls for its field and its results. So has a vector of NaN."""
     ok, grid = batch.ok, batch.psi.shape[1:]

@@ -6,14 +6,12 @@ rows, memory does not grow with the count, and no library's random stream can ch
 
 import itertools
 import zlib
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from psiforge._base.arrays import Doubles, Integers
-from psiforge._src.factory.dataset.space import Space
-from psiforge._src.factory.equilibrium.table import CaseTable, ParametricTable
-from psiforge._src.factory.problems.synthetic_shapes import synthetic_shapes
 
 Words = NDArray[np.uint64]
 
@@ -53,37 +51,41 @@ def _permute(ids: Words, count: int, keys: Words) -> Words:
     return ids
 
 
-def draw_cases(space: Space, count: int, seed: int, ids: Integers | None = None) -> CaseTable:
-    """The rows `ids` of a hypercube of `count` cases, or all of them."""
-    ids = np.arange(count) if ids is None else ids
-    words, columns = ids.astype(np.uint64), {}
-
-    def keys_of(stream: int) -> Words:
-        slots = np.arange(_ROUNDS + 1, dtype=np.uint64) + np.uint64(100 * stream)
-        return _scramble(_scramble(np.array([seed], np.uint64)) ^ slots)
-
-    def uniform(stream: int) -> Doubles:
-        return (_scramble(words ^ keys_of(stream)[-1]) >> 40) / 2**24
-
-    for name, (low, high, whole, skew) in space.ranges.items():
-        stream = _stream_of(name)
-        unit = ((_permute(words, count, keys_of(stream)[:-1]) + uniform(stream)) / count) ** skew
-        columns[name] = low + (np.floor(unit * (high - low + 1)) if whole else unit * (high - low))
-    if space.family == "parametric":
-        return ParametricTable.from_columns(columns)
-    drawn = {name: column[:, None] for name, column in columns.items()}
-    streams = itertools.count(len(_NUMBERED))
-    return synthetic_shapes(
-        drawn, np.array(space.reference_cases), lambda: uniform(next(streams))[:, None]
-    )
+def _keys(seed: int, stream: int) -> Words:
+    """A random stream's keys: one for each round of the permutation, and one for the jitter."""
+    slots = np.arange(_ROUNDS + 1, dtype=np.uint64) + np.uint64(100 * stream)
+    return _scramble(_scramble(np.array([seed], np.uint64)) ^ slots)
 
 
-def split_sizes(space: Space, count: int) -> dict[str, int]:
-    ends = np.round(np.cumsum(list(space.splits.values())) * count).astype(int)
-    return dict(zip(space.splits, np.diff(ends, prepend=0).tolist(), strict=True))
+def shuffled(places: Integers, count: int, seed: int) -> Integers:
+    """The numbers at those places in a random order of range(count)."""
+    return _permute(places.astype(np.uint64), count, _keys(seed, 0)[:-1]).astype(np.int64)
 
 
-def split_of(space: Space, count: int, ids: Integers) -> np.ndarray:
-    """Splits are runs of ids, which the permutations make random samples of the space."""
-    ends = np.cumsum(list(split_sizes(space, count).values()))
-    return np.array(list(space.splits))[np.searchsorted(ends, ids, side="right")]
+class Range(NamedTuple):
+    low: float
+    high: float
+    whole: bool  # whether only whole numbers are drawn
+    skew: float = 1  # a draw lies u ** skew of the way from low to high, for a uniform u
+
+
+class Hypercube:
+    """The rows `ids` of a Latin hypercube of `count` cases."""
+
+    def __init__(self, count: int, seed: int, ids: Integers) -> None:
+        self._count, self._seed, self._ids = count, seed, ids.astype(np.uint64)
+        self._spare_streams = itertools.count(len(_NUMBERED))
+
+    def column(self, name: str, within: Range) -> Doubles:
+        """Each row's draw of a parameter."""
+        stream, (low, high, whole, skew) = _stream_of(name), within
+        strata = _permute(self._ids, self._count, _keys(self._seed, stream)[:-1])
+        unit = ((strata + self._uniform(stream)) / self._count) ** skew
+        return low + (np.floor(unit * (high - low + 1)) if whole else unit * (high - low))
+
+    def next_uniform(self) -> Doubles:
+        """A further number between 0 and 1 for each row, with no strata."""
+        return self._uniform(next(self._spare_streams))
+
+    def _uniform(self, stream: int) -> Doubles:
+        return (_scramble(self._ids ^ _keys(self._seed, stream)[-1]) >> 40) / 2**24

@@ -12,29 +12,28 @@ from psiforge._base.errors import InputError
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.headings import match_headings, spelt_out, unused_note
 from psiforge._src.factory.equilibrium.limits import PARAMETERS
-from psiforge._src.factory.equilibrium.shapes import ShapeTable
 from psiforge._src.factory.equilibrium.table import CaseTable, ParametricTable, as_numbers
 
 _CALLER = 5  # frames from a warning up to the user's call of solve_many, or of a model
 
 
-def as_cases(cases: Any, names: Sequence[str] = PARAMETERS) -> Sequence[Case]:
-    """Accepts an (n, 9) array, named columns (a dict, DataFrame or Arrow table), or Cases.
+def as_cases(
+    cases: Any, names: Sequence[str] = PARAMETERS, table: type[CaseTable] = ParametricTable
+) -> Sequence[Case]:
+    """Valid cases from an (n, 9) array, named columns (a dict, DataFrame or Arrow table) or Cases.
 
-    An array may instead have a column for each of the names, of a CaseTable or of a ShapeTable.
+    An array may instead have a column for each of the names, which are those of that table.
     """
-    found = _converted(cases, names)
-    if isinstance(found, ShapeTable) and found is not cases:
-        return found.checked()
-    return found.checked() if isinstance(found, ParametricTable) else found
+    found = _converted(cases, names, table)
+    return found.checked() if isinstance(found, CaseTable) else found
 
 
-def unchecked_cases(cases: Any, names: Sequence[str] = PARAMETERS) -> Sequence[Case]:
+def unchecked_cases(cases: Any, names: Sequence[str], table: type[CaseTable]) -> Sequence[Case]:
     """As `as_cases`, whatever the values are."""
-    return _converted(cases, names)
+    return _converted(cases, names, table)
 
 
-def _converted(cases: Any, names: Sequence[str]) -> Sequence[Case]:
+def _converted(cases: Any, names: Sequence[str], table: type[CaseTable]) -> Sequence[Case]:
     if isinstance(cases, CaseTable):
         return cases
     if isinstance(cases, Case):
@@ -46,10 +45,10 @@ def _converted(cases: Any, names: Sequence[str]) -> Sequence[Case]:
     if isinstance(cases, list | tuple) and all(isinstance(case, Case) for case in cases):
         return _from_list(list(cases))
     array = np.atleast_2d(as_numbers("An array of cases", cases))
-    check_row_shape(array.shape, names)
+    check_row_shape(array.shape, names, table)
     if array.shape[1] == len(PARAMETERS):
         return ParametricTable.from_array(array, PARAMETERS)
-    return (ShapeTable if _of_shapes(names) else ParametricTable).from_array(array, names)
+    return table.from_array(array, names)
 
 
 def select(cases: Sequence[Case], chosen: Flags) -> Sequence[Case]:
@@ -81,24 +80,16 @@ def _from_named(cases: Any, headings: list[Any]) -> ParametricTable:
     return table
 
 
-def _of_shapes(names: Sequence[str]) -> bool:
-    return names[-1] == ShapeTable.names[-1]
-
-
 def _from_list(cases: list[Case]) -> Sequence[Case]:
     rows = [row for case in cases if not case.edge_pressure and (row := case.parameters)]
     return ParametricTable.from_rows(rows) if len(rows) == len(cases) else cases
 
 
-def check_row_shape(shape: tuple[int, ...], names: Sequence[str]) -> None:
-    """Rows hold the nine parameters, or all the names."""
+def check_row_shape(shape: tuple[int, ...], names: Sequence[str], table: type[CaseTable]) -> None:
+    """Refuse rows that hold neither the nine parameters nor all the names."""
     if shape[1:] in ((len(PARAMETERS),), (len(names),)):
         return
-    other = ""
-    if _of_shapes(names):
-        other = f" Or it may be (n, {len(names)}), as model.inputs gives."
-    elif extra := ", ".join(names[len(PARAMETERS) :]):
-        other = f" Columns for {extra} may follow."
+    other = table.other_rows(names)
     raise InputError(
         f"The cases have the shape {shape}. It must be (n, 9): {', '.join(PARAMETERS)}.{other}"
     )

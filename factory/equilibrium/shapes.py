@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cache, lru_cache
+from typing import Self
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from psiforge._src.factory.equilibrium.chords import (
     chord_outlines,
     find_chords,
 )
-from psiforge._src.factory.equilibrium.limits import MU0, check_clearance, check_value
+from psiforge._src.factory.equilibrium.limits import LIMITS, MU0, check_clearance, check_value
 from psiforge._src.factory.equilibrium.profiles import (
     TABLE_NODES,
     TabulatedProfiles,
@@ -32,12 +33,16 @@ VECTORS = ("left", "right", "pprime", "ffprime")
 # In half-widths: how far the sides may leave their box, and may cross or fail to meet at an end.
 BOX_SLACK, SIDE_SLACK = 0.01, 1e-5
 
+_LIMITED = ("R0", "a", "kappa", "Ip")
 _FINE_TABLE, _MOMENTS = 257, 6
 
 
 class ShapeTable(CaseTable):
+    """Cases of any shape and profiles: a box, the ends of its chords, p′ and FF′."""
+
     names = (*SCALARS, *(f"{name}_{n}" for name in VECTORS for n in range(CHORDS)))
-    scalars, vectors, symmetric = SCALARS, VECTORS, False
+    scalars, vectors = SCALARS, VECTORS
+    symmetric, smooth, general = False, False, True
 
     @classmethod
     def encoding(cls, cases: Sequence[Case]) -> tuple["ShapeTable", Flags]:
@@ -57,43 +62,60 @@ class ShapeTable(CaseTable):
         return cls(values), representable
 
     @classmethod
-    def from_array(cls, array: np.ndarray, names: Sequence[str]) -> "ShapeTable":
+    def from_array(cls, array: np.ndarray, names: Sequence[str]) -> Self:
         """From the columns of those names. By default Z0 and the edge pressure are 0."""
         values = np.zeros((len(array), len(cls.names)))
         values[:, cls.names.index("B0")] = math.nan
         values[:, cls.positions(*names)] = array
         return cls(values)
 
-    def checked(self) -> "ShapeTable":
-        """This table, if every row describes a plasma."""
-        for row in range(len(self)):
+    @classmethod
+    def other_rows(cls, names: Sequence[str]) -> str:
+        return f" Or it may be (n, {len(names)}), as model.inputs gives."
+
+    def for_full_solve(self) -> Sequence[Case]:
+        return list(self)  # a table gets the quicker solve that labels a dataset
+
+    def checked(self) -> Self:
+        (R0, a, _, _), vectors = self.columns(_LIMITED).T, self.values[:, len(SCALARS) :]
+        valid = self._has_sides() & np.isfinite(vectors).all(1) & vectors[:, 2 * CHORDS :].any(1)
+        valid &= a < R0
+        for name in _LIMITED:
+            low, high, _, either_sign, _ = LIMITS[name]
+            sizes = abs(self.column(name)) if either_sign else self.column(name)
+            valid &= (low <= sizes) & (sizes <= high)
+        if not valid.all():
+            row = int(valid.argmin())
             try:
-                self[row : row + 1]._check()
+                self[row : row + 1]._complain()
             except InputError as error:
                 raise InputError(f"row {row}: {error}") from None
         return self
 
-    def _check(self) -> None:
-        for name in ("R0", "a", "kappa", "Ip"):
+    def _has_sides(self) -> Flags:
+        left, right = self.vector("left"), self.vector("right")
+        with np.errstate(invalid="ignore"):
+            widths = right - left
+        meet = (abs(widths[:, [0, -1]]) <= SIDE_SLACK).all(1)
+        boxed = (np.maximum(-left, right) <= 1 + BOX_SLACK).all(1)
+        return (widths[:, 1:-1] > 0).all(1) & meet & boxed
+
+    def _complain(self) -> None:
+        """Say what is wrong with a table of one invalid row."""
+        for name in _LIMITED:
             check_value(name, self.column(name)[0])
         check_clearance(self.column("R0")[0], self.column("a")[0])
-        left, right, *profiles = (finite_vector(name, self.vector(name)[0]) for name in VECTORS)
-        widths = right - left
-        if not (
-            widths[1:-1].min() > 0
-            and abs(widths[[0, -1]]).max() <= SIDE_SLACK
-            and max(-left.min(), right.max()) <= 1 + BOX_SLACK
-        ):
+        for name in VECTORS:
+            finite_vector(name, self.vector(name)[0])
+        if not self._has_sides()[0]:
             raise InputError(
                 "left must stay below right, both within -1 to 1, and they must meet at their "
                 "ends. Make rows with model.inputs."
             )
-        if not np.any(profiles):
-            raise InputError("pprime and ffprime are both zero, so they can carry no current.")
+        raise InputError("pprime and ffprime are both zero, so they can carry no current.")
 
     def sampling_errors(self, cases: Sequence[Case]) -> Doubles:
-        """For the cases that these rows hold faithfully: the share of the current that each row
-        misplaces, since its profiles have detail between the nodes."""
+        """The share of each case's current that its row misplaces, between the profiles' nodes."""
         errors = np.empty(len(self))
         for n, (case, kept) in enumerate(zip(cases, self.current_parts(), strict=True)):
             table = _fine_table(case)

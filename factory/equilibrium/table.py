@@ -32,12 +32,14 @@ _DEFAULT_ROW = np.array([[DEFAULTS.get(name, math.nan) for name in COLUMNS]])
 
 
 class CaseTable(Sequence[Case]):
-    """`values` has a row for each case, and a column for each of the names."""
+    """Cases of one kind. `values` has a row for each case, and a column for each of the names."""
 
     names: ClassVar[tuple[str, ...]]
     scalars: ClassVar[tuple[str, ...]]  # the first names
     vectors: ClassVar[tuple[str, ...]] = ()  # equally long runs of the rest
     symmetric: ClassVar[bool]  # whether the outlines are upper halves
+    smooth: ClassVar[bool]  # whether boundaries have no corners, and profiles no pedestals
+    general: ClassVar[bool]  # whether rows can hold the boundaries and profiles of real files
 
     def __init__(self, values: Doubles) -> None:
         self.values = values
@@ -60,7 +62,29 @@ class CaseTable(Sequence[Case]):
     @classmethod
     @abstractmethod
     def encoding(cls, cases: Sequence[Case]) -> tuple["CaseTable", Flags]:
-        """A row for every case, and which rows are faithful to theirs."""
+        """A row for every case, and whether each case is representable as its row."""
+
+    @classmethod
+    @abstractmethod
+    def from_array(cls, array: np.ndarray, names: Sequence[str]) -> Self:
+        """The cases that have the columns of those names, and defaults for the others."""
+
+    @classmethod
+    @abstractmethod
+    def other_rows(cls, names: Sequence[str]) -> str:
+        """A sentence on the arrays, beside those of nine columns, that hold such inputs."""
+
+    @abstractmethod
+    def checked(self) -> Self:
+        """This table, if every row is a valid case. Otherwise it raises InputError."""
+
+    def for_full_solve(self) -> Sequence[Case]:
+        """These cases, in the form for which solve_many gives the results of `solve`."""
+        return self
+
+    def repeated(self, count: int) -> Self:
+        """The first `count` cases, starting again from the first if there are fewer."""
+        return self[np.arange(count) % len(self)]
 
     @classmethod
     @cache
@@ -97,7 +121,7 @@ class ParametricTable(CaseTable):
     """Cases of the paper's family."""
 
     names = scalars = COLUMNS
-    symmetric = True
+    symmetric, smooth, general = True, True, False
 
     @classmethod
     def encoding(cls, cases: Sequence[Case]) -> tuple["ParametricTable", Flags]:
@@ -107,7 +131,7 @@ class ParametricTable(CaseTable):
         representable = np.array([row is not None for row in rows], np.bool_)
         return cls.from_rows([row or EXAMPLE for row in rows]), representable
 
-    def checked(self, numbers: Sequence[int] = (), kind: str = "row") -> "ParametricTable":
+    def checked(self, numbers: Sequence[int] = (), kind: str = "row") -> Self:
         """This table, if every row is a valid case. A message calls a row by its number."""
         values = self.values
         sizes = np.where(_EITHER_SIGN, np.abs(values), values)
@@ -138,11 +162,15 @@ class ParametricTable(CaseTable):
         return cls(np.column_stack(np.broadcast_arrays(*arrays)))
 
     @classmethod
-    def from_array(cls, array: np.ndarray, names: Sequence[str]) -> "ParametricTable":
-        """From the columns of those names, with defaults for the others."""
+    def from_array(cls, array: np.ndarray, names: Sequence[str]) -> Self:
         values = _DEFAULT_ROW.repeat(len(array), 0)
         values[:, cls.positions(*names)] = array
         return cls(values)
+
+    @classmethod
+    def other_rows(cls, names: Sequence[str]) -> str:
+        extra = ", ".join(names[len(PARAMETERS) :])
+        return extra and f" Columns for {extra} may follow."
 
     @classmethod
     def from_rows(cls, rows: Iterable[dict[str, float]]) -> "ParametricTable":

@@ -16,7 +16,7 @@ from psiforge._base.checks import check_whole, unique_keys
 from psiforge._base.errors import InputError, ServiceError
 from psiforge._base.progress import announce
 from psiforge._base.storage.location import Location, PathLike
-from psiforge._src.factory.dataset.config import MOST_CASES
+from psiforge._src.factory.dataset.rows import MOST_CASES
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.headings import match_headings, spelt_out
 from psiforge._src.factory.equilibrium.table import ParametricTable

@@ -1,7 +1,5 @@
 """Made-up boundaries and profiles. docs/machines.md describes what they cover."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from psiforge._base.arrays import Doubles
@@ -9,8 +7,8 @@ from psiforge._src.factory.equilibrium.boundary import bezier_weights
 from psiforge._src.factory.equilibrium.chords import CHORD_ROWS, CHORDS
 from psiforge._src.factory.equilibrium.limits import MU0
 from psiforge._src.factory.equilibrium.shapes import PROFILE_NODES, ShapeTable
+from psiforge._src.factory.problems.problem import Uniform
 
-Uniform = Callable[[], Doubles]  # each call gives a new column of numbers between 0 and 1
 Pair = tuple[Doubles, Doubles]
 
 _SHAPE_WAVES, _PROFILE_WAVES = 8, 10
@@ -21,7 +19,7 @@ _BOUNDARY_WIGGLE, _PROFILE_WIGGLE = 0.16, 0.5  # of the first wave, at a spread 
 def synthetic_shapes(
     drawn: dict[str, Doubles], reference_cases: Doubles, uniform: Uniform
 ) -> ShapeTable:
-    """From a column for each of the space's ranges. Anchors are the vectors of a user's cases."""
+    """Cases from a column for each of a space's ranges, near its reference cases if it has any."""
     R, spread = drawn["R0"], drawn["spread"]
     if len(reference_cases):
         left, right, pressure, field = _between(reference_cases, uniform)
@@ -68,7 +66,7 @@ def reference_vectors(table: ShapeTable) -> Doubles:
 
 
 def _between(reference_cases: Doubles, uniform: Uniform) -> Doubles:
-    """Each vector of a blend of two anchors. Half of the cases start from one alone."""
+    """Each vector of a blend of two references. Half of the cases start from one alone."""
     one, other = (
         reference_cases[(uniform()[:, 0] * len(reference_cases)).astype(int)] for _ in range(2)
     )

@@ -11,7 +11,7 @@ from psiforge._src.factory.equilibrium.batch import boxes_of, currents_of
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.flux_map import GridMap
 from psiforge._src.factory.equilibrium.limits import EXPONENTS, MU0
-from psiforge._src.factory.equilibrium.table import CaseTable, ParametricTable
+from psiforge._src.factory.equilibrium.table import CaseTable
 from psiforge._src.factory.mesh.grid import Grid
 from psiforge._src.factory.mesh.peak import Peak
 from psiforge._src.factory.solver import failures, refinement
@@ -64,7 +64,7 @@ def _run(
 
 def solve_table(cases: CaseTable, settings: Settings, psi: Floats, reports: Records) -> None:
     outlines, tables = cases.outlines(), cases.profile_tables()
-    plan = settings.plan(SMOOTH if isinstance(cases, ParametricTable) else CORNERED)
+    plan = settings.plan(SMOOTH if cases.smooth else CORNERED)
     extreme = _is_extreme({name: cases.column(name) for name in _USUAL if name in cases.scalars})
     problems = outlines, cases.symmetric, cases.boxes, currents_of(cases), tables, extreme
     _run(*problems, plan, psi, reports)

@@ -13,7 +13,6 @@ from psiforge._base.errors import InputError
 DEFAULT_GRID = (101, 161)
 DEFAULT_TOLERANCE = 1e-3
 LABEL_TOLERANCE = 3e-5  # a dataset's default: labels must be finer than the surrogates they judge
-LABEL_TOLERANCES = {"parametric": LABEL_TOLERANCE, "shapes": 1e-4}  # corners converge slowly
 PREDICT_TOLERANCE = 5e-3  # a surrogate's default
 METHODS = ("multigrid", "sor")
 

@@ -1,11 +1,17 @@
 """A model's estimate of its own error."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 
-from psiforge._src.surrogates.checks.residual import ErrorCheck
-from psiforge._src.surrogates.checks.shapes import ShapeErrorCheck
+from psiforge._src.surrogates.checks.check import ErrorCheck
+from psiforge._src.surrogates.checks.fitted import FittedCheck
+from psiforge._src.surrogates.checks.residual import ResidualCheck
+from psiforge._src.surrogates.checks.shapes import ShapeCheck
+from psiforge._src.surrogates.inputs.spec import InputSpec
 
-
-def error_check(kind: str, grid: Sequence[int]) -> ErrorCheck:
-    """One of Domain.check's kinds, for fields on that grid."""
-    return (ShapeErrorCheck if kind == "shapes" else ErrorCheck)(kind, grid)
+# By the names that `Problem.error_check` gives.
+CHECKS: dict[str, Callable[[InputSpec], ErrorCheck]] = {
+    "plain": lambda spec: ResidualCheck("plain", spec.grid),
+    "general": lambda spec: ResidualCheck("general", spec.grid),
+    "shapes": lambda spec: ShapeCheck("shapes", spec.grid),
+    "fitted": FittedCheck,
+}

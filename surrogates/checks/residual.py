@@ -19,13 +19,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from psiforge._src.factory.equilibrium.limits import MU0
-from psiforge._src.factory.solver.settings import PREDICT_TOLERANCE
+from psiforge._src.surrogates.checks.check import ErrorCheck
 from psiforge._src.surrogates.checks.disc import Resolution, disc
 from psiforge._src.surrogates.inputs.spec import is_coarse
 from psiforge._src.surrogates.inputs.tensors import CaseTensors, envelope
-from psiforge._src.surrogates.models.layers import Module
 
-# For each of Domain.check's kinds: the rule, whether a half of the plasma will do, and the error
+# For each kind of check: the rule, whether a half of the plasma will do, and the error
 # over Picard's step, times ∫ u². These and the next few numbers were chosen on draws with seed
 # 777 or 2027, which no model is trained on.
 _COARSE_RULE, _FINE_RULE = Resolution(20, 0.3, 0.5, 11.2), Resolution(28, 0.2, 0.3, 13.6)
@@ -42,7 +41,7 @@ _TINY = 1e-6
 _SHARPENING = np.array([[0, -1, 0], [-1, 16, -1], [0, -1, 0]]) / 12
 
 
-class ErrorCheck(Module):
+class ResidualCheck(ErrorCheck):
     """For the paper's family, and the base of the check for any shape."""
 
     grid_x: Tensor
@@ -105,13 +104,7 @@ class ErrorCheck(Module):
             sharpening=_SHARPENING[None, None],
         )
 
-    def forward(self, tensors: CaseTensors, psi: Tensor, in_range: Tensor) -> tuple[Tensor, Tensor]:
-        """Which rows in range are within the tolerance, and every row's estimated error."""
-        estimate = self.estimate(tensors, psi).squeeze(1)
-        return in_range & (estimate <= PREDICT_TOLERANCE), estimate
-
     def estimate(self, tensors: CaseTensors, psi: Tensor) -> Tensor:
-        """(n, 1): the relative L2 error of each field on its box. A NaN stands for a large one."""
         middles, halves = tensors.chords(self.y)
         rows = torch.addmm(self.row_heights, middles, self.of_middles)
         rows = torch.addmm(rows, halves, self.of_halves).unflatten(1, (-1, 5))

@@ -9,8 +9,9 @@ from torch import Tensor
 
 from psiforge._src.factory.equilibrium.chords import CHORDS
 from psiforge._src.factory.equilibrium.shapes import BOX_SLACK, SIDE_SLACK
-from psiforge._src.surrogates.checks.residual import ErrorCheck
-from psiforge._src.surrogates.inputs.tensors import CaseTensors, ShapeTensors
+from psiforge._src.surrogates.checks.residual import ResidualCheck
+from psiforge._src.surrogates.inputs.shapes import ShapeTensors
+from psiforge._src.surrogates.inputs.tensors import CaseTensors
 
 _LOWEST_PRESSURE = -0.02  # of the largest; a fit may dip a little below 0
 _NO_PRESSURE = 1e-6  # in units of the mean current density
@@ -20,7 +21,7 @@ _RIPPLES = (8, 16)  # half-waves along a side, over which the modes lose sight o
 _TABLE_INTERVALS = 192
 
 
-class ShapeErrorCheck(ErrorCheck):
+class ShapeCheck(ResidualCheck):
     """For rows of a ShapeTable. It looks their profiles up in a finer table."""
 
     table_nodes: Tensor

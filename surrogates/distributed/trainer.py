@@ -29,16 +29,16 @@ from psiforge._src.factory.dataset.reader import Dataset
 from psiforge._src.surrogates.distributed.hardware import usable_gpus
 from psiforge._src.surrogates.distributed.rendezvous import PrivateTorchConfig
 from psiforge._src.surrogates.distributed.worker import TrainingJob, work
-from psiforge._src.surrogates.models import ARCHITECTURES, architecture_name
-from psiforge._src.surrogates.models.architecture import Architecture
 from psiforge._src.surrogates.models.surrogate import ModelConfig
 from psiforge._src.surrogates.training.checkpoint import load_state
+from psiforge._src.surrogates.training.loop import Customisation
 from psiforge._src.surrogates.training.recipe import Recipe
 
 Watch = Callable[[int, dict[str, float]], object]  # takes an epoch and its entry
 
 CHECKPOINT = "state.safetensors"
 
+_INSTALLED = ("psiforge", "torch")
 _CPU_WORKERS = 2  # by default; with more, the optimiser's step, which is not shared out, dominates
 _SETTINGS = {
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",  # or the end of a run would wait 2 s for a poll
@@ -66,10 +66,9 @@ def choose_workers(workers: int | None) -> ray.train.ScalingConfig:
     return ray.train.ScalingConfig(num_workers=workers, use_gpu=gpus > 0)
 
 
-def send_with_tasks(architecture: type[Architecture]) -> None:
-    """A user's code travels with the job, so that workers need not have it installed."""
-    if architecture_name(architecture) not in ARCHITECTURES:
-        package = architecture.__module__.partition(".")[0]
+def send_with_tasks(module: str) -> None:
+    """Let a user's package travel with the job, so that workers need not have it installed."""
+    if (package := module.partition(".")[0]) not in (*_INSTALLED, *sys.stdlib_module_names):
         ray.cloudpickle.register_pickle_by_value(sys.modules[package])
 
 
@@ -86,6 +85,7 @@ def train_on_ray(
     use_ema: bool = False,
     stop: Queue | None = None,
     retries: int = 2,
+    custom: Customisation | None = None,
 ) -> dict[str, Any]:
     """Train, or go on from the checkpoint in that folder. Returns Training.state().
 
@@ -98,7 +98,9 @@ def train_on_ray(
         announce(f"Going on from the checkpoint after epoch {len(state['history']):,}.")
         if len(state["history"]) == recipe.epochs:
             return state
-    job = TrainingJob(config, recipe, dataset, file, checkpoint_seconds, prepared, use_ema, stop)
+    job = TrainingJob(
+        config, recipe, dataset, file, checkpoint_seconds, prepared, use_ema, stop, custom
+    )
     failures, saved = 0, None
     while error := _attempt(job, scaling, watch):
         if isinstance(getattr(error, "controller_failure", None), WorkerGroupStartupTimeoutError):

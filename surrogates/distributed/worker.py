@@ -15,7 +15,7 @@ from psiforge._base.storage.location import Location
 from psiforge._src.factory.dataset.reader import Dataset
 from psiforge._src.surrogates.models.surrogate import ModelConfig
 from psiforge._src.surrogates.training.checkpoint import load_state, save_state
-from psiforge._src.surrogates.training.loop import Training
+from psiforge._src.surrogates.training.loop import Customisation, Training
 from psiforge._src.surrogates.training.recipe import Recipe
 
 
@@ -29,6 +29,7 @@ class TrainingJob:
     prepared: Any  # a reference to Training's argument, or None
     use_ema: bool
     stop: Queue | None
+    custom: Customisation | None
 
 
 @contextmanager
@@ -51,7 +52,9 @@ def work(config: dict[str, Any]) -> None:
     job: TrainingJob = config["job"]
     leader = distributed.get_rank() == 0
     prepared = job.prepared and ray.get(job.prepared)
-    training = Training(job.config, job.recipe, job.dataset, get_device(), prepared=prepared)
+    training = Training(
+        job.config, job.recipe, job.dataset, get_device(), prepared=prepared, custom=job.custom
+    )
     if job.checkpoint.is_file():
         training.resume(load_state(job.checkpoint))
     unsaved_seconds = 0.0

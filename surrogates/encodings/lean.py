@@ -10,8 +10,8 @@ import math
 import torch
 from torch import Tensor
 
-from psiforge._src.surrogates.encodings.features import FamilyFeatures, Features
 from psiforge._src.surrogates.encodings.scaled import ScaledEncoding, flux_unit
+from psiforge._src.surrogates.inputs.families import own_features
 from psiforge._src.surrogates.inputs.spec import InputSpec
 from psiforge._src.surrogates.inputs.tensors import CaseTensors, envelope
 from psiforge._src.surrogates.models.architecture import Architecture
@@ -34,13 +34,13 @@ class LeanEncoding(ScaledEncoding):
 
     def __init__(self, spec: InputSpec, architecture: type[Architecture]) -> None:
         # Where plasmas are symmetric, the nodes cover the upper half only, and cosines mirror it.
-        self._bottom = -_REACH if spec.any_shape else 0
-        nodes = (_NODES[0], 2 * _NODES[1]) if spec.any_shape else _NODES
+        symmetric = spec.problem.table.symmetric
+        self._bottom = 0 if symmetric else -_REACH
+        nodes = _NODES if symmetric else (_NODES[0], 2 * _NODES[1])
         u, v = ((torch.arange(count) + 0.5) / count for count in nodes)
         x, y = _REACH * (2 * u - 1), self._bottom + (_REACH - self._bottom) * v
         grid = torch.cartesian_prod(x, y).view(*nodes, 2)
-        features = Features(rows=24, moments=16) if spec.any_shape else FamilyFeatures(spec.inputs)
-        super().__init__(spec, architecture, features, grid, _SAMPLED_NODES)
+        super().__init__(spec, architecture, own_features(spec), grid, _SAMPLED_NODES)
         across, up = self._weights(self.x.double(), self.y.double())
         self.constants(across=across, up=up.T.contiguous())
 

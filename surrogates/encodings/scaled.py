@@ -16,8 +16,8 @@ from torch import Tensor
 
 from psiforge._src.factory.equilibrium.limits import MU0
 from psiforge._src.surrogates.encodings.encoding import Encoding
-from psiforge._src.surrogates.encodings.features import FamilyFeatures, Features
 from psiforge._src.surrogates.evaluation.metrics import relative_l2
+from psiforge._src.surrogates.inputs.features import FeatureMap
 from psiforge._src.surrogates.inputs.spec import InputSpec
 from psiforge._src.surrogates.inputs.tensors import CaseTensors, envelope_at
 from psiforge._src.surrogates.models.architecture import Architecture
@@ -31,7 +31,7 @@ class ScaledEncoding(Encoding):
         self,
         spec: InputSpec,
         architecture: type[Architecture],
-        features: Features | FamilyFeatures,
+        features: FeatureMap,
         grid: Tensor,
         sampled_nodes: tuple[int, int],
     ) -> None:
@@ -40,7 +40,7 @@ class ScaledEncoding(Encoding):
         self.feature_count, self.nodes = features.count, (grid.shape[0], grid.shape[1])
         (nR, nZ), (columns, rows) = spec.grid, sampled_nodes
         across, up = max(nR // columns, 1), max(nZ // (2 * rows), 1)
-        lowest = (up + 1) // 2 if spec.any_shape else nZ // 2 + up // 2
+        lowest = nZ // 2 + up // 2 if spec.problem.table.symmetric else (up + 1) // 2
         self.sampled = slice((across + 1) // 2, nR - 1, across), slice(lowest, nZ - 1, up)
         self.features = features
         self.register_buffer("centre", torch.zeros(features.count))

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 
 class Traits(NamedTuple):
+    module: str  # its class, which imports torch
     scaled: bool  # takes size and current out exactly, and makes ψ vanish on the boundary
     loss: str  # what training minimises
     # Batch sizes. A network that works on the whole grid needs 300 times more memory a case.
@@ -12,9 +13,9 @@ class Traits(NamedTuple):
     engine_cases: int  # that an engine reserves memory for
 
 
-_SCALED = Traits(True, "relative L2", cached_cases=8, bulk_cases=256, engine_cases=4096)
+_HERE = __package__
 ENCODINGS = {
-    "tuned": _SCALED,
-    "lean": _SCALED,
-    "paper": Traits(False, "MSE [(Wb/rad)²]", cached_cases=1, bulk_cases=4, engine_cases=32),
+    "tuned": Traits(f"{_HERE}.tuned:TunedEncoding", True, "relative L2", 8, 256, 4096),
+    "lean": Traits(f"{_HERE}.lean:LeanEncoding", True, "relative L2", 8, 256, 4096),
+    "paper": Traits(f"{_HERE}.paper:PaperEncoding", False, "MSE [(Wb/rad)²]", 1, 4, 32),
 }

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from psiforge._src.surrogates.encodings.decoder import Decoder, mapped_grid
-from psiforge._src.surrogates.encodings.features import ELLIPTICITY, Features, ellipticity
 from psiforge._src.surrogates.encodings.scaled import ScaledEncoding, flux_unit
+from psiforge._src.surrogates.inputs.features import ELLIPTICITY, Features, ellipticity
 from psiforge._src.surrogates.inputs.spec import InputSpec
 from psiforge._src.surrogates.inputs.tensors import CaseTensors, envelope
 from psiforge._src.surrogates.models.architecture import Architecture

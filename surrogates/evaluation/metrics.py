@@ -10,17 +10,40 @@ import numpy as np
 from psiforge._base.arrays import Doubles, Floats
 from psiforge._base.errors import InputError
 from psiforge._base.processes.threads import map_ahead
+from psiforge._base.records import Record
+from psiforge._src.factory.dataset.manifest import ShardInfo
 from psiforge._src.factory.dataset.reader import Dataset
-from psiforge._src.factory.dataset.shard import ShardInfo
 from psiforge._src.factory.equilibrium.table import CaseTable
-from psiforge._src.surrogates.inputs.spec import Array
 
-Predictor = Callable[[CaseTable], Floats]
+Scorer = Callable[[CaseTable, Floats], Doubles]  # from cases and labels to their `case_errors`
 
 METRICS = ("rel_l1", "rel_l2", "mae")
 
 
-def relative_l2(predicted: Array, label: Array) -> Array:
+class Statistics(Record):
+    """Of one error over many cases. It also reads as a dictionary."""
+
+    mean: float
+    median: float
+    p99: float  # the 99th percentile
+    max: float
+
+
+class Score(Record):
+    """A network's errors on a split, over the grid points inside each plasma.
+
+    It also reads as a dictionary.
+    """
+
+    rel_l1: Statistics  # Σ|Δψ| / Σ|ψ|, as a fraction
+    rel_l2: Statistics  # ‖Δψ‖ / ‖ψ‖, as a fraction
+    mae: Statistics  # mean |Δψ| [Wb/rad]
+    split: str
+    count: int  # of the cases that were scored
+    unlabelled: int  # cases that had no field
+
+
+def relative_l2[Array: Any](predicted: Array, label: Array) -> Array:
     """‖Δψ‖ / ‖ψ‖ of each field. Both are zero outside the plasma."""
     return (((predicted - label) ** 2).sum((1, 2)) / (label**2).sum((1, 2))) ** 0.5
 
@@ -34,30 +57,27 @@ def case_errors(predicted: Floats, label: Floats) -> Doubles:
     )
 
 
-def statistics(errors: Doubles) -> dict[str, float]:
+def statistics(errors: Doubles) -> Statistics:
     median, p99, worst = np.percentile(errors, [50, 99, 100]).tolist()
-    return {"mean": float(errors.mean()), "median": median, "p99": p99, "max": worst}
+    return Statistics(mean=float(errors.mean()), median=median, p99=p99, max=worst)
 
 
 @dataclass(frozen=True)
 class SplitErrors:
     split: str
     cases: CaseTable  # those that were scored
-    errors: Doubles  # (predictors, len(METRICS), cases)
+    errors: Doubles  # (scorers, len(METRICS), cases)
     unlabelled: int
 
-    def summary(self, predictor: int) -> dict[str, Any]:
-        columns = zip(METRICS, self.errors[predictor], strict=True)
-        scores: dict[str, Any] = {name: statistics(values) for name, values in columns}
-        return scores | {
-            "split": self.split,
-            "count": len(self.cases),
-            "unlabelled": self.unlabelled,
-        }
+    def summary(self, scorer: int) -> Score:
+        """The score of the scorer at that place."""
+        columns = zip(METRICS, self.errors[scorer], strict=True)
+        scores = {name: statistics(values) for name, values in columns}
+        return Score(**scores, split=self.split, count=len(self.cases), unlabelled=self.unlabelled)
 
 
 def split_errors(
-    predictors: Sequence[Predictor], dataset: Dataset, split: str, limit: int | None = None
+    scorers: Sequence[Scorer], dataset: Dataset, split: str, limit: int | None = None
 ) -> SplitErrors:
     """Errors on the whole grid. With a limit, only of so many of the first cases."""
     shards, count = [], 0
@@ -68,15 +88,15 @@ def split_errors(
 
     def of_shard(shard: ShardInfo) -> list[tuple[Doubles, Doubles]]:
         return [
-            (cases.values, np.array([case_errors(predict(cases), psi) for predict in predictors]))
+            (cases.values, np.array([score(cases, psi) for score in scorers]))
             for cases, psi in dataset.read(split, [shard])
         ]
 
     parts = list(chain.from_iterable(map_ahead(of_shard, shards)))
     if not parts:
         raise InputError(
-            f"No {split} case of {dataset.folder} has a field. Generate it with a looser tolerance."
+            f"No {split} case of {dataset} has a field. Generate it with a looser tolerance."
         )
     rows, errors = zip(*parts, strict=True)
     values, kept = np.concatenate(rows), np.concatenate(errors, axis=2)[:, :, :limit]
-    return SplitErrors(split, dataset.space.table(values[:limit]), kept, count - len(values))
+    return SplitErrors(split, dataset.problem.table(values[:limit]), kept, count - len(values))

@@ -2,40 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from psiforge._base.arrays import Doubles, Flags, Floats
+from psiforge._base.arrays import Doubles, Flags, Floats, Integers
 from psiforge._base.errors import InputError
-from psiforge._src.factory.dataset.space import Space
-from psiforge._src.factory.equilibrium.limits import DEFAULTS, EXPONENTS, LIMITS, PARAMETERS
-from psiforge._src.factory.equilibrium.shapes import ShapeTable
-from psiforge._src.factory.equilibrium.table import CaseTable, ParametricTable
+from psiforge._src.factory.equilibrium.limits import LIMITS
+from psiforge._src.factory.problems.problem import CaseSet, Extent, Problem
 from psiforge._src.surrogates.encodings.traits import ENCODINGS
 
-Array = TypeVar("Array", bound=Any)  # numpy's or torch's
-
 _SLACK = 1e-6  # float32's rounding must not put the ends of a range outside it
-_OPTIONAL = ("beta0", "hollow")  # B0 does not affect ψ
 _FINE_GRID = 80  # points each way
-SHAPE_SCALARS = ("R0", "a", "kappa", "Ip")
-SHAPE_INPUTS = [*SHAPE_SCALARS, *ShapeTable.names[len(ShapeTable.scalars) :]]
-
-
-def extent(space: Space) -> dict[str, list[float]]:
-    """The lowest and highest of each parameter, and of epsilon = a / R0."""
-    ends = {name: [DEFAULTS[name]] * 2 for name in _OPTIONAL}
-    ends |= {name: [each.low, each.high] for name, each in space.ranges.items()}
-    return (
-        ends
-        if "epsilon" in ends
-        else ends | {"epsilon": [ends["a"][0] / ends["R0"][1], ends["a"][1] / ends["R0"][0]]}
-    )
-
-
-def best_encoding(space: Space) -> str:
-    return "lean" if space.family == "shapes" else "tuned"
 
 
 def is_coarse(grid: Sequence[int]) -> bool:
@@ -45,51 +24,36 @@ def is_coarse(grid: Sequence[int]) -> bool:
 
 @dataclass(frozen=True)
 class InputSpec:
-    inputs: list[str]  # the nine parameters, then each optional one that varied; or a shape's
-    fixed: dict[str, float]  # the other optional ones
-    trained_range: dict[str, list[float]]  # of inputs, or of epsilon = a / R0
-    grid: list[int]
+    problem: Problem
+    inputs: list[str]  # the columns of the problem's table that the model takes
+    fixed: dict[str, float]  # the value that each other column which affects ψ must have
+    trained_range: Extent  # of inputs, or of epsilon = a / R0
+    grid: list[int]  # of the output
 
     @classmethod
-    def of(cls, space: Space, grid: tuple[int, int], encoding: str) -> "InputSpec":
-        ends = extent(space)
-        if space.family == "shapes":
-            if encoding != "lean":
-                raise InputError(
-                    f"The {encoding} encoding takes only the paper's family. For shapes, use lean."
-                )
-            limited = {name: ends[name] for name in ("epsilon", "kappa")}
-            return cls(SHAPE_INPUTS, {}, limited, list(grid))
-        varied = [name for name in _OPTIONAL if ends[name][0] < ends[name][1]]
-        dimensionless = ("epsilon", "kappa", "delta", *EXPONENTS)
-        names = dimensionless if ENCODINGS[encoding].scaled else PARAMETERS
-        return cls(
-            [*PARAMETERS, *varied],
-            {name: ends[name][0] for name in _OPTIONAL if name not in varied},
-            {name: ends[name] for name in (*names, *varied)},
-            list(grid),
-        )
-
-    @property
-    def table(self) -> type[CaseTable]:
-        """The kind whose columns the inputs are."""
-        return ShapeTable if self.any_shape else ParametricTable
-
-    @property
-    def any_shape(self) -> bool:
-        return self.inputs[-1] == SHAPE_INPUTS[-1]
+    def of(
+        cls, data: CaseSet, grid: Sequence[int], encoding: str, inputs: Sequence[str] = ()
+    ) -> "InputSpec":
+        """For a model of those cases. It takes the `inputs` too, even if they did not vary."""
+        problem, extent = data.problem, data.extent
+        if encoding not in problem.encodings:
+            raise InputError(
+                f"The {encoding} encoding does not take {problem.description}. "
+                f"Use {' or '.join(problem.encodings)}."
+            )
+        names, fixed = problem.inputs(extent, inputs)
+        bounded = problem.bounded(names, ENCODINGS[encoding].scaled)
+        return cls(problem, names, fixed, {name: extent[name] for name in bounded}, list(grid))
 
     def check(self, encoding: str) -> str:
-        """The kind of error check that a model needs: shapes, plain or general.
+        """The name of the error check that a model with that encoding needs."""
+        extent = {name: [value, value] for name, value in self.fixed.items()} | self.trained_range
+        return self.problem.error_check(extent, ENCODINGS[encoding].scaled)
 
-        The plain one is the quickest. It takes a field that is symmetric and 0 on the boundary,
-        and a current that falls from the axis to the edge.
-        """
-        if self.any_shape:
-            return "shapes"
-        ends = {name: [value] for name, value in self.fixed.items()} | self.trained_range
-        falling = max(ends["hollow"]) == 0 and max(ends["beta0"]) <= 1
-        return "plain" if falling and ENCODINGS[encoding].scaled else "general"
+    @cached_property
+    def columns(self) -> Integers:
+        """Where the inputs stand in the problem's table."""
+        return self.problem.table.positions(*self.inputs)
 
     @property
     def bounds(self) -> Doubles:
@@ -97,7 +61,7 @@ class InputSpec:
         low, high = np.transpose(list(self._ends.values()))
         return np.array([low - _SLACK * abs(low), high + _SLACK * abs(high)])
 
-    def bounded(self, column: Mapping[str, Array]) -> list[Array]:
+    def bounded[Array: Any](self, column: Mapping[str, Array]) -> list[Array]:
         """The quantities that have bounds, from columns of the inputs in numpy or in torch."""
         known = {**column, "epsilon": column["a"] / column["R0"], "|Ip|": abs(column["Ip"])}
         return [known[name] for name in self._ends]
@@ -110,6 +74,6 @@ class InputSpec:
         return np.all((values >= low) & (values <= high), axis=1)
 
     @property
-    def _ends(self) -> dict[str, list[float]]:
-        """They also keep out a current that is given in MA."""
+    def _ends(self) -> Extent:
+        """The trained range, and limits that keep out a current in MA or a size in mm."""
         return {"R0": [*LIMITS["R0"][:2]], "|Ip|": [*LIMITS["Ip"][:2]]} | self.trained_range

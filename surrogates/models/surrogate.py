@@ -7,21 +7,15 @@ import torch
 from torch import Tensor, nn
 
 from psiforge._base.errors import InputError
-from psiforge._src.surrogates.checks import error_check
-from psiforge._src.surrogates.encodings.encoding import Encoding
-from psiforge._src.surrogates.encodings.lean import LeanEncoding
-from psiforge._src.surrogates.encodings.paper import PaperEncoding
-from psiforge._src.surrogates.encodings.tuned import TunedEncoding
+from psiforge._src.surrogates.checks import CHECKS
+from psiforge._src.surrogates.inputs.families import tensors_of
 from psiforge._src.surrogates.inputs.spec import InputSpec
-from psiforge._src.surrogates.inputs.tensors import CaseTensors, tensors_of
+from psiforge._src.surrogates.inputs.tensors import CaseTensors
 from psiforge._src.surrogates.models.architecture import Architecture
 from psiforge._src.surrogates.models.layers import Module
+from psiforge._src.surrogates.tasks import DEFAULT_TASK
+from psiforge._src.surrogates.tasks.task import Task
 
-_ENCODINGS: dict[str, type[Encoding]] = {
-    "tuned": TunedEncoding,
-    "lean": LeanEncoding,
-    "paper": PaperEncoding,
-}
 _WIDEST = 4096
 _BUDGET_TOLERANCE = 0.15
 
@@ -34,13 +28,19 @@ class ModelConfig:
     width: int
     encoding: str
     spec: InputSpec
+    task: Task = DEFAULT_TASK
 
     @classmethod
     def for_budget(
-        cls, architecture: type[Architecture], budget: int | None, encoding: str, spec: InputSpec
+        cls,
+        architecture: type[Architecture],
+        budget: int | None,
+        encoding: str,
+        spec: InputSpec,
+        task: Task = DEFAULT_TASK,
     ) -> "ModelConfig":
         """With the width whose parameter count is nearest to the budget, or the class's own."""
-        layout, wanted = _ENCODINGS[encoding](spec, architecture), budget or architecture.budget
+        layout, wanted = task.encoding(encoding, spec, architecture), budget or architecture.budget
 
         def count(width: int) -> int:
             with torch.random.fork_rng(devices=[]):
@@ -56,7 +56,7 @@ class ModelConfig:
                 f"{architecture.__name__} can't come within {_BUDGET_TOLERANCE:.0%} of "
                 f"{budget:,} parameters. Ask for its nearest size, {count(width):,}."
             )
-        return cls(architecture, width, encoding, spec)
+        return cls(architecture, width, encoding, spec, task)
 
     def initial(self, seed: int) -> "Surrogate":
         with torch.random.fork_rng(devices=[]):
@@ -81,16 +81,21 @@ class Surrogate(Module):
         super().__init__()
         self.config, self.spec = config, config.spec
         architecture = config.architecture
-        self.encoding = _ENCODINGS[config.encoding](self.spec, architecture)
+        self.encoding = config.task.encoding(config.encoding, self.spec, architecture)
         self.network = architecture(self.encoding.feature_count, self.encoding.nodes, config.width)
-        self.check = error_check(self.spec.check(config.encoding), self.spec.grid)
+        self.check = CHECKS[self.spec.check(config.encoding)](self.spec)
         self.constants(low=self.spec.bounds[0], high=self.spec.bounds[1])
+
+    def start_from(self, weights: dict[str, Tensor]) -> None:
+        """Take another model's network and encoding. Its check belongs to its own data."""
+        taken = {name: each for name, each in weights.items() if not name.startswith("check.")}
+        self.load_state_dict(self.state_dict() | taken)
 
     def tensors(self, parameters: Tensor) -> CaseTensors:
         return tensors_of(self.spec, parameters)
 
     def forward(self, parameters: Tensor) -> tuple[Tensor, Tensor]:
-        """For rows of the domain's inputs: ψ on its grid, and whether each is good.
+        """For rows of the model's inputs: ψ on its grid, and whether each is good.
 
         A good row is in the trained range, and its estimated error is within the tolerance.
         """

@@ -10,7 +10,6 @@ from matplotlib.patches import Patch
 
 from psiforge._src.factory.equilibrium.limits import EXPONENTS
 from psiforge._src.surrogates.encodings.traits import ENCODINGS
-from psiforge._src.surrogates.inputs.spec import extent
 from psiforge._src.surrogates.reports.comparison import Comparison, Trial
 from psiforge._src.surrogates.reports.coverage import SCALE, SHAPE, parameter
 
@@ -106,7 +105,7 @@ def worst_by_parameter(comparison: Comparison, trial: Trial) -> Figure:
     names = [*SHAPE, *SCALE, *EXPONENTS]
     names += [name for name in ("beta0", "hollow") if np.ptp(cases.column(name))]
     figure, panels = figure_of_panels(len(names), 5, 2.6)
-    trained = [extent(contender.space) for contender in comparison.contenders]
+    trained = [contender.space.extent for contender in comparison.contenders]
     for ax, name in zip(panels, names, strict=True):
         values = parameter(cases, name)
         bins = np.digitize(values, np.linspace(values.min(), values.max(), _BINS + 1)[1:-1])

@@ -57,8 +57,8 @@ class Trial:
     @cached_property
     def preset(self) -> str | None:
         """Which of the paper's spaces this is, if either."""
-        ranges = self.dataset.space.ranges
-        return next((name for name in ("iid", "ood") if Space.load(name).ranges == ranges), None)
+        name = self.dataset.space and self.dataset.space.preset
+        return name if name in ("iid", "ood") else None
 
     def errors(self, contender: ModelGroup, metric: str = "rel_l2") -> Doubles:
         """(seeds, cases)."""

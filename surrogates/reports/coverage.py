@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from psiforge._base.arrays import Doubles, Flags
-from psiforge._src.factory.dataset.sampling import draw_cases, split_of
 from psiforge._src.factory.dataset.space import Space
+from psiforge._src.factory.dataset.splits import split_of
 from psiforge._src.factory.equilibrium.limits import COLUMNS, EXPONENTS
 from psiforge._src.factory.equilibrium.table import CaseTable
-from psiforge._src.surrogates.inputs.spec import extent
 
 SHAPE = ("epsilon", "kappa", "delta")
 PROFILE = (*EXPONENTS, "beta0", "hollow")
@@ -24,7 +23,7 @@ def parameter(cases: CaseTable, name: str) -> Doubles:
 
 
 def within(cases: CaseTable, space: Space, names: Iterable[str]) -> Flags:
-    ends, inside = extent(space), np.ones(len(cases), np.bool_)
+    ends, inside = space.extent, np.ones(len(cases), np.bool_)
     for name in names:
         values = parameter(cases, name)
         inside &= (ends[name][0] <= values) & (values <= ends[name][1])
@@ -50,9 +49,9 @@ def trained_on(cases: CaseTable, dataset: dict[str, Any]) -> Flags:
     wanted, found = _keys(cases), np.zeros(len(cases), np.bool_)
     for start in range(0, count, _IDS_AT_ONCE):
         ids = np.arange(start, min(start + _IDS_AT_ONCE, count))
-        ids = ids[split_of(space, count, ids) == "train"]
+        ids = ids[split_of(space.splits, count, ids) == "train"]
         if len(ids):
-            found |= np.isin(wanted, _keys(draw_cases(space, count, dataset["seed"], ids)))
+            found |= np.isin(wanted, _keys(space.draw(count, dataset["seed"], ids)))
     return found
 
 

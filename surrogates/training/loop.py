@@ -3,8 +3,9 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, nullcontext
-from typing import Any
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -15,9 +16,11 @@ from torch.nn.parallel import DistributedDataParallel
 from psiforge._base.errors import InputError, TrainingError
 from psiforge._src.factory.dataset.reader import Dataset
 from psiforge._src.surrogates.evaluation.metrics import relative_l2
+from psiforge._src.surrogates.models.architecture import Architecture
 from psiforge._src.surrogates.models.surrogate import ModelConfig, Surrogate
 from psiforge._src.surrogates.training.acceleration import accelerated, cases_per_pass
-from psiforge._src.surrogates.training.averaging import RunningMean
+from psiforge._src.surrogates.training.averaging import running_mean
+from psiforge._src.surrogates.training.losses import LossContext, UserLoss
 from psiforge._src.surrogates.training.optimisers import build_optimiser, share_of_rate
 from psiforge._src.surrogates.training.recipe import Recipe
 from psiforge._src.surrogates.training.replay import Replayed
@@ -37,22 +40,36 @@ _STEPS_WORTH_COMPILING = 100_000
 class _Loss(nn.Module):
     """The sum of the cases' losses."""
 
-    def __init__(self, surrogate: Surrogate) -> None:
+    def __init__(self, surrogate: Surrogate, own: UserLoss | None) -> None:
         super().__init__()
-        self.surrogate = surrogate
+        self.surrogate, self._own = surrogate, own
 
-    def predict(self, parameters: Tensor) -> Tensor:
-        model = self.surrogate
-        return model.encoding.sampled_flux(model.network, model.tensors(parameters))
+    def of_cases(
+        self, network: Architecture, parameters: Tensor, psi: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The fields on the sampled nodes, and each case's loss."""
+        model, cases = self.surrogate, self.surrogate.tensors(parameters)
+        predicted = model.encoding.sampled_flux(network, cases)
+        if self._own:
+            return predicted, self._own(predicted, psi, LossContext.of(model.encoding, cases))
+        return predicted, model.encoding.loss(predicted, psi)
 
     def forward(self, parameters: Tensor, psi: Tensor) -> Tensor:
-        return self.surrogate.encoding.loss(self.predict(parameters), psi).sum()
+        return self.of_cases(self.surrogate.network, parameters, psi)[1].sum()
+
+
+@dataclass(frozen=True)
+class Customisation:
+    """What a user may add to a recipe."""
+
+    initial_weights: dict[str, Tensor] | None = None  # of a model to start from
+    loss: UserLoss | None = None  # in place of the encoding's
 
 
 class Training:
     """Iterate over `epochs()` to train. Every rank holds the same weights throughout.
 
-    A lone worker takes two lanes of the data, and on a CPU sums them exactly as two workers do.
+    A lone worker takes two partitions, and on a CPU sums them exactly as two workers do.
     """
 
     def __init__(
@@ -63,6 +80,7 @@ class Training:
         device: torch.device,
         window_bytes: int | None = None,
         prepared: Prepared | None = None,
+        custom: Customisation | None = None,
     ) -> None:
         self.recipe, self.device = recipe, device
         self.history: list[dict[str, float]] = []
@@ -70,14 +88,20 @@ class Training:
         self.surrogate = config.initial(recipe.seed).to(device)
         self._workers = distributed.get_world_size() if distributed.is_initialized() else 1
         self._rank = distributed.get_rank() if self._workers > 1 else 0
-        inputs, sampled = config.spec.inputs, self.surrogate.encoding.sampled
-        self._open(SampleSource(dataset, inputs, sampled, device, window_bytes, prepared or {}))
-        self._loss = _Loss(self.surrogate)
-        self._prepare_passes()
+        sampled, custom = self.surrogate.encoding.sampled, custom or Customisation()
+        self._open(SampleSource(dataset, config, sampled, device, window_bytes, prepared or {}))
+        batch = next(self._batches(0))[0]  # which refuses data with no fields
+        if custom.initial_weights:
+            self.surrogate.start_from(custom.initial_weights)
+        elif 0 in self._shares:  # the other workers get the result in _prepare_passes
+            first = self._train[0].window(0).take(slice(_FITTED_CASES))
+            self.surrogate.encoding.fit(self.surrogate.tensors(first.parameters), first.psi)
+        self._loss = _Loss(self.surrogate, custom.loss)
+        self._prepare_passes(batch)
         self._optimiser = build_optimiser(recipe.optimiser, self.surrogate.parameters())
 
     def _open(self, source: SampleSource) -> None:
-        partitions, counts = max(self._workers, 2), source.dataset.summary()["splits"]
+        partitions, counts = max(self._workers, 2), source.dataset.summary().splits
         counts["train"] = self.recipe.subset or counts["train"]
         self._batch_size = max(min(self.recipe.batch_size, counts["train"]), partitions)
         self._shares = {
@@ -96,11 +120,7 @@ class Training:
         )
         self.steps_per_epoch = math.ceil(counts["train"] / self._batch_size)
 
-    def _prepare_passes(self) -> None:
-        batch = next(self._batches(0))[0]
-        if 0 in self._shares:  # the other workers get the result below
-            first = self._train[0].window(0).take(slice(_FITTED_CASES))
-            self.surrogate.encoding.fit(self.surrogate.tensors(first.parameters), first.psi)
+    def _prepare_passes(self, batch: Samples) -> None:
         self._cases_per_pass = cases_per_pass(self._loss, batch)
         self._forward: nn.Module = self._loss
         on_gpu, steps = self.device.type == "cuda", self.steps_per_epoch * self.recipe.epochs
@@ -117,9 +137,10 @@ class Training:
     def epochs(self, use_ema: bool = False) -> Iterator[dict[str, float]]:
         """Run the remaining epochs, and yield their entries in the history, alike on all ranks.
 
-        With foresight, all but the last validate a running mean of the weights.
+        With `use_ema`, all but the last validate a running mean of the weights.
         """
-        mean = RunningMean(self.surrogate.parameters()) if use_ema else None
+        network = self.surrogate.network
+        mean = running_mean(network) if use_ema else None
         for epoch in range(len(self.history), self.recipe.epochs):
             started = time.perf_counter()
             self.surrogate.train()
@@ -127,9 +148,9 @@ class Training:
             for step, shares in enumerate(self._batches(epoch), epoch * self.steps_per_epoch):
                 total += self._step(step, shares)
                 if mean:
-                    mean.update(step)
-            with mean.in_place() if mean and epoch + 1 < self.recipe.epochs else nullcontext():
-                sums = torch.cat([total, self._validation_sums()])
+                    mean.update_parameters(network)
+            judged = mean.module if mean and epoch + 1 < self.recipe.epochs else network
+            sums = torch.cat([total, self._validation_sums(cast(Architecture, judged))])
             sums = torch.cat([sums, sums.new_tensor([time.perf_counter() - started])])
             if self._workers > 1:
                 distributed.all_reduce(sums)
@@ -187,7 +208,7 @@ class Training:
     def _update(self, weights: list[Tensor]) -> None:
         """Only rank 0 runs the optimiser, and the others take its weights.
 
-        Unlike processors round differently, and SOAP magnifies that, in its bases and in each step.
+        Processors of different types round differently, and SOAP would magnify that.
         """
         if self._rank == 0:
             self._optimiser.step()
@@ -210,14 +231,13 @@ class Training:
         return [total]
 
     @torch.no_grad()
-    def _validation_sums(self) -> Tensor:
+    def _validation_sums(self, network: Architecture) -> Tensor:
         """Of the loss, of the relative L2 error, and of the cases."""
-        self.surrogate.eval()
+        network.eval()
         sums = torch.zeros(3, device=self.device)
         for window in (window for partition in self._validation for window in partition.windows()):
             for parameters, psi in window.split(self._cases_per_pass):
-                predicted = self._loss.predict(parameters)
-                loss = self.surrogate.encoding.loss(predicted, psi)
+                predicted, loss = self._loss.of_cases(network, parameters, psi)
                 sums += torch.stack([loss, relative_l2(predicted, psi), loss**0]).sum(1)
         return sums
 

@@ -1,11 +1,13 @@
 """How a model is trained. A recipe names an encoding and an optimiser, which bring the defaults."""
 
-from dataclasses import dataclass, replace
-from numbers import Real
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Annotated, Any, NamedTuple
 
-from psiforge._base.checks import as_whole, check_choice, check_whole
-from psiforge._base.errors import InputError
+from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter
+from pydantic.dataclasses import dataclass
+
+from psiforge._base.checks import check_choice
+from psiforge._base.validation import Number, must, validating, whole
 from psiforge._src.surrogates.encodings.traits import ENCODINGS
 
 RECIPES = {"tuned": ("tuned", "soap"), "paper": ("paper", "adam")}
@@ -39,20 +41,33 @@ _SCHEDULES = {
 }
 
 
+Budget = Annotated[int, *whole(10, 100_000_000)]  # a number of weights
+_BUDGET = TypeAdapter(dict[str, Budget])
+
+
 def checked_budget(parameters: Any) -> int:
-    parameters = as_whole(parameters)
-    check_whole("parameters", parameters, 10, 100_000_000)
-    return int(parameters)
+    with validating():
+        return _BUDGET.validate_python({"parameters": parameters})["parameters"]
 
 
-@dataclass(frozen=True)
+def _one_of(kind: str, allowed: Iterable[str]) -> BeforeValidator:
+    def check(value: Any) -> Any:
+        check_choice(kind, value, tuple(allowed))
+        return value
+
+    return BeforeValidator(check)
+
+
+@dataclass(frozen=True, config=ConfigDict(extra="forbid"))
 class Recipe:
-    encoding: str
-    optimiser: str
-    epochs: int
-    batch_size: int  # over all workers
-    learning_rate: float  # at its peak
-    seed: int = 0
+    """`Recipe.of` turns pydantic's complaints into an InputError."""
+
+    encoding: Annotated[str, _one_of("encoding", ENCODINGS)]
+    optimiser: Annotated[str, _one_of("optimiser", OPTIMISERS)]
+    epochs: Annotated[int, *whole(1, MOST_EPOCHS)]
+    batch_size: Annotated[int, *whole(2, 1_000_000)]  # over all workers
+    learning_rate: Annotated[Number, Field(gt=0, le=1), must("be above 0, up to 1")]  # at its peak
+    seed: Annotated[int, *whole(0, 2**32 - 1)] = 0
     subset: int | None = None  # train on only so many of the first training cases
 
     @classmethod
@@ -67,19 +82,9 @@ class Recipe:
         if optimiser == "soap":
             most = max(cases // _FEWEST_STEPS, _SMALLEST_BATCH)
             schedule = schedule._replace(batch_size=min(schedule.batch_size, most))
-        return replace(cls(encoding, optimiser, *schedule), **changes)
-
-    def __post_init__(self) -> None:
-        check_choice("encoding", self.encoding, tuple(ENCODINGS))
-        check_choice("optimiser", self.optimiser, OPTIMISERS)
-        check_whole("epochs", self.epochs, 1, MOST_EPOCHS)
-        check_whole("batch_size", self.batch_size, 2, 1_000_000)
-        check_whole("seed", self.seed, 0, 2**32 - 1)
-        if not (isinstance(self.learning_rate, Real) and 0 < self.learning_rate <= 1):
-            raise InputError(f"learning_rate = {self.learning_rate!r} must be above 0, up to 1.")
-        for name in ("epochs", "batch_size", "seed"):  # numpy's numbers are not JSON
-            object.__setattr__(self, name, int(getattr(self, name)))
-        object.__setattr__(self, "learning_rate", float(self.learning_rate))
+        defaults = {"encoding": encoding, "optimiser": optimiser} | schedule._asdict()
+        with validating():
+            return cls(**defaults | changes)
 
     @property
     def name(self) -> str:

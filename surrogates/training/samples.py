@@ -1,7 +1,7 @@
-"""Training data. A split is cut into lanes, and each worker reads only its own.
+"""Training data. A split is cut into partitions, and each worker reads only its own.
 
-A lane is decoded once. If it fits in one window, it stays on the device. A longer one goes to a
-scratch file, from which each epoch takes a window at a time, so that memory stays flat.
+A partition is decoded once. If it fits in one window, it stays on the device. A longer one goes to
+a scratch file, from which each epoch takes a window at a time, so that memory stays flat.
 """
 
 import math
@@ -18,9 +18,11 @@ import torch
 from torch import Tensor
 
 from psiforge._base.arrays import Floats
-from psiforge._base.errors import InputError, ServiceError
+from psiforge._base.errors import InputError
+from psiforge._src.factory.dataset.indexed import no_scratch_room
+from psiforge._src.factory.dataset.manifest import ShardInfo
 from psiforge._src.factory.dataset.reader import Dataset
-from psiforge._src.factory.dataset.shard import ShardInfo
+from psiforge._src.surrogates.models.surrogate import ModelConfig
 
 _WINDOW_BYTES = {"cpu": 96 << 20, "cuda": 2 << 30}
 VALIDATION_CASES = 2048  # enough for a loss curve; the card's score uses them all
@@ -48,7 +50,7 @@ class _Piece(NamedTuple):
 @dataclass(frozen=True)
 class SampleSource:
     dataset: Dataset
-    inputs: list[str]
+    config: ModelConfig
     sampled: tuple[slice, slice]
     device: torch.device
     window_bytes: int | None = None  # by default, the device's
@@ -63,17 +65,17 @@ class SampleSource:
         """The parameters and sampled fields of its cases that have one."""
         if (split, shard["file"]) in self.prepared:
             return self.prepared[split, shard["file"]]
-        parameters = [np.empty((0, len(self.inputs)))]
+        parameters: list[Floats] = [np.empty((0, len(self.config.spec.inputs)), np.float32)]
         psi = [np.empty((0, *self.field_shape), np.float32)]
         for cases, fields in self.dataset.read(split, [shard]):
-            parameters.append(cases.columns(self.inputs))
+            parameters.append(self.config.task.rows(self.config.spec, cases))
             psi.append(fields[:, *self.sampled])
-        return np.concatenate(parameters, dtype=np.float32), np.concatenate(psi)
+        return np.concatenate(parameters), np.concatenate(psi)
 
     def read(self, split: str, pieces: list[_Piece]) -> list[Floats]:
         """The parameters and fields of the pieces' cases that have one."""
         room, filled = sum(len(piece.rows) for piece in pieces), 0
-        parameters = np.empty((room, len(self.inputs)), np.float32)
+        parameters = np.empty((room, len(self.config.spec.inputs)), np.float32)
         psi = np.empty((room, *self.field_shape), np.float32)
         for shard, rows in pieces:
             # Unsolved cases are absent, so a shard's last rows may not exist.
@@ -97,10 +99,7 @@ class _Scratch:
             for array in arrays:
                 np.save(self._file, array)
         except OSError:
-            raise ServiceError(
-                f"{tempfile.gettempdir()} has no room for the decoded training cases. Free some, "
-                "or set TMPDIR."
-            ) from None
+            raise no_scratch_room() from None
 
     def load(self, index: int) -> list[Floats]:
         if index not in self._starts:
@@ -110,7 +109,7 @@ class _Scratch:
 
 
 class WorkerPartition:
-    """One of `lanes` equal parts of a split's first `cases` cases."""
+    """One of `partitions` equal parts of a split's first `cases` cases."""
 
     def __init__(
         self, source: SampleSource, split: str, cases: int, partition: int, partitions: int
@@ -160,7 +159,7 @@ class WorkerPartition:
             count = len(self.window(index).psi)
             if not count:
                 raise InputError(
-                    f"{self._source.dataset.folder} has too few {self._split} cases with a field. "
+                    f"{self._source.dataset} has too few {self._split} cases with a field. "
                     "Generate more, or with a looser tolerance."
                 )
             rows = np.resize(random.permutation(count), (stop - start, size))

@@ -5,6 +5,7 @@ import shutil
 from dataclasses import replace
 
 import numpy as np
+import onnx_ir
 import onnxruntime
 import pytest
 import torch
@@ -13,18 +14,18 @@ import psiforge as pf
 from benchmarks.truth import fresh_cases
 from psiforge._base.storage.location import Location
 from psiforge._src.deploy.checks import COLUMNS
+from psiforge._src.deploy.checks.graphs import stored_check
 from psiforge._src.deploy.format.files import ModelFiles
-from psiforge._src.deploy.runtimes.onnx import SeparateCheck
 from psiforge._src.deploy.runtimes.torch import TorchRuntime
 from psiforge._src.deploy.targets import artifacts
-from psiforge._src.factory.dataset.sampling import draw_cases
 from psiforge._src.factory.dataset.space import Space
 from psiforge._src.factory.equilibrium.arguments import as_cases
 from psiforge._src.factory.equilibrium.limits import EXAMPLE
-from psiforge._src.surrogates.checks import error_check
+from psiforge._src.factory.problems import PROBLEMS
+from psiforge._src.surrogates.checks import CHECKS
 from psiforge._src.surrogates.evaluation.metrics import relative_l2
+from psiforge._src.surrogates.inputs.families import tensors_of
 from psiforge._src.surrogates.inputs.spec import InputSpec
-from psiforge._src.surrogates.inputs.tensors import tensors_of
 from tests.helpers import PEAKED, ROOT, example, python
 from tests.plasmas import single_null
 
@@ -42,10 +43,16 @@ def any_shape():
     return pf.load("any-shape")
 
 
+def exported(spec, encoding, rows, psi, in_range):
+    graph = onnx_ir.to_proto(stored_check(spec, encoding)).SerializeToString()
+    inputs = {"parameters": rows, "psi": psi, "in_range": in_range}
+    return onnxruntime.InferenceSession(graph).run(None, inputs)
+
+
 def estimated(case, psi, kind="plain"):
-    spec = InputSpec(COLUMNS["general"], {}, {}, list(psi.shape))
+    spec = InputSpec(PROBLEMS["parametric"], COLUMNS["general"], {}, {}, list(psi.shape))
     rows = torch.tensor(as_cases(case).columns(spec.inputs)).float()
-    check = error_check(kind, spec.grid)
+    check = CHECKS[kind](spec)
     return check.estimate(tensors_of(spec, rows), torch.tensor(psi[None]).float()).item()
 
 
@@ -102,12 +109,12 @@ def test_faults_that_only_the_paper_encoding_can_make_are_seen(fault):
 def test_exported_checks_equal_the_definition(space, encoding, grid):
     """If this fails, run python -m scripts.rebuild_checks."""
     spec = InputSpec.of(space := Space.from_dict(space), grid, encoding)
-    cases = draw_cases(space, 12, 1)
+    cases = space.draw(12, 1)
     rows = cases.columns(spec.inputs).astype(np.float32)
     psi = pf.solve_many(cases, grid).psi * np.linspace(1, 1.01, 12, dtype="f")[:, None, None]
     in_range = np.arange(12) != 2
-    flags, estimates = SeparateCheck(spec, encoding)(rows, psi, in_range)
-    check = error_check(spec.check(encoding), spec.grid)
+    flags, estimates = exported(spec, encoding, rows, psi, in_range)
+    check = CHECKS[spec.check(encoding)](spec)
     right = check.estimate(tensors_of(spec, torch.tensor(rows)), torch.tensor(psi))[:, 0]
     np.testing.assert_allclose(estimates, right, rtol=1e-3, atol=1e-5)
     np.testing.assert_array_equal(flags, in_range & (estimates <= 5e-3))
@@ -118,9 +125,9 @@ def test_true_flux_with_a_pedestal_passes_on_a_coarse_grid():
     pprime = 2e5 * (1 - x + 2 / np.cosh((x - 0.97) / 0.025) ** 2)
     case = replace(single_null(), profiles=pf.TabulatedProfiles(pprime, 0.3 * (1 - x)))
     spec = InputSpec.of(Space.load("shapes"), (33, 41), "lean")
-    rows = spec.table.encoding([case])[0].columns(spec.inputs).astype(np.float32)
+    rows = spec.problem.table.encoding([case])[0].columns(spec.inputs).astype(np.float32)
     psi = pf.solve(case, (33, 41)).psi[None]
-    assert SeparateCheck(spec, "lean")(rows, psi, np.ones(1, bool))[1][0] < 3e-3
+    assert exported(spec, "lean", rows, psi, np.ones(1, bool))[1][0] < 3e-3
 
 
 def test_peaked_case_is_not_good(wide):
@@ -133,7 +140,7 @@ def test_peaked_case_is_not_good(wide):
 
 def test_no_good_peaked_case_is_off_by_twice_the_tolerance(wide):
     peaked = {"n_p": [1, 1.5], "n_f": [1, 2], "m_p": [4, 14], "m_f": [4, 14]}
-    cases = draw_cases(Space.from_dict({"base": "wide"} | peaked), 300, 41)
+    cases = Space.from_dict({"base": "wide"} | peaked).draw(300, 41)
     batch = wide.flux(cases)
     truth = pf.solve_many(cases[batch.ok])
     assert 0.5 < batch.ok.mean() < 0.9

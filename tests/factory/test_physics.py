@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import psiforge as pf
-from psiforge._src.factory.dataset.sampling import draw_cases
 from psiforge._src.factory.dataset.space import Space
 from psiforge._src.factory.equilibrium.limits import MU0
 from psiforge._src.factory.solver.failures import REPORT
@@ -122,7 +121,7 @@ def test_axis_matches_values_pinned_from_an_independent_solver():
 
 
 def test_random_cases_match_an_independent_solver(reference):
-    cases, errors = draw_cases(Space.load("iid"), 24, 11, np.arange(24)), []
+    cases, errors = Space.load("iid").draw(24, 11, np.arange(24)), []
     for case in cases:
         eq = pf.solve(case)
         truth = reference(case.parameters, 48).psi(
@@ -137,7 +136,7 @@ def test_random_cases_match_an_independent_solver(reference):
 @pytest.mark.parametrize("space", ["iid", "ood"])
 @pytest.mark.parametrize("tolerance", [1e-3, 3e-5])
 def test_error_estimate_is_honest(space, tolerance):
-    cases = draw_cases(Space.load(space), 1000, 12, np.arange(1000))
+    cases = Space.load(space).draw(1000, 12, np.arange(1000))
     batch, truth = pf.solve_many(cases, tolerance=tolerance), pf.solve_many(cases, tolerance=1e-6)
     assert batch.ok.mean() >= (1 if space == "iid" else 0.997)
     ratio = np.array([*map(distance, batch.psi, truth.psi, strict=False)]) / batch.error_estimate

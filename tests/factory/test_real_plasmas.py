@@ -8,7 +8,6 @@ from scipy.integrate import quad
 
 import psiforge as pf
 from benchmarks.pedestals import errors, h_modes, on_fine_grid
-from psiforge._src.factory.dataset.sampling import draw_cases
 from psiforge._src.factory.dataset.space import Space
 from psiforge._src.factory.equilibrium.limits import MU0
 from tests.helpers import distance
@@ -150,7 +149,7 @@ def test_failure_names_its_cause(case, status, words):
 
 def test_made_up_shapes_solve_with_either_sign_of_the_current():
     spaces = (Space.from_dict({"base": "shapes", "Ip": Ip}) for Ip in (1e6, -1e6))
-    forward, backward = (pf.solve_many(list(draw_cases(space, 40, 5))) for space in spaces)
+    forward, backward = (pf.solve_many(list(space.draw(40, 5))) for space in spaces)
     assert forward.ok.mean() > 0.9
     assert backward.status.tolist() == forward.status.tolist()
     assert distance(backward.psi[forward.ok], -forward.psi[forward.ok]) < 1e-5

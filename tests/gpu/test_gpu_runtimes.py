@@ -11,7 +11,7 @@ from torch.jit._serialization import load as load_script
 import psiforge as pf
 from psiforge._base.storage.location import Location
 from psiforge._src.deploy.format.definition import restore
-from psiforge._src.deploy.format.reference_outputs import ReferenceOutputs, sample_rows
+from psiforge._src.deploy.format.reference_outputs import ReferenceOutputs
 from psiforge._src.deploy.runtimes.tensorrt import TensorRtRuntime
 from psiforge._src.deploy.runtimes.tensorrt_library import RTX, installed
 from psiforge._src.deploy.runtimes.torch import TorchCudaRuntime
@@ -28,7 +28,7 @@ pytestmark = [pytest.mark.gpu, pytest.mark.usefixtures("gpu")]
 
 def assert_equals_onnx(runtime, files):
     """On one case, on full and partial chunks, and from several threads at once."""
-    rows = sample_rows(files.space, files.spec, 70)
+    rows = files.example_rows(70)
     rows[5, 2] = 9
     answers = ReferenceOutputs.at(rows, pf.Model(files).runtime.results, files.spec)
     sure, trained = ~answers.borderline("float32"), files.spec.contains(rows)

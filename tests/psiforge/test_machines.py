@@ -10,7 +10,6 @@ import pytest
 import psiforge as pf
 from psiforge._src.deploy import shipped
 from psiforge._src.deploy.targets.artifacts import build
-from psiforge._src.factory.dataset.sampling import draw_cases
 from psiforge._src.factory.dataset.space import Space
 from psiforge._src.factory.equilibrium.shapes import ShapeTable
 from psiforge._src.surrogates.evaluation.metrics import relative_l2
@@ -44,7 +43,7 @@ def test_a_row_holds_a_case_and_does_not_depend_on_its_neighbours():
         table, representable = ShapeTable.encoding([case])
         assert representable.all()
         assert distance(pf.solve(table[0]).psi, pf.solve(case).psi) < 5e-4
-    whole, part = (draw_cases(PLAN.space, 40, 1, ids) for ids in (None, np.array([7])))
+    whole, part = (PLAN.space.draw(40, 1, ids) for ids in (None, np.array([7])))
     np.testing.assert_array_equal(whole.values[7], part.values[0])
     fields = pf.solve_many(whole).psi
     np.testing.assert_array_equal(fields[7], pf.solve_many(part).psi[0])
@@ -147,7 +146,7 @@ def test_validate_reports_a_bad_file_and_goes_on(shot, tmp_path, browser, capsys
 
 
 def test_exl50u_space_has_the_published_ranges_and_solves():
-    cases = draw_cases(Space.load("exl50u"), 200, 0)
+    cases = Space.load("exl50u").draw(200, 0)
     ends = {"R0": (0.6, 0.8), "a": (0.4, 0.47), "kappa": (1.5, 2.1), "Ip": (4e5, 1e6)}
     for name, expected in ends.items():
         assert np.percentile(cases.column(name), [0, 100]) == pytest.approx(expected, rel=0.01)

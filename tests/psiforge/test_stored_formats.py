@@ -8,17 +8,17 @@ import pytest
 import psiforge as pf
 from psiforge._base.storage.folders import check_folder
 from psiforge._base.storage.location import Location
+from psiforge._base.storage.outputs import output_folder
 from psiforge._src.deploy.format import files
-from psiforge._src.factory.dataset import config as plan
 from psiforge._src.factory.dataset import reader
+from psiforge._src.factory.dataset.space import Space
 from psiforge._src.tune import runner
 from psiforge._src.tune.study import Study
-from psiforge.workflows.outputs import output_folder
 from tests.helpers import ROOT, example
 
 STORED = ROOT / "tests" / "stored"
 CURRENT = {
-    "dataset": plan.FORMAT_VERSION,
+    "dataset": reader.FORMAT_VERSION,
     "model": files.FORMAT_VERSION,
     "study": runner.FORMAT_VERSION,
 }
@@ -32,10 +32,18 @@ def copy_of(kind, version, folder):
     return shutil.copytree(STORED / f"v{version}" / kind, folder / kind)
 
 
-@pytest.mark.parametrize("version", versions("dataset"))
-def test_stored_dataset_opens_whole(version, tmp_path):
-    dataset = pf.generate("iid", 60, out=copy_of("dataset", version, tmp_path), grid=(9, 9))
-    assert dataset.manifest == pf.Dataset.open(STORED / f"v{version}" / "dataset").manifest
+def test_stored_dataset_of_imported_maps_opens_whole():
+    dataset = pf.Dataset.open(STORED / "v2" / "dataset")
+    assert dataset.problem.name == "imported-parametric"
+    for split, count in {"train": 16, "validation": 2, "test": 2}.items():
+        ((cases, psi),) = dataset.read(split)
+        assert len(cases) == count
+        assert psi == pytest.approx(1.03 * pf.solve_many(cases, (9, 9), 1e-5).psi, abs=1e-4)
+
+
+def test_stored_dataset_of_a_space_opens_whole(tmp_path):
+    dataset = pf.generate("iid", 60, out=copy_of("dataset", 1, tmp_path), grid=(9, 9))
+    assert dataset.manifest == pf.Dataset.open(STORED / "v1" / "dataset").manifest
     for split, count in {"train": 36, "validation": 12, "test": 12}.items():
         ((cases, psi),) = dataset.read(split)
         assert len(cases) == count
@@ -100,7 +108,8 @@ def test_next_format_still_opens_todays_files(tmp_path, monkeypatch):
         return Study.load(STORED / "study.toml").to_dict()
 
     default = output_folder(None, "studies", "study", study_plan()).path
-    for module in (plan, reader, files, runner):
+    monkeypatch.setattr(Space, "format_version", Space.format_version + 1)
+    for module in (reader, files, runner):
         monkeypatch.setattr(module, "FORMAT_VERSION", module.FORMAT_VERSION + 1)
     assert output_folder(None, "studies", "study", study_plan()).path == default
     study = Location.of(STORED / "v1" / "study")

@@ -7,9 +7,9 @@ import torch
 import psiforge as pf
 from psiforge._src.factory.dataset.space import Space
 from psiforge._src.factory.equilibrium.limits import EXAMPLE
-from psiforge._src.surrogates.encodings.features import Features
 from psiforge._src.surrogates.evaluation.metrics import case_errors
-from psiforge._src.surrogates.inputs.tensors import ParametricTensors
+from psiforge._src.surrogates.inputs.features import Features
+from psiforge._src.surrogates.inputs.parametric import ParametricTensors
 from psiforge._src.surrogates.models import ARCHITECTURES
 from tests.helpers import SMALL_GRID, config, distance, example
 

@@ -6,7 +6,6 @@ import torch
 
 import psiforge as pf
 from psiforge._src.factory.dataset.reader import Dataset
-from psiforge._src.factory.equilibrium.limits import PARAMETERS
 from psiforge._src.surrogates.training.loop import Training
 from psiforge._src.surrogates.training.recipe import Recipe
 from psiforge._src.surrogates.training.samples import SampleSource, WorkerPartition
@@ -21,13 +20,15 @@ def sharded(cluster, workspace):
     return pf.generate("iid", 900, out=workspace / "sharded", grid=(257, 257), tolerance=1e-3)
 
 
-def lanes_of(dataset, count, window_bytes):
-    source = SampleSource(dataset, PARAMETERS, WHOLE, torch.device("cpu"), window_bytes)
+def partitions_of(dataset, count, window_bytes):
+    source = SampleSource(
+        dataset, config("spectral", budget=3000), WHOLE, torch.device("cpu"), window_bytes
+    )
     return [WorkerPartition(source, "train", 540, partition, count) for partition in range(count)]
 
 
 @pytest.mark.parametrize("window_bytes", [1, 1 << 30])
-def test_lanes_together_give_each_training_case_once_with_its_field(sharded, window_bytes):
+def test_partitions_together_give_each_training_case_once_with_its_field(sharded, window_bytes):
     expected = {
         np.float32(R0): psi.sum()
         for cases, fields in sharded.read("train")
@@ -35,7 +36,7 @@ def test_lanes_together_give_each_training_case_once_with_its_field(sharded, win
     }
     seen = [
         (batch.parameters[0, 0].numpy()[()], batch.psi[0].numpy().sum())
-        for partition in lanes_of(sharded, 3, window_bytes)
+        for partition in partitions_of(sharded, 3, window_bytes)
         for batch in partition.batches(180, 1, np.random.default_rng(0))
     ]
     assert (len(seen), dict(seen)) == (540, expected)
@@ -49,7 +50,7 @@ def test_a_lane_reads_only_its_own_shards(sharded, monkeypatch):
         return read(self, split, shards)
 
     monkeypatch.setattr(Dataset, "read", recording)
-    for partition in lanes_of(sharded, 2, 1 << 30):
+    for partition in partitions_of(sharded, 2, 1 << 30):
         files.append([])
         for epoch in range(2):
             list(partition.batches(9, 30, np.random.default_rng(epoch)))
@@ -78,7 +79,7 @@ def test_streaming_decodes_once_and_holds_one_window_at_a_time(sharded, monkeypa
 
     monkeypatch.setattr(WorkerPartition, "_arrays", recording)
     monkeypatch.setattr(SampleSource, "read", lambda *given: decoded.append(1) or read(*given))
-    partition, shards = lanes_of(sharded, 1, 1)[0], len(sharded.shards_of("train"))
+    partition, shards = partitions_of(sharded, 1, 1)[0], len(sharded.shards_of("train"))
     first, second = (
         [batch.psi.sum() for batch in partition.batches(18, 30, np.random.default_rng(0))]
         for _ in range(2)

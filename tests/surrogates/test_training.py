@@ -199,7 +199,7 @@ def test_each_gpu_gets_a_worker(trained):
 def test_subset_trains_on_the_first_cases_and_prepared_data_change_nothing(dataset):
     model, recipe = config("spectral", budget=3000), Recipe("tuned", "soap", 2, 32, 6e-3, 0, 200)
     sampled, cpu = model.initial(0).encoding.sampled, torch.device("cpu")
-    source, prepared = SampleSource(dataset, model.spec.inputs, sampled, cpu), {}
+    source, prepared = SampleSource(dataset, model, sampled, cpu), {}
     for split in ("train", "validation"):
         prepared |= {
             (split, s["file"]): source.of_shard(split, s) for s in dataset.shards_of(split)

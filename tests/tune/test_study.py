@@ -46,8 +46,8 @@ def test_base_is_changed_key_by_key(tmp_path):
 def test_paths_start_at_the_file(tmp_path):
     (tmp_path / "tall.toml").write_text('base = "iid"\nkappa = [2, 3]')
     study = loaded(tmp_path, 'architectures = "cnn"\ndata = {space = "tall.toml", grid = [33, 41]}')
-    assert study.data.plan.space.ranges["kappa"].high == 3
-    assert study.ood.plan.settings.grid == (33, 41)
+    assert study.data.cases.ranges["kappa"].high == 3
+    assert study.ood.grid == (33, 41)
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,7 @@ class Findings:
     def quotes(self) -> list[Quote]:
         """Those on the study's axes, if it trains and tests on the paper's ranges."""
         sources = {"iid": self.study.data, "ood": self.study.ood}
-        same = {n: Space.load(n).ranges == each.plan.space.ranges for n, each in sources.items()}
+        same = {n: Space.load(n).extent == each.cases.extent for n, each in sources.items()}
         axes = {curve.axis for curve in self.curves}
         return [q for q in QUOTES if q.axis in axes and same["iid"] and same[q.error[:3]]]
 

@@ -89,16 +89,35 @@ def _build_parser() -> argparse.ArgumentParser:
 
     sub = command("generate", "solve a sample of a parameter space into Parquet shards, on Ray")
     sub.add_argument(
-        "space", nargs="+", help="iid, ood, wide, shapes, exl50u, a TOML file or G-EQDSK files"
+        "space", nargs="*", help="iid, ood, wide, shapes, exl50u, a TOML file or G-EQDSK files"
     )
-    sub.add_argument("--count", type=int, required=True, help="how many cases")
+    sub.add_argument("--count", type=int, help="how many cases to draw from the space")
+    sub.add_argument("--cases", help="a table of cases to solve, in place of a space")
     sub.add_argument("--seed", type=int, help="of the sample (default: 0)")
     sub.add_argument("--out", help=_FOLDER)
     solver_options(sub, "101x161", "3e-5, and 1e-4 for shapes")
 
+    sub = command("import", "make a dataset whose labels are the flux maps of G-EQDSK files")
+    sub.add_argument("files", nargs="+", metavar="file", help="a G-EQDSK file, or a folder of them")
+    sub.add_argument("--out", help=_FOLDER)
+    sub.add_argument(
+        "--split-by", help="what stays in one split: file (the default), shot or folder"
+    )
+    sub.add_argument("--seed", type=int, help="of the splits (default: 0)")
+    sub.add_argument("--grid", type=_grid, help="points in R and Z (default: 101x161)")
+    sub.add_argument("--cocos", type=int, help=_COCOS)
+
+    def data_option(sub: argparse.ArgumentParser) -> None:
+        sub.add_argument(
+            "--data", required=True, nargs="+", action="extend", help="folders of datasets"
+        )
+
     sub = command("train", "train a surrogate with Ray Train, and register it in MLflow")
     sub.add_argument("architecture", help=f"{', '.join(ARCHITECTURES)}, or mypackage:Net")
-    sub.add_argument("--data", required=True, help="a dataset's folder")
+    data_option(sub)
+    sub.add_argument("--init", help=f"a model to start from: {_MODEL}")
+    sub.add_argument("--loss", help="a function of your own, as mypackage:my_loss")
+    sub.add_argument("--task", help="forward (the default): from a case to its flux map")
     sub.add_argument("--out", help=_FOLDER)
     sub.add_argument("--recipe", help=_RECIPE)
     sub.add_argument("--encoding", help="tuned, lean or paper (default: the recipe's)")
@@ -112,14 +131,12 @@ def _build_parser() -> argparse.ArgumentParser:
 
     sub = command("evaluate", "score a model's network on a dataset")
     sub.add_argument("model", help=_MODEL)
-    sub.add_argument("--data", required=True, help="a dataset's folder")
+    data_option(sub)
     sub.add_argument("--split", help="train, validation or test (the default)")
 
     sub = command("compare", "write the paper's tables and figures for models, as an HTML report")
     sub.add_argument("models", nargs="+", metavar="model", help=_MODEL)
-    sub.add_argument(
-        "--data", required=True, nargs="+", action="extend", help="folders of datasets to test on"
-    )
+    data_option(sub)
     sub.add_argument("--out", help="an .html file (default: in the workspace)")
 
     sub = command("tune", "run a scaling study or a search, with Ray Tune and Optuna")

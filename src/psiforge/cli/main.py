@@ -17,7 +17,7 @@ from psiforge.cli.arguments import parse_arguments
 from psiforge.cli.interrupts import interruptible
 from psiforge.cli.summaries import SUMMARIES, summarise
 
-_FUNCTIONS = {"solve": "solve_file", "predict": "predict_file"}
+_FUNCTIONS = {"solve": "solve_file", "predict": "predict_file", "import": "import_dataset"}
 _RESUMABLE = ("run", "generate", "train", "tune")
 _CONTINUE = "Run the same command to continue."
 
@@ -50,7 +50,7 @@ def _call(command: str, options: dict[str, Any]) -> dict[str, Any]:
     # Whatever libraries print must not mix with the result.
     with interruptible(), redirect_stdout(sys.stderr):
         result = getattr(psiforge, _FUNCTIONS.get(command, command))(**options)
-    return result.summary() if command == "generate" else result
+    return result.summary() if command in ("generate", "import") else result
 
 
 def _serve(options: dict[str, Any], as_json: bool) -> int:

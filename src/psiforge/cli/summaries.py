@@ -52,8 +52,9 @@ def _answers(result: Result) -> str:
 
 
 def _generate(result: Result) -> str:
+    skipped = f" Files skipped: {len(result['skipped']):,}." if result.get("skipped") else ""
     return (
-        f"Cases: {_counts(result['statuses'])}. Splits: {_counts(result['splits'])}.\n"
+        f"Cases: {_counts(result['statuses'])}. Splits: {_counts(result['splits'])}.{skipped}\n"
         f"Dataset: {_short(result['path'])} ({result['bytes'] / 1e6:,.1f} MB)"
     )
 
@@ -213,6 +214,7 @@ SUMMARIES: dict[str, Callable[[Result], str]] = {
     "run": _run,
     "solve": _answers,
     "generate": _generate,
+    "import": _generate,
     "train": _train,
     "evaluate": _evaluate,
     "compare": _compare,

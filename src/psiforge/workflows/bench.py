@@ -16,7 +16,6 @@ from psiforge._src.deploy import shipped
 from psiforge._src.deploy.loading import ModelSource, model_files
 from psiforge._src.deploy.model import Model
 from psiforge._src.deploy.runtimes.latency import timed_row
-from psiforge._src.factory.dataset.sampling import draw_cases
 from psiforge._src.factory.dataset.space import Space
 from psiforge._src.factory.equilibrium.table import CaseTable
 from psiforge._src.factory.solver.settings import DEFAULT_GRID, PREDICT_TOLERANCE
@@ -50,12 +49,12 @@ def bench(
     from psiforge._src.surrogates.models.surrogate import ModelConfig
 
     space = Space.load("iid")
-    rows = [_time_solver(draw_cases(space, ENCODINGS["tuned"].bulk_cases, 0), seconds)]
+    rows = [_time_solver(space.draw(ENCODINGS["tuned"].bulk_cases, 0), seconds)]
     for source in sources:
         announce(f"Timing {source}")
         if model := trained.get(source):
             files = model.files
-            cases = draw_cases(files.space, ENCODINGS[files.encoding].bulk_cases, 0)
+            cases = files.examples(ENCODINGS[files.encoding].bulk_cases)
             timed = [*_time_calls(model, cases, seconds), *time_runtimes(files, seconds)]
         else:
             spec = InputSpec.of(space, DEFAULT_GRID, encoding)
@@ -84,13 +83,13 @@ def _time_solver(cases: CaseTable, seconds: float) -> Row:
 
 def _time_calls(model: Model, cases: CaseTable, seconds: float) -> Iterator[Row]:
     """What users call. `predict` gets only cases that its guard passes, so that it never solves."""
-    rows: Any = cases if model.files.spec.any_shape else cases.columns(model.card["inputs"])
+    rows = model.inputs(cases)
     out = np.empty((len(cases), *model.grid), np.float32)
     one = rows[:1], out[:1]
     yield timed_row(
         "flux", lambda: model.flux(*one), lambda: model.flux(rows, out), len(rows), seconds
     )
-    passed = cases[model.predict_many(cases).source == "surrogate"]
+    passed = cases[model.flux(cases).ok]
     if len(passed):
         for name, tolerance in (("predict", PREDICT_TOLERANCE), ("predict, unguarded", None)):
             calls = (

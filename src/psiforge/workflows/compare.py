@@ -6,13 +6,13 @@ from typing import Any
 from psiforge._base.errors import InputError
 from psiforge._base.progress import announce
 from psiforge._base.storage.location import Location, PathLike
+from psiforge._base.storage.outputs import REPORT, listed, output_folder, report_file
 from psiforge._src.deploy.format.files import WEIGHTS
 from psiforge._src.deploy.loading import load
 from psiforge._src.deploy.model import Model
 from psiforge._src.factory.dataset.reader import Dataset
 from psiforge._src.surrogates.evaluation.metrics import split_errors
 from psiforge._src.surrogates.reports.comparison import Comparison, Trial, group_by_seed, numbered
-from psiforge.workflows.outputs import REPORT, listed, output_folder, report_file
 
 _MOST_MODELS, _MOST_DATASETS = 100, 10
 
@@ -49,14 +49,12 @@ def compare(
 
 
 def _scored(models: list[Model], datasets: list[Dataset]) -> Comparison:
-    if any(
-        space.family == "shapes"
-        for space in [*(m.files.space for m in models), *(d.space for d in datasets)]
-    ):
+    spaces = [*(m.card.dataset.drawn_from() for m in models), *(d.space for d in datasets)]
+    if not all(space and space.problem.table.symmetric for space in spaces):
         raise InputError(
             "compare is for the paper's family. For shapes, use evaluate and validate."
         )
-    networks = [[model.network_for(dataset) for model in models] for dataset in datasets]
+    networks = [[model.errors for model in models] for _ in datasets]
     for dataset in datasets:
         dataset.shards_of("test")
     labels = numbered([dataset.folder.name for dataset in datasets])

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 from psiforge._base.checks import check_choice
 from psiforge._base.storage.folders import claimed
 from psiforge._base.storage.location import Location, PathLike
+from psiforge._base.storage.outputs import output_folder
 from psiforge._src.deploy.format.files import ARTIFACTS, WEIGHTS
 from psiforge._src.deploy.format.reference_outputs import TOLERANCES
 from psiforge._src.deploy.loading import ModelSource, model_files
 from psiforge._src.deploy.model import Model
-from psiforge.workflows.outputs import output_folder
 
 if TYPE_CHECKING:
     from psiforge._src.surrogates.models.architecture import Architecture

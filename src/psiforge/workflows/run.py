@@ -10,6 +10,7 @@ from psiforge._base.cluster.connection import ray_cluster
 from psiforge._base.progress import announce
 from psiforge._base.storage.folders import check_folder, claimed
 from psiforge._base.storage.location import Location, PathLike
+from psiforge._base.storage.outputs import folder_or_default
 from psiforge._src.deploy.format.files import CARD
 from psiforge._src.deploy.loading import load
 from psiforge._src.deploy.model import Model
@@ -25,8 +26,7 @@ from psiforge._src.surrogates.reports.paper import best_of_paper
 from psiforge._src.surrogates.training.recipe import RECIPES
 from psiforge.workflows.compare import compare
 from psiforge.workflows.deploy import deploy
-from psiforge.workflows.outputs import folder_or_default
-from psiforge.workflows.train import train
+from psiforge.workflows.train import TrainResult, train
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def _run(sizes: _Preset, recipe: str, folder: Location) -> dict[str, Any]:
 
 def _generate_and_train(
     sizes: _Preset, recipe: str, folder: Location
-) -> tuple[dict[str, Dataset], list[dict[str, Any]]]:
+) -> tuple[dict[str, Dataset], list[TrainResult]]:
     """The recipes share the datasets, and each has a folder for its models."""
     plans = {
         space: DatasetConfig(Space.load(space), count, seed, Settings(tolerance=LABEL_TOLERANCE))

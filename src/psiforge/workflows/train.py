@@ -1,38 +1,47 @@
 """psiforge train. Torch and Ray take seconds to import, so bad input is refused before they are."""
 
-from dataclasses import asdict, dataclass
-from functools import cached_property
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from psiforge._base.checks import check_whole
 from psiforge._base.cluster.connection import ray_cluster
 from psiforge._base.cluster.tasks import require_seen, require_shared
 from psiforge._base.progress import progress_bar
+from psiforge._base.records import Record
 from psiforge._base.storage.folders import claimed
 from psiforge._base.storage.location import Location, PathLike
+from psiforge._base.storage.outputs import output_folder
 from psiforge._src.deploy.format.files import CARD, ModelFiles
+from psiforge._src.deploy.loading import ModelSource
 from psiforge._src.deploy.model import Model
-from psiforge._src.factory.dataset.reader import MANIFEST, Dataset
-from psiforge._src.surrogates.inputs.spec import InputSpec, best_encoding
-from psiforge._src.surrogates.models import (
-    ARCHITECTURES,
-    architecture_name,
-    find_architecture,
-    registered_name,
-)
-from psiforge._src.surrogates.training.recipe import Recipe, checked_budget
-from psiforge.workflows.outputs import output_folder
+from psiforge._src.deploy.training_request import TrainingRequest
+from psiforge._src.factory.dataset.combined import Datasets, open_datasets
+from psiforge._src.factory.dataset.manifest import MANIFEST
+from psiforge._src.surrogates.evaluation.metrics import Score
+from psiforge._src.surrogates.models import registered_name
 
 if TYPE_CHECKING:
     from psiforge._src.surrogates.models.architecture import Architecture
-    from psiforge._src.surrogates.models.surrogate import ModelConfig
 
 _CHECKPOINTS = "_checkpoints"
 
 
+class TrainResult(Record):
+    """What `train` returns. It also reads as a dictionary."""
+
+    path: str  # the model's folder
+    uri: str  # its version in the registry, as models:/NAME/VERSION
+    run_id: str  # of its run in MLflow
+    champion: bool  # whether it has the alias of the best version of its name
+    parameter_count: int
+    workers: int
+    device: str  # cpu or cuda
+    scores: dict[str, Score]  # by the split
+
+
 def train(
     architecture: "str | type[Architecture]",
-    data: PathLike | Dataset,
+    data: Datasets,
     out: PathLike | Location | None = None,
     recipe: str = "tuned",
     workers: int | None = None,
@@ -44,85 +53,86 @@ def train(
     optimiser: str | None = None,
     learning_rate: float | None = None,
     parameters: float | None = None,
-) -> dict[str, Any]:
-    """Train with Ray Train, write the model's folder, and register it in MLflow.
+    init: ModelSource | None = None,
+    loss: Callable[..., Any] | str | None = None,
+    task: str = "forward",
+) -> TrainResult:
+    """Train a model with Ray Train, write its folder, and register it in MLflow.
 
-    A setting left at None comes from the recipe. `batch_size` is over all workers, and `parameters`
-    is the budget of weights. The same call after an interruption continues from a checkpoint.
+    A setting left at None comes from the recipe. The same call after an interruption continues
+    from a checkpoint.
+
+    Args:
+        architecture: spectral, mlp, cnn, fno, kan or transformer; or a subclass of Architecture,
+            or its package:Class.
+        data: A dataset or its folder, or a list of them to train on together.
+        out: The model's folder. By default it is in the workspace.
+        recipe: tuned, or paper.
+        workers: How many. By default there is one for each GPU, or two on CPUs.
+        epochs: The passes over the training cases.
+        batch_size: The cases of one step, over all workers.
+        seed: Chooses the first weights and the order of the cases.
+        encoding: tuned, lean or paper.
+        optimiser: soap or adam.
+        learning_rate: Its peak.
+        parameters: About how many weights the network should have.
+        init: A model of the same architecture to start from, as `load` takes it. It gives the
+            size and the encoding.
+        loss: A function of (predicted, label) or of (predicted, label, context), or its
+            package:name. It returns a tensor of one number, or of one for each case. The fields
+            are tensors [Wb/rad], and the context is a LossContext.
+        task: What the network is to do. The forward task is from a case to its flux map.
+
+    Returns:
+        The model's `path`, its `uri` in the registry, and its `scores` on each split.
+
+    Raises:
+        InputError: If a setting is not allowed, or the folder holds other work.
+        TrainingError: If the training diverges.
     """
-    name = architecture_name(architecture)
-    dataset = Dataset.open(data)
-    for split in ("train", "validation"):
-        dataset.shards_of(split)
-    dataset.check_sizes()
-    if recipe == "tuned":
-        encoding = encoding or best_encoding(dataset.space)
-    settings = Recipe.of(
-        name,
-        dataset.summary()["splits"]["train"],
-        recipe,
-        encoding=encoding,
-        optimiser=optimiser,
-        epochs=epochs,
-        batch_size=batch_size,
-        learning_rate=learning_rate,
-        seed=seed,
+    settings = {
+        "encoding": encoding,
+        "optimiser": optimiser,
+        "epochs": epochs,
+        "batch_size": batch_size,
+        "learning_rate": learning_rate,
+        "seed": seed,
+    }
+    request = TrainingRequest(
+        architecture, open_datasets(data), task, recipe, settings, parameters, init, loss
     )
     if workers is not None:
-        check_whole("workers", workers, 1, settings.batch_size)
-    budget = None if parameters is None else checked_budget(parameters)
-    order = _Order(architecture, budget, settings, dataset)
-    folder = output_folder(out, "models", registered_name(name), order.plan)
-    with claimed(folder, order.plan):
+        check_whole("workers", workers, 1, request.recipe.batch_size)
+    name = registered_name(request.architecture_name)
+    folder = output_folder(out, "models", name, request.identity)
+    with claimed(folder, request.plan):
         if not (folder / CARD).is_file():
             from psiforge._src.deploy.registry.permissions import check_registration
 
-            check_registration([registered_name(name)])
-            _train_into(folder, order, workers)
+            check_registration([name])
+            _train_into(folder, request, workers)
         (folder / _CHECKPOINTS).delete()
 
-        from psiforge._src.deploy.registry.versions import (
-            register,  # last, so that a failure of MLflow loses no model
-        )
+        # This comes last, so that a failure of MLflow loses no model.
+        from psiforge._src.deploy.registry.versions import register
         from psiforge._src.surrogates.tracking.errors import failing_plainly
 
         model = Model(ModelFiles.read(folder))
         with failing_plainly(folder):
-            registration = register(model, dataset)
-    facts = {key: model.card[key] for key in ("parameter_count", "workers", "device", "scores")}
-    return {"path": str(folder)} | asdict(registration) | facts
+            registration = register(model, request.dataset)
+    return TrainResult(
+        path=str(folder),
+        uri=registration.uri,
+        run_id=registration.run_id,
+        champion=registration.champion,
+        parameter_count=model.card.parameter_count,
+        workers=model.card.workers,
+        device=model.card.device,
+        scores=model.card.scores,
+    )
 
 
-@dataclass(frozen=True)
-class _Order:
-    architecture: "str | type[Architecture]"
-    budget: int | None
-    recipe: Recipe
-    dataset: Dataset
-
-    @cached_property
-    def config(self) -> "ModelConfig":
-        from psiforge._src.surrogates.models.surrogate import ModelConfig
-
-        encoding = self.recipe.encoding
-        spec = InputSpec.of(self.dataset.space, self.dataset.grid, encoding)
-        architecture = find_architecture(self.architecture)
-        return ModelConfig.for_budget(architecture, self.budget, encoding, spec)
-
-    @cached_property
-    def plan(self) -> dict[str, Any]:
-        """Everything that decides the weights."""
-        name = architecture_name(self.architecture)
-        plan: dict[str, Any] = {"kind": "model", "architecture": name}
-        plan["dataset_hash"] = self.dataset.hash
-        if name not in ARCHITECTURES:
-            from psiforge._src.deploy.format.packaging import checked_fingerprint
-
-            plan["code"] = checked_fingerprint(self.config, self.dataset.space)
-        return plan | asdict(self.recipe) | {"parameters": self.budget}
-
-
-def _train_into(folder: Location, order: _Order, workers: int | None) -> None:
+def _train_into(folder: Location, request: TrainingRequest, workers: int | None) -> None:
     from psiforge._src.deploy.format.packaging import scored_model
     from psiforge._src.surrogates.distributed.trainer import (
         choose_workers,
@@ -130,23 +140,23 @@ def _train_into(folder: Location, order: _Order, workers: int | None) -> None:
         train_on_ray,
     )
 
-    config, recipe, dataset = order.config, order.recipe, order.dataset
+    config, recipe, dataset = request.config, request.recipe, request.dataset
+    custom = request.customisation()
     with ray_cluster():
         scaling = choose_workers(workers)
-        require_seen(dataset.folder / MANIFEST)
+        for part in dataset.parts:
+            require_seen(part.folder / MANIFEST)
         require_shared(folder)
-        send_with_tasks(config.architecture)
+        send_with_tasks(config.architecture.__module__)
+        if custom.loss:
+            send_with_tasks(custom.loss.module)
         with progress_bar("Training", recipe.epochs, "epochs") as bar:
 
             def show(epoch: int, entry: dict[str, float]) -> None:
                 bar.set_postfix_str(f"validation error {entry['validation_error']:.4%}", False)
                 bar.update(epoch - bar.n)
 
-            state = train_on_ray(config, recipe, dataset, scaling, folder / _CHECKPOINTS, show)
-    facts = {
-        "code": order.plan.get("code"),
-        "workers": scaling.num_workers,
-        "device": "cuda" if scaling.use_gpu else "cpu",
-        "dataset": dataset.identity,
-    }
-    scored_model(config, state, recipe, dataset, facts).files.write(folder)
+            checkpoints = folder / _CHECKPOINTS
+            state = train_on_ray(config, recipe, dataset, scaling, checkpoints, show, custom=custom)
+    facts = {"workers": scaling.num_workers, "device": "cuda" if scaling.use_gpu else "cpu"}
+    scored_model(config, state, recipe, dataset, facts | request.facts()).files.write(folder)

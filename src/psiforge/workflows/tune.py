@@ -11,12 +11,13 @@ from psiforge._base.cluster.tasks import require_seen, require_shared
 from psiforge._base.errors import InputError
 from psiforge._base.storage.folders import claimed
 from psiforge._base.storage.location import Location, PathLike
-from psiforge._src.factory.dataset.reader import MANIFEST, Dataset
+from psiforge._base.storage.outputs import output_folder
+from psiforge._src.factory.dataset.manifest import MANIFEST
+from psiforge._src.factory.dataset.reader import Dataset
 from psiforge._src.surrogates.models import registered_name
 from psiforge._src.tune.placement import Placement, Request
 from psiforge._src.tune.study import Study
 from psiforge.workflows.generate import generate_planned
-from psiforge.workflows.outputs import output_folder
 
 if TYPE_CHECKING:
     from psiforge._src.surrogates.models.architecture import Architecture
@@ -85,14 +86,16 @@ def _job(networks: "Networks", folder: Location) -> Iterator["Job"]:
         placement = _placement(study.request)
         require_shared(folder)
         data, ood = (
-            source.existing or generate_planned(source.plan, source.name)
+            source.dataset
+            if isinstance(source.dataset, Dataset)
+            else generate_planned(source.dataset, source.name)
             for source in (study.data, study.ood)
         )
         for dataset in (data, ood):
             dataset.check_sizes()
             require_seen(dataset.folder / MANIFEST)
         for architecture in networks.classes.values():
-            send_with_tasks(architecture)
+            send_with_tasks(architecture.__module__)
         yield Job(networks, data, ood, folder, placement)
 
 

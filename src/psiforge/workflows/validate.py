@@ -10,6 +10,7 @@ from psiforge._base.errors import InputError, SolveError
 from psiforge._base.processes.privacy import without_credentials
 from psiforge._base.progress import progress_bar
 from psiforge._base.storage.location import Location, PathLike
+from psiforge._base.storage.outputs import REPORT, listed, output_folder, report_file
 from psiforge._src.deploy import shipped
 from psiforge._src.deploy.format.files import WEIGHTS
 from psiforge._src.deploy.loading import ModelSource, load
@@ -18,7 +19,6 @@ from psiforge._src.factory.io.cocos import Cocos
 from psiforge._src.factory.io.geqdsk.reading import read_geqdsk
 from psiforge._src.factory.solver.solve import solve
 from psiforge._src.surrogates.reports.validation import LINKS, Chain, render
-from psiforge.workflows.outputs import REPORT, listed, output_folder, report_file
 
 _MOST_FILES = 500
 _TOLERANCE = 2e-4  # well below the errors that the solver's answer is to judge
@@ -37,7 +37,7 @@ def validate(
     paths, loaded = [Location.of(path) for path in listed(files, "files", _MOST_FILES)], load(model)
     name = without_credentials(model)
     Cocos.of(1 if cocos is None else cocos)
-    if not loaded.files.spec.any_shape:
+    if not loaded.files.spec.problem.table.general:
         raise InputError(
             f"{name} takes only the nine parameters. Give any-shape, or a model that was trained "
             "on a space of shapes."

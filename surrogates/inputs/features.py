@@ -7,18 +7,6 @@ from torch import Tensor
 from psiforge._src.surrogates.inputs.tensors import CaseTensors
 from psiforge._src.surrogates.models.layers import Module
 
-# The flux changes fastest at small exponents n, which a negative offset spreads out.
-_OFFSETS = {
-    "kappa": 0,
-    "delta": 3,
-    "n_p": -0.4,
-    "m_p": 0,
-    "n_f": -0.4,
-    "m_f": 0,
-    "beta0": 1,
-    "hollow": 1,
-}
-
 ELLIPTICITY = 1  # its place among the features
 
 
@@ -27,10 +15,16 @@ def ellipticity(kappa: Tensor) -> Tensor:
     return (kappa**2 - 1) / (kappa**2 + 1)
 
 
-class Features(Module):
+class FeatureMap(Module):
+    """A module from a batch of cases to their (n, count) features."""
+
+    count: int
+    spread = 1  # of the values, beside what the architectures' gains are set for
+
+
+class Features(FeatureMap):
     """For any shape and any profiles."""
 
-    spread = 1  # of the values, beside what the architectures' gains are set for
     rows: Tensor
     psi_norm: Tensor
     moments: Tensor
@@ -61,22 +55,3 @@ class Features(Module):
             field / total,
         ]
         return torch.cat(features, dim=1)
-
-
-class FamilyFeatures(Module):
-    """For the paper's family alone, in a fifth of the operations: log(parameter + offset)."""
-
-    spread = 6
-    offsets: Tensor
-
-    def __init__(self, inputs: list[str]) -> None:
-        super().__init__()
-        self._names = [name for name in _OFFSETS if name in inputs]
-        self.count = 1 + len(self._names)
-        self.constants(offsets=[1, *(_OFFSETS[name] for name in self._names)])
-
-    def forward(self, tensors: CaseTensors) -> Tensor:
-        values = torch.cat(
-            [tensors.epsilon, *(tensors.column[name] for name in self._names)], dim=1
-        )
-        return torch.log(values + self.offsets)

@@ -1,0 +1,39 @@
+"""Fields that are known only by their values on a grid over each case's box."""
+
+from collections.abc import Sequence
+from math import copysign
+
+import numpy as np
+
+from psiforge._base.arrays import Doubles, Floats
+from psiforge._src.factory.equilibrium.batch import boxes_of, currents_of
+from psiforge._src.factory.equilibrium.case import Case
+from psiforge._src.factory.equilibrium.flux_map import FluxMap, GridMap
+from psiforge._src.factory.equilibrium.table import CaseTable
+from psiforge._src.factory.mesh.fitting import find_peaks
+
+
+def regridded(cases: Sequence[Case], psi: Floats, grid: tuple[int, int]) -> Floats:
+    """The cases' fields on that grid, by the interpolant that an equilibrium uses."""
+    if psi.shape[1:] == grid:
+        return psi
+    fields = np.empty((len(psi), *grid), np.float32)
+    for case, given, field in zip(cases, psi, fields, strict=True):
+        field[...] = on_grid(GridMap.through(case.boundary, given, copysign(1, case.Ip)), grid)
+    return fields
+
+
+def on_grid(flux_map: FluxMap, grid: tuple[int, int]) -> Floats:
+    """ψ [Wb/rad] on a grid over the boundary's box, and 0 outside the boundary."""
+    R, Z = flux_map.boundary.box.lines(*grid)
+    return flux_map(R[:, None], Z).astype(np.float32)
+
+
+def axes_of_fields(cases: Sequence[Case], psi: Floats) -> Doubles:
+    """(3, n): ψ [Wb/rad], R and Z [m] at each field's peak."""
+    signs, (R, Z, width, height) = np.sign(currents_of(cases)), boxes_of(cases)
+    value, x, y = find_peaks(np.ascontiguousarray(psi), signs)
+    symmetric = (
+        cases.symmetric if isinstance(cases, CaseTable) else [c.boundary.symmetric for c in cases]
+    )
+    return np.array([signs * value, R + width * x, Z + height * np.where(symmetric, 0, y)])

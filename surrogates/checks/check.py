@@ -1,0 +1,29 @@
+"""What every error check provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+from torch import Tensor
+
+from psiforge._src.factory.solver.settings import PREDICT_TOLERANCE
+from psiforge._src.surrogates.inputs.tensors import CaseTensors
+from psiforge._src.surrogates.models.layers import Module
+
+# Some training cases, some validation cases, and the network's relative L2 error on the latter.
+Evidence = tuple[CaseTensors, CaseTensors, Tensor]
+
+
+class ErrorCheck(Module, ABC):
+    """Estimates the error of a network's fields, in a time that does not depend on them."""
+
+    def forward(self, cases: CaseTensors, psi: Tensor, in_range: Tensor) -> tuple[Tensor, Tensor]:
+        """Which rows in range are within the tolerance, and every row's estimated error."""
+        estimate = self.estimate(cases, psi).squeeze(1)
+        return in_range & (estimate <= PREDICT_TOLERANCE), estimate
+
+    @abstractmethod
+    def estimate(self, cases: CaseTensors, psi: Tensor) -> Tensor:
+        """(n, 1): the relative L2 error of each field on its box. A NaN stands for a large one."""
+
+    def calibrate(self, evidence: Callable[[], Evidence]) -> None:
+        """Adapt to a trained network. A check that follows from an equation has no need to."""
