@@ -8,7 +8,9 @@ from psiforge._base.storage.location import Location, PathLike
 from psiforge._src.deploy import shipped
 from psiforge._src.deploy.format.files import CARD, ModelFiles
 from psiforge._src.deploy.model import Model
-from psiforge._src.deploy.targets.verification import measure
+from psiforge._src.deploy.runtimes.backend import Backend
+from psiforge._src.deploy.runtimes.verification import measure
+from psiforge._src.deploy.targets import DEFAULT_TARGET, find_backend, find_target
 
 ModelSource = PathLike | Location | Model
 
@@ -35,34 +37,34 @@ def load(source: ModelSource | None = None, runtime: str | None = None) -> Model
     """
     if isinstance(source, Model) and runtime is None:
         return source
-    files, store = _find(shipped.FOLDERS[shipped.DEFAULT] if source is None else source, runtime)
-    model = Model(files, runtime or "onnx")
-    if runtime == "tensorrt" and not (record := files.card[runtime])["verified"]:
-        record |= measure(model.runtime, files.answers, runtime, record["precision"], InputError)
+    backend = find_backend(DEFAULT_TARGET.name if runtime is None else runtime)
+    files, store = _find(shipped.FOLDERS[shipped.DEFAULT] if source is None else source, backend)
+    model = Model(files, backend.name)
+    # An artifact that was built for another machine is measured when it first runs.
+    if (record := files.artifacts.get(backend.name)) and not record.verified:
+        measured = measure(model.runtime, files.answers, record.file, record.precision, InputError)
+        files.card[backend.name] |= measured
         with suppress(OSError):  # a read-only copy is checked on every load all the same
             store(files)
     return model
 
 
 def model_files(source: ModelSource) -> ModelFiles:
-    """What `load` would run, for a caller that does not run it."""
-    return _find(source, None)[0]
+    """The files that `load` would open, for a caller that does not run them."""
+    return _find(source, DEFAULT_TARGET)[0]
 
 
 def _find(
-    source: ModelSource, runtime: str | None
+    source: ModelSource, backend: Backend
 ) -> tuple[ModelFiles, Callable[[ModelFiles], object]]:
-    """The files, and how to store a changed card where they came from."""
+    """The files, and a function that stores a changed card where they came from."""
     if isinstance(source, Model):
         return source.files, lambda _: None
     if str(source).startswith("models:"):
-        from psiforge._src.deploy.registry.versions import (  # MLflow is slow to import
-            attach_artifact,
-            download,
-        )
+        from psiforge._src.deploy.registry import versions  # MLflow is slow to import
 
-        files = download(str(source), "tensorrt" if runtime == "tensorrt" else None)
-        return files, lambda changed: attach_artifact(changed, "tensorrt")
+        files = versions.download(str(source), backend.name if backend.needs_deployment else None)
+        return files, lambda changed: versions.attach_artifact(changed, find_target(backend.name))
     folder = Location.of(source)
     # A model of the user's own in a folder of that name must not be passed over.
     if isinstance(source, str) and source in shipped.FOLDERS and not (folder / CARD).is_file():

@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from psiforge._base.arrays import Doubles, Flags, Floats
-from psiforge._base.checks import check_choice
 from psiforge._base.errors import InputError, SolveError
 from psiforge._src.deploy.batch import GuardedBatch, PredictedBatch, refusal
-from psiforge._src.deploy.format.files import ARTIFACTS, ModelFiles
+from psiforge._src.deploy.format.files import ModelFiles
 from psiforge._src.deploy.format.migration import checked_graph
 from psiforge._src.deploy.guarded import GuardedEquilibrium, solver_tolerance
-from psiforge._src.deploy.runtimes.onnx import OnnxRuntime, SeparateCheck
-from psiforge._src.deploy.runtimes.runtime import Runtime
+from psiforge._src.deploy.runtimes.onnx import SeparateCheck
+from psiforge._src.deploy.targets import DEFAULT_TARGET, find_backend
 from psiforge._src.factory.dataset.fields import regridded
 from psiforge._src.factory.dataset.reader import Dataset
 from psiforge._src.factory.equilibrium.arguments import as_cases, unchecked_cases
@@ -31,7 +30,6 @@ if TYPE_CHECKING:
     from psiforge._src.deploy.differentiable import FluxAtPoints
     from psiforge._src.surrogates.models.architecture import Architecture
 
-RUNTIMES = ("onnx", "tensorrt", "cuda")
 _SINGLE, _UNKNOWN = np.dtype(np.float32), np.float64(np.nan)
 
 
@@ -47,14 +45,14 @@ class Model:
         grid: The points of each field, in R and Z.
     """
 
-    def __init__(self, files: ModelFiles, runtime: str = "onnx") -> None:
+    def __init__(self, files: ModelFiles, runtime: str = DEFAULT_TARGET.name) -> None:
         self.files, self.card, self._spec = files, files.card, files.spec
         self.grid = (self._spec.grid[0], self._spec.grid[1])
-        self.runtime, self._runtime_name = _open_runtime(files, runtime), runtime
-        precision = self.card[runtime]["precision"] if runtime in ARTIFACTS else "float32"
-        name = f"This model's {runtime} runtime"
+        backend = find_backend(runtime)
+        self.runtime, self._runtime_name = backend.open(files), runtime
+        precision, name = backend.precision(files), f"This model's {runtime} runtime"
         self._rounding = files.answers.require(self.runtime, precision, name, InputError).max()
-        self._flags_are_checked = files.checked or runtime != "tensorrt"  # an engine is as built
+        self._flags_are_checked = backend.checks_error(files)
         self._kind = self._problem, self._task = self._spec.problem, files.task
         self._names = self._spec.inputs
         self._form = self._names, self._problem.table  # of an array of cases
@@ -329,19 +327,3 @@ class Model:
 def _with_sources(case: Case, solution: Equilibrium | None) -> Case:
     """The case in terms of p′ and FF′."""
     return (solution and solution.tabulated_case) or case
-
-
-def _open_runtime(files: ModelFiles, name: str) -> Runtime:
-    check_choice("runtime", name, RUNTIMES)
-    if name == "onnx":
-        return OnnxRuntime(checked_graph(files), files.spec, files.encoding)
-    if name == "cuda":
-        from psiforge._src.deploy.format.definition import restore  # torch is slow to import
-        from psiforge._src.deploy.runtimes.torch import TorchCudaRuntime
-
-        return TorchCudaRuntime(restore(files), files.spec, compiled=True)
-    if name not in files.card:
-        raise InputError("This model has no engine. Run psiforge deploy with --target tensorrt.")
-    from psiforge._src.deploy.runtimes.tensorrt import TensorRtRuntime
-
-    return TensorRtRuntime(files.content[ARTIFACTS[name]], files.card[name]["library"], files.spec)

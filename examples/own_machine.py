@@ -13,5 +13,6 @@ trained = pf.train("spectral", data, epochs=40, learning_rate=8e-3, parameters=4
 deployed = pf.deploy(trained["uri"], "torchscript")
 report = pf.validate(files, trained["uri"])
 
-print(f"Registered as {trained['uri']}, and deployed to {deployed['artifact']}.")
+print(f"Registered as {trained['uri']}, and deployed to {deployed.artifact}.")
+print("Open that with torch.jit._serialization.load, which up to torch 2.15 is torch.jit.load.")
 print(f"It is {report['surrogate_vs_solver']['max']:.2%} from the solver. See {report['path']}.")

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from psiforge._src.deploy.checks import COLUMNS, FILES
 from psiforge._src.deploy.runtimes.runtime import ESTIMATE, INPUT, OUTPUTS
-from psiforge._src.deploy.targets.onnx import export_module
+from psiforge._src.deploy.targets.onnx_export import export_module
 from psiforge._src.factory.problems import PROBLEMS
 from psiforge._src.surrogates.checks import CHECKS
 from psiforge._src.surrogates.inputs.families import tensors_of

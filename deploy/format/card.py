@@ -27,6 +27,7 @@ class Artifact(Record):
     """What was measured of a file that runs the model. It also reads as a dictionary."""
 
     file: str
+    other_files: list[str] | None = None  # if the artifact has several
     precision: str
     libraries: dict[str, str]  # the version of each that built it
     target_gpu: str

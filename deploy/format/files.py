@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -23,17 +24,19 @@ from psiforge._src.surrogates.tasks import DEFAULT_TASK, find_task
 from psiforge._src.surrogates.tasks.task import Task
 
 CARD, WEIGHTS, ANSWERS = "card.json", "weights.safetensors", "answers.npz"
-ARTIFACTS = {"onnx": "model.onnx", "torchscript": "model.pt", "tensorrt": "model.engine"}
-GRAPH = ARTIFACTS["onnx"]
+GRAPH, GRAPH_RECORD = "model.onnx", "onnx"  # the artifact that every model has, and its card's key
 
 
 @dataclass(frozen=True)
 class ModelFiles:
+    """A stored model, held in memory."""
+
     card: Card
     content: dict[str, bytes]  # by the file's name
 
     @classmethod
     def read(cls, folder: Location) -> "ModelFiles":
+        """Read a model's folder. Raises InputError if a file is not as its card describes."""
         if not (folder / CARD).is_file():
             raise InputError(
                 f"There is no model at {folder}: it has no {CARD}. Give a folder that psiforge "
@@ -43,14 +46,15 @@ class ModelFiles:
         card = Card.of(read_versioned(folder / CARD, "model", FORMAT_VERSION))
         if "problem" not in card:  # release 0.1.0 named neither
             card.problem, card.task = card.dataset.problem_name, DEFAULT_TASK.name
-        names = [WEIGHTS, ANSWERS, *(ARTIFACTS[target] for target in ARTIFACTS if target in card)]
-        files = cls(card, {name: (folder / name).read_bytes() for name in names})
+        files = cls(
+            card, {name: (folder / name).read_bytes() for name in _file_names(card, folder)}
+        )
         for name, digest in files.hashes.items():
             if digest != card.sha256.get(name):
                 raise InputError(
                     f"{folder / name} is not the file that its card describes. Copy it again."
                 )
-        refuse_external_data(files.content.get(GRAPH, b""), folder / GRAPH)
+        refuse_external_data(files.content[GRAPH], folder / GRAPH)
         return files
 
     def write(self, folder: Location) -> None:
@@ -62,20 +66,25 @@ class ModelFiles:
         header = {"kind": "model", "format_version": FORMAT_VERSION}
         (folder / CARD).write_json(header | self.card | {"sha256": self.hashes})
 
-    def with_artifact(self, target: str, content: bytes, record: dict[str, Any]) -> "ModelFiles":
-        return ModelFiles(
-            self.card.replace(**{target: Artifact(**record)}),
-            self.content | {ARTIFACTS[target]: content},
-        )
+    def with_artifact(
+        self, target: str, record: dict[str, Any], content: dict[str, bytes] | None = None
+    ) -> "ModelFiles":
+        """A copy with an artifact's record, and any of its files, added or replaced."""
+        card = self.card.replace(**{target: Artifact(**record)})
+        return ModelFiles(card, self.content | (content or {}))
 
     def without_exports(self) -> "ModelFiles":
-        """As training left it: with no artifact but the graph."""
+        """The model as training left it, with no artifact but the graph."""
+        exports = self.artifacts.keys() - {GRAPH_RECORD}
         return ModelFiles(
-            Card(
-                **{key: self.card[key] for key in self.card if ARTIFACTS.get(key, GRAPH) == GRAPH}
-            ),
+            Card(**{key: value for key, value in self.card.items() if key not in exports}),
             {name: self.content[name] for name in (WEIGHTS, ANSWERS, GRAPH)},
         )
+
+    @property
+    def artifacts(self) -> dict[str, Artifact]:
+        """The record of each artifact, by its target's name."""
+        return _artifacts(self.card)
 
     @cached_property
     def hashes(self) -> dict[str, str]:
@@ -122,3 +131,21 @@ class ModelFiles:
         spec, rows = self.spec, self.example_rows(count)
         fixed = np.tile(list(spec.fixed.values()), (count, 1))
         return spec.problem.table.from_array(np.c_[rows, fixed], [*spec.inputs, *spec.fixed])
+
+
+def _artifacts(card: Card) -> dict[str, Artifact]:
+    """The card lists its own artifacts, so the format does not change with the table of targets."""
+    records = {key: value for key, value in card.items() if isinstance(value, dict)}
+    return {key: Artifact.of(record) for key, record in records.items() if "file" in record}
+
+
+def _file_names(card: Card, folder: Location) -> list[str]:
+    names = [WEIGHTS, ANSWERS, GRAPH]
+    for record in _artifacts(card).values():
+        names += [record.file, *(record.other_files or ())]
+    for name in names:
+        if not (isinstance(name, str) and re.fullmatch(r"\w[\w.-]*", name)):
+            raise InputError(
+                f"{folder / CARD} names {name!r}, which is no file in its folder. Copy it again."
+            )
+    return list(dict.fromkeys(names))

@@ -2,10 +2,10 @@
 
 from psiforge._base.errors import InputError
 from psiforge._src.deploy.format.card import FORMAT_VERSION
-from psiforge._src.deploy.format.files import ANSWERS, GRAPH, ModelFiles
+from psiforge._src.deploy.format.files import ANSWERS, GRAPH, GRAPH_RECORD, ModelFiles
 from psiforge._src.deploy.format.reference_outputs import BUILD_CASES, ReferenceOutputs
 from psiforge._src.deploy.runtimes.onnx import OnnxRuntime, SeparateCheck
-from psiforge._src.deploy.targets.verification import measure
+from psiforge._src.deploy.runtimes.verification import measure
 
 
 def checked_graph(files: ModelFiles) -> bytes:
@@ -26,7 +26,7 @@ def upgraded(files: ModelFiles) -> ModelFiles:
         return files
     graph, record = checked_graph(files), files.card.onnx
     runtime = OnnxRuntime(graph, files.spec, files.encoding)
-    measured = measure(runtime, files.answers, "onnx", record.precision, InputError)
+    measured = measure(runtime, files.answers, GRAPH, record.precision, InputError)
     rows, psi, in_range, _ = files.answers
     check = SeparateCheck(graph)
     answers = ReferenceOutputs.at(rows, lambda _: (psi, *check(rows, psi, in_range)), files.spec)
@@ -34,4 +34,4 @@ def upgraded(files: ModelFiles) -> ModelFiles:
     old = files.without_exports()
     new = ModelFiles(old.card.replace(format_version=FORMAT_VERSION), old.content | content)
     timed = {name: measured[name] for name in ("measured_on", "latency")}
-    return new.with_artifact("onnx", graph, record | timed)
+    return new.with_artifact(GRAPH_RECORD, record | timed, {GRAPH: graph})

@@ -21,7 +21,7 @@ from psiforge._src.deploy.format.reference_outputs import (
     ReferenceOutputs,
 )
 from psiforge._src.deploy.model import Model
-from psiforge._src.deploy.targets.artifacts import with_graph
+from psiforge._src.deploy.targets import DEFAULT_TARGET
 from psiforge._src.factory.dataset.reader import Dataset
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.problems.problem import CaseSet
@@ -60,7 +60,8 @@ def package(
         WEIGHTS: safetensors.torch.save(surrogate.state_dict()),
         ANSWERS: outputs.to_bytes(examples),
     }
-    return with_graph(ModelFiles(Card.of(card | facts), content), surrogate)
+    files = ModelFiles(Card.of(card | facts), content)
+    return DEFAULT_TARGET.export(files, lambda: surrogate, "float32")
 
 
 def scored_model(

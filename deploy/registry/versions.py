@@ -25,7 +25,7 @@ from psiforge._base.progress import announce
 from psiforge._base.storage.location import Location
 from psiforge._base.storage.relocation import adopt_stray_databases, relocated
 from psiforge._base.storage.workspace import store_exists, tracking_database
-from psiforge._src.deploy.format.files import GRAPH, WEIGHTS, ModelFiles
+from psiforge._src.deploy.format.files import GRAPH, GRAPH_RECORD, WEIGHTS, ModelFiles
 from psiforge._src.deploy.format.migration import upgraded
 from psiforge._src.deploy.model import Model
 from psiforge._src.deploy.registry.pages import (
@@ -36,6 +36,7 @@ from psiforge._src.deploy.registry.pages import (
     picture,
 )
 from psiforge._src.deploy.runtimes.runtime import INPUT, OUTPUTS
+from psiforge._src.deploy.targets.target import Target
 from psiforge._src.factory.dataset.reader import Dataset
 from psiforge._src.surrogates.tracking import runs
 from psiforge._src.surrogates.tracking.errors import failing_plainly, using_artifact_store
@@ -102,7 +103,7 @@ def register(model: Model, dataset: Dataset, run_id: str | None = None) -> Regis
     return Registration(f"models:/{name}/{version.version}", str(version.run_id), wins)
 
 
-def attach_artifact(deployed: ModelFiles, target: str, source: ModelFiles | None = None) -> str:
+def attach_artifact(deployed: ModelFiles, target: Target, source: ModelFiles | None = None) -> str:
     """Store a deployed model with the version that has its weights, and return that one's URI.
 
     If there is none, the model that it was deployed from becomes one, with no alias.
@@ -111,14 +112,14 @@ def attach_artifact(deployed: ModelFiles, target: str, source: ModelFiles | None
     version = _version_of(client, deployed) or _add_version(
         client, Model(upgraded(source or deployed).without_exports()), None
     )
-    record = deployed.card[target]
-    path = f"deploy/{_label(target, record)}"
-    if target == "tensorrt":  # an engine must not replace another GPU's
-        path += "/" + re.sub(r"\W+", "-", record["target_gpu"])
+    record = deployed.artifacts[target.name]
+    path = f"deploy/{_label(target.name, record)}"
+    if variant := target.variant(record):
+        path += "/" + re.sub(r"\W+", "-", variant)
     with tempfile.TemporaryDirectory() as folder:
         deployed.write(Location.of(folder))
         runs.log_folder(client, str(version.run_id), folder, path)
-    for key, value in _tags(target, record, f"runs:/{version.run_id}/{path}").items():
+    for key, value in _tags(target.name, record, f"runs:/{version.run_id}/{path}").items():
         client.set_model_version_tag(version.name, version.version, key, value)
     return f"models:/{version.name}/{version.version}"
 
@@ -221,7 +222,7 @@ def _add_version(
         f"{split}_rel_l2_mean": f"{score['rel_l2']['mean']:.3e}"
         for split, score in card["scores"].items()
     }
-    tags |= _tags("onnx", card["onnx"], f"runs:/{run_id}/model")
+    tags |= _tags(GRAPH_RECORD, card.onnx, f"runs:/{run_id}/model")
     description = describe_version(card, run.experiment_id, run_id)
     return client.create_model_version(
         name, f"{run.artifact_uri}/model", run_id, tags, description=description

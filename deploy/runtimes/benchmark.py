@@ -1,6 +1,5 @@
 """The paper's Table 5 for this machine: a model's latency on each runtime that is present."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -9,23 +8,22 @@ import torch
 
 from psiforge._base.errors import ExportError
 from psiforge._src.deploy.format.definition import on_cpu, restore
-from psiforge._src.deploy.format.files import GRAPH, ModelFiles
+from psiforge._src.deploy.format.files import ModelFiles
 from psiforge._src.deploy.format.migration import upgraded
-from psiforge._src.deploy.runtimes.cuda import CudaRuntime, recorded, require_gpu
+from psiforge._src.deploy.runtimes.backend import CompiledTorch
+from psiforge._src.deploy.runtimes.cuda import CudaRuntime, recorded
 from psiforge._src.deploy.runtimes.latency import latency, timed_row
-from psiforge._src.deploy.runtimes.onnx import OnnxRuntime
-from psiforge._src.deploy.runtimes.runtime import Runtime, UnavailableError
-from psiforge._src.deploy.runtimes.tensorrt import TensorRtRuntime
-from psiforge._src.deploy.runtimes.torch import TorchCudaRuntime, TorchRuntime, one_thread
-from psiforge._src.deploy.targets.tensorrt import build_engine, choose_library
-from psiforge._src.deploy.targets.torchscript import export_script, reload_script
+from psiforge._src.deploy.runtimes.runtime import UnavailableError
+from psiforge._src.deploy.runtimes.torch import TorchCudaRuntime, one_thread
+from psiforge._src.deploy.targets import TARGETS
+from psiforge._src.deploy.targets.target import TimedRuntimes
 from psiforge._src.surrogates.encodings.traits import ENCODINGS
 from psiforge._src.surrogates.models import ARCHITECTURES
 
 
 @one_thread()
 def time_runtimes(files: ModelFiles, seconds: float) -> list[dict[str, Any]]:
-    """Each is checked against the stored answers, and then timed from the host to the host."""
+    """Check each runtime against the stored answers, and time it from the host to the host."""
     files = upgraded(files)
     rows = files.example_rows(ENCODINGS[files.encoding].bulk_cases)
     out, results = np.empty((len(rows), *files.spec.grid), np.float32), []
@@ -43,31 +41,19 @@ def time_runtimes(files: ModelFiles, seconds: float) -> list[dict[str, Any]]:
     return results
 
 
-def _runtimes(files: ModelFiles) -> dict[str, Callable[[], Runtime]]:
-    graph, spec, encoding = files.content[GRAPH], files.spec, files.encoding
-
-    def tensorrt() -> Runtime:
-        require_gpu("tensorrt")
-        trt = choose_library()
-        return TensorRtRuntime(build_engine(trt, graph, encoding), trt.__name__, spec)
-
-    from_graph: dict[str, Callable[[], Runtime]] = {
-        "onnx": partial(OnnxRuntime, graph, spec, encoding),
-        "onnx, GPU": partial(OnnxRuntime, graph, spec, encoding, "cuda"),
-        "tensorrt, GPU": tensorrt,
-    }
-    if files.card.architecture not in ARCHITECTURES:  # a card must not choose what is imported
-        return from_graph
-    module = restore(files)
-    script = export_script(module, files.answers, "float32")
-    return {
-        "torch": partial(on_cpu, module),
-        "torchscript": lambda: TorchRuntime(reload_script(script), spec, encoding),
-        "torch, GPU": lambda: TorchCudaRuntime(restore(files), spec),
-        "torchscript, GPU": lambda: TorchCudaRuntime(reload_script(script), spec),
-        "compiled, GPU": lambda: TorchCudaRuntime(restore(files), spec, compiled=True),
-        **from_graph,
-    }
+def _runtimes(files: ModelFiles) -> TimedRuntimes:
+    runtimes: TimedRuntimes = {}
+    surrogate = None
+    if files.card.architecture in ARCHITECTURES:  # a card must not choose what is imported
+        surrogate = restore(files)
+        runtimes = {
+            "torch": partial(on_cpu, surrogate),
+            "torch, GPU": lambda: TorchCudaRuntime(restore(files), files.spec),
+            "compiled, GPU": partial(CompiledTorch().open, files),
+        }
+    for target in TARGETS.values():
+        runtimes |= target.timed_runtimes(files, surrogate)
+    return runtimes
 
 
 def _on_device(runtime: CudaRuntime, files: ModelFiles, seconds: float) -> float:

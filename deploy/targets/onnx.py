@@ -1,83 +1,34 @@
-"""The torch definition as one ONNX graph."""
+"""The ONNX graph, which every model has from its training on."""
 
-import logging
-import warnings
-from collections.abc import Sequence
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING
 
-import onnx
-import onnx_ir as ir
-import torch
-from onnx_ir.passes.common import ClearMetadataAndDocStringPass
-from torch import Tensor, nn
+from psiforge._src.deploy.format.files import GRAPH, ModelFiles
+from psiforge._src.deploy.format.migration import checked_graph
+from psiforge._src.deploy.runtimes.onnx import OnnxRuntime
+from psiforge._src.deploy.targets.target import Definition, Target, TimedRuntimes
 
-from psiforge._base.errors import ExportError
-from psiforge._src.deploy.checks import FILES
-from psiforge._src.deploy.checks.graphs import stored_check, with_check
-from psiforge._src.deploy.runtimes.runtime import ESTIMATE, INPUT, OUTPUTS
-from psiforge._src.surrogates.models.surrogate import Surrogate
+if TYPE_CHECKING:
+    from psiforge._src.surrogates.models.surrogate import Surrogate
 
 
-class _Unchecked(nn.Module):
-    def __init__(self, surrogate: Surrogate) -> None:
-        super().__init__()
-        self.surrogate = surrogate
+class Onnx(Target):
+    """One graph, with the encoding, the decoding and the error check, for ONNX Runtime."""
 
-    def forward(self, parameters: Tensor) -> tuple[Tensor, Tensor]:
-        return self.surrogate.unchecked(parameters)
+    name, file = "onnx", GRAPH
+    libraries = ("torch", "onnx", "onnxruntime")
+    needs_deployment = False
 
+    def export(self, files: ModelFiles, definition: Definition, precision: str) -> ModelFiles:
+        if self.name in files.artifacts and self.precision(files) == precision:
+            return files  # so a user's own class is not needed again
+        from psiforge._src.deploy.targets.onnx_export import export_graph  # torch is slow to import
 
-class _CheckAlone(_Unchecked):
-    def forward(self, parameters: Tensor, psi: Tensor, in_range: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
-        return self.surrogate.check(self.surrogate.tensors(parameters), psi, in_range)
+        graph = export_graph(surrogate := definition(), precision)
+        return self.verified(self.added(files, {self.file: graph}, precision), surrogate)
 
+    def open(self, files: ModelFiles, device: str = "cpu") -> OnnxRuntime:
+        return OnnxRuntime(checked_graph(files), files.spec, files.encoding, device)
 
-def export_graph(surrogate: Surrogate) -> bytes:
-    """The network and its error check are exported apart, and then joined."""
-    spec = surrogate.spec
-    inputs = {INPUT: (torch.ones(5, len(spec.inputs)), {0: torch.export.Dim("cases")})}
-    try:
-        graph = export_module(_Unchecked(surrogate).eval(), inputs, OUTPUTS)
-    except torch.onnx.OnnxExporterError as error:
-        cause = str(error.__cause__ or error).strip().partition("\n")[0]
-        raise ExportError(
-            f"{type(surrogate.network).__name__} can't be exported to ONNX: {cause} "
-            "Use operations that ONNX has, and branch on neither values nor the batch size."
-        ) from error
-    return with_check(graph, _exported_check(surrogate))
-
-
-def _exported_check(surrogate: Surrogate) -> ir.Model:
-    """Exporting takes seconds, so a check that is the same for all weights is exported already."""
-    spec, encoding = surrogate.spec, surrogate.config.encoding
-    if spec.check(encoding) in FILES:
-        return stored_check(spec, encoding)
-    same = {0: torch.export.Dim.DYNAMIC}
-    inputs = {
-        INPUT: (torch.ones(5, len(spec.inputs)), {0: torch.export.Dim("cases")}),
-        OUTPUTS[0]: (torch.ones(5, *spec.grid), same),
-        OUTPUTS[1]: (torch.ones(5, dtype=torch.bool), same),
-    }
-    graph = export_module(_CheckAlone(surrogate).eval(), inputs, ("good", ESTIMATE))
-    return ir.from_proto(onnx.load_from_string(graph))
-
-
-def export_module(
-    module: nn.Module, inputs: dict[str, tuple[Tensor, dict[int, Any]]], outputs: Sequence[str]
-) -> bytes:
-    """Each input's name stands with an example of it, and with its axes that may vary."""
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it warns that torchvision is absent
-    examples, axes = zip(*inputs.values(), strict=True)
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # torch's own
-        program = torch.onnx.export(
-            module,
-            examples,
-            input_names=list(inputs),
-            output_names=outputs,
-            dynamic_shapes=axes,
-            opset_version=20,
-            verbose=False,
-        )
-    assert program
-    ClearMetadataAndDocStringPass()(program.model)  # stack traces, with the user's paths in them
-    return program.model_proto.SerializeToString()
+    def timed_runtimes(self, files: ModelFiles, surrogate: "Surrogate | None") -> TimedRuntimes:
+        return {"onnx": partial(self.open, files), "onnx, GPU": partial(self.open, files, "cuda")}

@@ -1,58 +1,69 @@
-"""An ONNX graph as a TensorRT engine. Its precision is the graph's."""
+"""A TensorRT engine, which is built from the ONNX graph."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
-import torch
-
-from psiforge._base.errors import ExportError
-from psiforge._src.deploy.runtimes.cuda import CHUNK
-from psiforge._src.deploy.runtimes.runtime import INPUT, UnavailableError
-from psiforge._src.deploy.runtimes.tensorrt_library import (
-    LIBRARIES,
-    RTX,
-    RTX_CARDS,
-    STANDARD,
-    installed,
-    logger_of,
-    started,
-)
+from psiforge._base.progress import announce
+from psiforge._src.deploy.format.card import Artifact
+from psiforge._src.deploy.format.files import GRAPH, ModelFiles
+from psiforge._src.deploy.runtimes.runtime import Runtime, UnavailableError
+from psiforge._src.deploy.targets.onnx import Onnx
+from psiforge._src.deploy.targets.target import Definition, Target, TimedRuntimes
 from psiforge._src.surrogates.encodings.traits import ENCODINGS
 
+if TYPE_CHECKING:
+    from psiforge._src.surrogates.models.surrogate import Surrogate
 
-def choose_library() -> Any:
-    """TensorRT times its kernels on the GPU. Only TensorRT for RTX can build without one."""
-    trt = installed(*(LIBRARIES if torch.cuda.is_available() else reversed(LIBRARIES)))
-    if trt.__name__ == STANDARD and not torch.cuda.is_available():
-        raise UnavailableError(
-            "TensorRT builds only on a GPU, and torch sees none. To build for RTX cards without "
-            "one, run pip install 'psiforge[tensorrt-rtx]'."
+
+class TensorRt(Target):
+    """Native code for one kind of NVIDIA GPU. One built without that GPU is checked on loading."""
+
+    name, file = "tensorrt", "model.engine"
+
+    def export(self, files: ModelFiles, definition: Definition, precision: str) -> ModelFiles:
+        import torch
+
+        from psiforge._src.deploy.targets.tensorrt_export import choose_library
+
+        choose_library()  # a missing library is reported before a graph is exported in vain
+        files = self._with_engine(Onnx().export(files, definition, precision))
+        try:
+            return self.verified(files)
+        except UnavailableError as error:
+            if torch.cuda.is_available():
+                announce(f"The engine was built, but could not be checked here. {error}")
+            return files
+
+    def open(self, files: ModelFiles) -> Runtime:
+        engine = self.stored(files)
+        from psiforge._src.deploy.runtimes.tensorrt import TensorRtRuntime
+
+        return TensorRtRuntime(engine, files.artifacts[self.name]["library"], files.spec)
+
+    def checks_error(self, files: ModelFiles) -> bool:
+        return files.checked  # an engine of format 1 can't have the check joined to it
+
+    def variant(self, record: Artifact) -> str:
+        return record.target_gpu
+
+    def timed_runtimes(self, files: ModelFiles, surrogate: "Surrogate | None") -> TimedRuntimes:
+        from psiforge._src.deploy.runtimes.cuda import require_gpu
+
+        def build_and_open() -> Runtime:
+            require_gpu(self.name)
+            return self.open(self._with_engine(files))
+
+        return {"tensorrt, GPU": build_and_open}
+
+    def _with_engine(self, files: ModelFiles) -> ModelFiles:
+        from psiforge._src.deploy.targets import tensorrt_export as builder
+
+        trt, graph = builder.choose_library(), files.card.onnx
+        return self.added(
+            files,
+            {self.file: builder.build_engine(trt, files.content[GRAPH], files.encoding)},
+            graph.precision,
+            libraries=graph.libraries | {trt.__name__: trt.__version__},
+            library=trt.__name__,
+            target_gpu=builder.target_gpu(trt),
+            largest_batch=ENCODINGS[files.encoding].engine_cases,
         )
-    return trt
-
-
-def target_gpu(trt: Any) -> str:
-    return torch.cuda.get_device_name() if trt.__name__ == STANDARD else RTX_CARDS
-
-
-def build_engine(trt: Any, graph: bytes, encoding: str) -> bytes:
-    logger = logger_of(trt)
-    builder = started(trt, trt.Builder)
-    network = builder.create_network(0)  # strongly typed, as all are since TensorRT 11
-    parser = trt.OnnxParser(network, logger)
-    if not parser.parse(graph):
-        raise ExportError(f"TensorRT can't read the graph: {parser.get_error(0).desc()}")
-    config = builder.create_builder_config()
-    config.clear_flag(trt.BuilderFlag.TF32)  # its rounding is larger than our models' error
-    config.set_flag(trt.BuilderFlag.STRICT_NANS)  # a NaN must leave the trained range
-    if trt.__name__ == RTX:
-        config.set_flag(trt.BuilderFlag.REQUIRE_USER_ALLOCATION)  # or it can't be recorded
-    # A context needs the memory of its profile's largest batch, so small batches have their own.
-    for most in dict.fromkeys((ENCODINGS[encoding].engine_cases, 1, CHUNK)):
-        sizes = 1, min(most, CHUNK), most
-        profile = builder.create_optimization_profile()
-        profile.set_shape(INPUT, *((size, network.get_input(0).shape[1]) for size in sizes))
-        config.add_optimization_profile(profile)
-    engine = builder.build_serialized_network(network, config)
-    if engine is None:
-        raise ExportError(f"TensorRT could not build an engine: {logger.last_error}")
-    return bytes(engine)

@@ -1,70 +1,51 @@
-"""The torch definition as TorchScript, which checks itself wherever it is loaded."""
+"""TorchScript, for programs that have torch or libtorch."""
 
-import io
-import warnings
-import zipfile
+from typing import TYPE_CHECKING
 
-import torch
-from torch import Tensor, nn
+from psiforge._base.errors import ExportError
+from psiforge._src.deploy.format.files import ModelFiles
+from psiforge._src.deploy.runtimes.runtime import Runtime
+from psiforge._src.deploy.targets.target import Definition, Target, TimedRuntimes
 
-# The latest torch still has these functions, but no longer names them in torch.jit.
-from torch.jit._script import script as compile_script
-from torch.jit._serialization import load, save
-from torch.jit._trace import trace
-
-from psiforge._src.deploy.format.reference_outputs import TOLERANCES, ReferenceOutputs
-from psiforge._src.surrogates.models.surrogate import Surrogate
+if TYPE_CHECKING:
+    from psiforge._src.surrogates.models.surrogate import Surrogate
 
 
-class SelfChecking(nn.Module):
-    """TorchScript runs no code on loading, so the first call makes the check."""
+class TorchScript(Target):
+    """A traced module that checks itself in its first call, wherever it is loaded."""
 
-    rows: Tensor
-    psi: Tensor
-    in_range: Tensor
-    borderline: Tensor
+    name, file = "torchscript", "model.pt"
+    loadable = False  # opening TorchScript runs its code, so we open only what we just exported
 
-    def __init__(self, traced: nn.Module, answers: ReferenceOutputs, precision: str) -> None:
-        super().__init__()
-        self.traced, self.tolerance, self.checked = traced, TOLERANCES[precision], False
-        for name in ("rows", "psi", "in_range"):
-            self.register_buffer(name, torch.tensor(getattr(answers, name)))
-        self.register_buffer("borderline", torch.tensor(answers.borderline(precision)))
+    def export(self, files: ModelFiles, definition: Definition, precision: str) -> ModelFiles:
+        import torch
 
-    def forward(self, parameters: Tensor) -> tuple[Tensor, Tensor]:
-        if not self.checked:
-            psi, in_range = self.traced(self.rows)
-            close = (psi - self.psi).norm(2, [1, 2]) <= self.tolerance * self.psi.norm(2, [1, 2])
-            if not bool((close & ((in_range == self.in_range) | self.borderline)).all()):
-                raise RuntimeError("This model misses its stored answers here. Is TF32 on?")
-            self.checked = True
-        return self.traced(parameters)
+        from psiforge._src.deploy.runtimes.torch import one_thread
+        from psiforge._src.deploy.targets.torchscript_export import export_script
 
+        surrogate = definition()
+        with one_thread():
+            script = export_script(surrogate, files.answers, precision)
+            try:
+                return self.verified(self.added(files, {self.file: script}, precision), surrogate)
+            except torch.jit.Error as error:  # from the script's own check
+                cause = str(error).splitlines()[-1]
+                raise ExportError(f"The TorchScript is refused. {cause}") from None
 
-def export_script(surrogate: Surrogate, answers: ReferenceOutputs, precision: str) -> bytes:
-    file = io.BytesIO()
-    # A trace keeps cuDNN's setting. Its warnings are about fixed sizes, which the checks vary.
-    with (
-        torch.backends.cudnn.flags(enabled=True, allow_tf32=False),
-        warnings.catch_warnings(action="ignore"),
-    ):
-        rows = torch.ones(5, len(surrogate.spec.inputs))
-        traced = trace(surrogate.requires_grad_(False), rows, check_trace=False)
-        save(compile_script(SelfChecking(traced, answers, precision)), file)
-    return _without_sources(file)
+    def open(self, files: ModelFiles) -> Runtime:
+        from psiforge._src.deploy.runtimes.torch import TorchRuntime
+        from psiforge._src.deploy.targets.torchscript_export import load_script
 
+        return TorchRuntime(load_script(self.stored(files)), files.spec, files.encoding)
 
-def reload_script(script: bytes) -> nn.Module:
-    """Only for what this process has just exported, since loading TorchScript runs its code."""
-    with warnings.catch_warnings(action="ignore"):  # that TorchScript is deprecated
-        return load(io.BytesIO(script))
+    def timed_runtimes(self, files: ModelFiles, surrogate: "Surrogate | None") -> TimedRuntimes:
+        from psiforge._src.deploy.runtimes.torch import TorchCudaRuntime
+        from psiforge._src.deploy.targets.torchscript_export import export_script, load_script
 
-
-def _without_sources(file: io.BytesIO) -> bytes:
-    """Debug records hold stack traces, with the user's paths in them."""
-    stripped = io.BytesIO()
-    with zipfile.ZipFile(file) as source, zipfile.ZipFile(stripped, "w") as target:
-        for name in source.namelist():
-            if not name.endswith(".debug_pkl"):
-                target.writestr(name, source.read(name))
-    return stripped.getvalue()
+        if surrogate is None:  # a stored script is never opened
+            return {}
+        script = export_script(surrogate, files.answers, "float32")
+        return {
+            "torchscript": lambda: self.open(self.added(files, {self.file: script}, "float32")),
+            "torchscript, GPU": lambda: TorchCudaRuntime(load_script(script), files.spec),
+        }

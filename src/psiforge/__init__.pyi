@@ -27,6 +27,7 @@ from ._src.surrogates.models.architecture import Architecture as Architecture
 from ._src.surrogates.training.losses import LossContext as LossContext
 from .workflows.bench import bench as bench
 from .workflows.compare import compare as compare
+from .workflows.deploy import DeployResult as DeployResult
 from .workflows.deploy import deploy as deploy
 from .workflows.evaluate import evaluate as evaluate
 from .workflows.generate import generate as generate

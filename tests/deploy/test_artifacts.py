@@ -9,8 +9,11 @@ import torch
 import psiforge as pf
 from psiforge._base.errors import ExportError
 from psiforge._base.storage.location import Location
+from psiforge._base.storage.protection import check_output_file
 from psiforge._src.deploy.format.files import ANSWERS, ModelFiles
-from psiforge._src.deploy.targets import artifacts
+from psiforge._src.deploy.targets import TARGETS
+from psiforge._src.deploy.targets.onnx import Onnx
+from psiforge._src.deploy.targets.torchscript_export import load_script
 from psiforge._src.factory.equilibrium.limits import EXAMPLE
 from psiforge._src.surrogates.models import ARCHITECTURES
 from psiforge.cli.summaries import SUMMARIES
@@ -36,9 +39,8 @@ print(*{"psiforge", "surrogates", "deploy", "factory"} & set(sys.modules), "alon
 
 
 def with_wrong_answers(files, **changes):
-    return ModelFiles(
-        files.card, files.content | {ANSWERS: files.answers._replace(**changes).to_bytes()}
-    )
+    answers = files.answers._replace(**changes)
+    return ModelFiles(files.card, files.content | {ANSWERS: answers.to_bytes(answers.rows)})
 
 
 def test_artifacts_run_with_none_of_our_code(tmp_path):
@@ -49,7 +51,7 @@ def test_artifacts_run_with_none_of_our_code(tmp_path):
 
 @pytest.mark.parametrize("name", ARCHITECTURES)
 def test_each_architecture_has_an_opt_in_half_precision(name):
-    files = artifacts.build(untrained(name), "torchscript", "float16")
+    files = TARGETS["torchscript"].build(untrained(name), "float16")
     assert 1e-6 < files.card["torchscript"]["rel_l2_against_torch"] < 1e-2
     assert files.card["onnx"]["precision"] == "float32"
 
@@ -90,24 +92,56 @@ def test_flag_at_the_threshold_may_go_either_way():
 
 
 def test_torchscript_checks_itself_wherever_it_is_loaded():
-    files = artifacts.build(pf.load().files, "torchscript", "float32")
-    script = artifacts.reload_script(files.content["model.pt"])
+    files = TARGETS["torchscript"].build(pf.load().files, "float32")
+    script = load_script(files.content["model.pt"])
     script.state_dict()["traced.network.coefficients.bias"].add_(1e-3)
     with pytest.raises(torch.jit.Error, match="misses its stored answers"):
         script(torch.tensor(files.answers.rows))
 
 
-@pytest.mark.parametrize("export", ["with_graph", "with_script"])
-def test_export_that_differs_from_torch_is_refused(export, monkeypatch):
+@pytest.mark.parametrize("target", ["onnx", "torchscript"])
+def test_export_that_differs_from_torch_is_refused(target, monkeypatch):
     def altered(surrogate, precision):
         other = deepcopy(surrogate)
         other.network.coefficients.bias.data += 1e-3
         return other
 
-    files = untrained("spectral")
-    monkeypatch.setattr(artifacts, "in_precision", altered)
+    files = untrained("spectral")  # a graph of the right precision would not be exported again
+    files = files.with_artifact("onnx", files.card.onnx | {"precision": "float16"})
+    monkeypatch.setattr(f"psiforge._src.deploy.targets.{target}_export.in_precision", altered)
     with pytest.raises(ExportError, match="refused"):
-        getattr(artifacts, export)(files, artifacts.restore(files))
+        TARGETS[target].build(files, "float32")
+
+
+class Sources(Onnx):
+    """A target of several files, as a new one would be written."""
+
+    name, file = "sources", "model.c"
+
+    def export(self, files, definition, precision):
+        content = {"model.c": b"/* code */", "model.h": b"/* header */"}
+        return self.verified(self.added(files, content, precision))
+
+
+def test_new_target_needs_only_its_class_and_an_entry(tmp_path, monkeypatch):
+    monkeypatch.setitem(TARGETS, Sources.name, Sources())
+    result = pf.deploy("wide", "sources", tmp_path)
+    assert isinstance(result, pf.DeployResult)
+    assert (result.artifact, result.verified) == (str(tmp_path / "model.c"), True)
+    assert pf.load(tmp_path).files.content["model.h"] == b"/* header */"
+    assert "model.h" not in pf.load(tmp_path).files.without_exports().content
+    with pytest.raises(pf.InputError, match="would damage it"):
+        check_output_file(Location.of(tmp_path / "model.h"))
+    (tmp_path / "model.h").write_text("changed")
+    with pytest.raises(pf.InputError, match=r"model\.h is not the file that its card describes"):
+        pf.load(tmp_path)
+
+
+def test_card_cannot_name_a_file_outside_its_folder(tmp_path):
+    files = pf.load().files
+    files.with_artifact("other", files.card.onnx | {"file": "../x"}).write(Location.of(tmp_path))
+    with pytest.raises(pf.InputError, match="no file in its folder"):
+        pf.load(tmp_path)
 
 
 def test_bench_times_every_runtime_beside_the_solver_and_the_paper():

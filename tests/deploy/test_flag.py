@@ -15,9 +15,11 @@ from benchmarks.truth import fresh_cases
 from psiforge._base.storage.location import Location
 from psiforge._src.deploy.checks import COLUMNS
 from psiforge._src.deploy.checks.graphs import stored_check
+from psiforge._src.deploy.format.definition import restore
 from psiforge._src.deploy.format.files import ModelFiles
 from psiforge._src.deploy.runtimes.torch import TorchRuntime
-from psiforge._src.deploy.targets import artifacts
+from psiforge._src.deploy.targets import TARGETS
+from psiforge._src.deploy.targets.torchscript_export import load_script
 from psiforge._src.factory.dataset.space import Space
 from psiforge._src.factory.equilibrium.arguments import as_cases
 from psiforge._src.factory.equilibrium.limits import EXAMPLE
@@ -172,7 +174,7 @@ def senseless_rows(row):
 
 def test_senseless_rows_of_any_shape_are_never_good(any_shape):
     rows = senseless_rows(any_shape.inputs(single_null())[0])
-    definition = artifacts.restore(any_shape.files)
+    definition = restore(any_shape.files)
     assert not any_shape.flux(rows).ok.any()
     assert not definition(torch.tensor(rows))[1].any()
     for row in rows[::7].tolist() + rows[-8:].tolist():
@@ -224,7 +226,7 @@ def test_any_shape_takes_its_own_rows(any_shape):
 def test_runtime_that_gives_no_estimates_is_checked_on_the_cpu(wide):
     """As an engine of format 1 is, whose flag knows only the range."""
     model = pf.Model(wide.files)
-    unchecked = artifacts.restore(wide.files).unchecked
+    unchecked = restore(wide.files).unchecked
     model.runtime = TorchRuntime(unchecked, wide.files.spec, "lean")
     rows = np.array([[*EXAMPLE.values()], PEAKED])
     assert model.flux(rows).error_estimate[0] == pytest.approx(
@@ -258,6 +260,6 @@ def test_released_model_of_an_absent_class_gets_the_check_when_it_is_deployed(tm
 
 
 def test_released_model_gets_the_check_in_torchscript():
-    files = artifacts.build(ModelFiles.read(Location.of(RELEASED)), "torchscript", "float32")
-    script = artifacts.reload_script(files.content["model.pt"])
+    files = TARGETS["torchscript"].build(ModelFiles.read(Location.of(RELEASED)), "float32")
+    script = load_script(files.content["model.pt"])
     assert not script(torch.tensor([[*EXAMPLE.values()]]))[1][0]

@@ -19,7 +19,7 @@ from psiforge._src.deploy.runtimes.tensorrt_library import (
     installed,
     started,
 )
-from psiforge._src.deploy.targets.tensorrt import build_engine
+from psiforge._src.deploy.targets.tensorrt_export import build_engine
 from tests.helpers import example
 
 CPU = torch.device("cpu")

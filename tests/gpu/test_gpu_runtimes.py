@@ -15,9 +15,9 @@ from psiforge._src.deploy.format.reference_outputs import ReferenceOutputs
 from psiforge._src.deploy.runtimes.tensorrt import TensorRtRuntime
 from psiforge._src.deploy.runtimes.tensorrt_library import RTX, installed
 from psiforge._src.deploy.runtimes.torch import TorchCudaRuntime
-from psiforge._src.deploy.targets.artifacts import build
-from psiforge._src.deploy.targets.tensorrt import build_engine
-from psiforge._src.deploy.targets.verification import UNVERIFIED
+from psiforge._src.deploy.runtimes.verification import UNVERIFIED
+from psiforge._src.deploy.targets import TARGETS
+from psiforge._src.deploy.targets.tensorrt_export import build_engine
 from psiforge._src.factory.equilibrium.limits import EXAMPLE
 from psiforge._src.surrogates.evaluation.metrics import relative_l2
 from psiforge._src.surrogates.models import ARCHITECTURES
@@ -42,7 +42,7 @@ def assert_equals_onnx(runtime, files):
 
 @pytest.mark.parametrize("name", ARCHITECTURES)
 def test_torch_and_torchscript_equal_onnx(name):
-    files = build(untrained(name), "torchscript", "float32")
+    files = TARGETS["torchscript"].build(untrained(name), "float32")
     script = load_script(io.BytesIO(files.content["model.pt"]), map_location="cuda")
     for module in (restore(files), script):
         runtime = TorchCudaRuntime(module, files.spec)
@@ -68,7 +68,7 @@ def test_derivatives_equal_those_on_a_cpu():
 
 def with_engine(files):
     try:
-        files = build(files, "tensorrt", "float32")
+        files = TARGETS["tensorrt"].build(files, "float32")
     except pf.InputError as error:
         pytest.skip(str(error))
     if not files.card["tensorrt"]["verified"]:

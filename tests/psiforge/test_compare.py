@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import psiforge as pf
-from psiforge._src.deploy.format.files import ARTIFACTS
+from psiforge._src.deploy.targets import TARGETS
 from psiforge._src.factory.dataset.space import Space
 from psiforge._src.factory.equilibrium.table import ParametricTable
 from psiforge._src.surrogates.models import ARCHITECTURES
@@ -86,7 +86,7 @@ def test_all_six_are_trained_by_two_workers_registered_and_scored(paper):
 
 @pytest.mark.parametrize("name", ARCHITECTURES)
 def test_each_is_deployed_to_every_target_and_found_in_mlflow(paper, tensorrt, name, tmp_path):
-    results = [pf.deploy(f"models:/{name}@champion", target) for target in ARTIFACTS]
+    results = [pf.deploy(f"models:/{name}@champion", target) for target in TARGETS]
     client = runs.connect()
     version = client.get_model_version_by_alias(name, "champion")
     for result, library in zip(results, ("onnxruntime", "torch", "tensorrt"), strict=True):

@@ -9,7 +9,7 @@ import pytest
 
 import psiforge as pf
 from psiforge._src.deploy import shipped
-from psiforge._src.deploy.targets.artifacts import build
+from psiforge._src.deploy.targets import TARGETS
 from psiforge._src.factory.dataset.space import Space
 from psiforge._src.factory.equilibrium.shapes import ShapeTable
 from psiforge._src.surrogates.evaluation.metrics import relative_l2
@@ -99,7 +99,7 @@ def test_what_it_cannot_encode_or_vouch_for_goes_to_the_solver(any_shape):
 
 
 def test_it_builds_as_an_engine(any_shape, tensorrt):
-    assert len(build(any_shape.files, "tensorrt", "float32").content["model.engine"]) > 1e6
+    assert len(TARGETS["tensorrt"].build(any_shape.files, "float32").content["model.engine"]) > 1e6
 
 
 def test_it_takes_a_transport_codes_profiles(any_shape):

@@ -93,11 +93,13 @@ def test_no_stored_file_can_be_replaced_by_an_export(has_plan):
 
 
 def test_every_name_that_a_model_or_a_study_uses_is_reserved():
-    from psiforge._src.deploy.format.files import ARTIFACTS
     from psiforge._src.tune.job import SCRATCH
     from psiforge._src.tune.report.page import FIGURE, REPORT
 
-    names = {"model": ARTIFACTS.values(), "study": (FIGURE, REPORT, f"{SCRATCH}/flux.npz")}
+    names = {
+        "model": pf.load("model").files.content,
+        "study": (FIGURE, REPORT, f"{SCRATCH}/flux.npz"),
+    }
     for folder, own in names.items():
         for name in own:
             with pytest.raises(pf.InputError, match=f"is a {folder}"):

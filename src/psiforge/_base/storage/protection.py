@@ -7,16 +7,11 @@ from psiforge._base.errors import InputError, ServiceError
 from psiforge._base.storage.location import Location, PathLike
 
 PLAN = "_plan.json"
+_CARD = "card.json"
 
 # A folder's kind stands in its plan, or in a copy that has none, in its manifest or card.
-_DESCRIPTIONS = (PLAN, "_manifest.json", "card.json", "study.json")
-_OF_A_MODEL = (
-    "_*",
-    "card.json",
-    "answers.npz",
-    "weights.safetensors",
-    *(f"model.{end}" for end in ("onnx", "pt", "engine")),
-)
+_DESCRIPTIONS = (PLAN, "_manifest.json", _CARD, "study.json")
+_OF_A_MODEL = ("_*", _CARD, "answers.npz", "weights.safetensors")  # and the files on its card
 # The names that each kind of folder keeps for itself. Parquet readers open all of a dataset's.
 _RESERVED = {
     "dataset": ("*",),
@@ -50,22 +45,31 @@ def check_outside_work(output: Location, remedy: str = "Write to another folder.
     for path in dict.fromkeys((output.path, output.resolved().path)):
         folder, name = posixpath.split(path)
         while folder and name:
-            kind = _kind_of(output.at(folder))
-            if any(fnmatch(name, pattern) for pattern in _RESERVED.get(kind, ())):
+            kind = str(_described(output.at(folder), _DESCRIPTIONS, "kind") or "")
+            if _is_reserved(output.at(folder), kind, name):
                 raise InputError(
                     f"{output.at(folder)} is a {kind}, and {output} would damage it. {remedy}"
                 )
             folder, name = posixpath.split(folder)
 
 
-def _kind_of(folder: Location) -> str:
-    """What a folder says that it holds, such as "dataset", or "" if it is not one of ours."""
-    for name in _DESCRIPTIONS:
+def _is_reserved(folder: Location, kind: str, name: str) -> bool:
+    if kind not in _RESERVED:
+        return False
+    if any(fnmatch(name, pattern) for pattern in _RESERVED[kind]):
+        return True
+    hashes = _described(folder, (_CARD,), "sha256")
+    return isinstance(hashes, dict) and name in hashes
+
+
+def _described(folder: Location, descriptions: tuple[str, ...], key: str) -> object:
+    """An entry of the first of those files that has it, or None if the folder is not ours."""
+    for name in descriptions:
         try:
             if (file := folder / name).is_file():
-                return str(file.read_json()["kind"])
+                return file.read_json()[key]
         except ServiceError:
             raise
         except OSError, ValueError, LookupError, TypeError, RecursionError:
             continue  # a folder that we may not read, or somebody else's file of that name
-    return ""
+    return None

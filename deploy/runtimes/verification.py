@@ -1,8 +1,7 @@
-"""What a card records of an artifact that has run."""
+"""Checking and timing an artifact, for its record on the card."""
 
 from typing import Any
 
-from psiforge._src.deploy.format.files import ARTIFACTS
 from psiforge._src.deploy.format.reference_outputs import ReferenceOutputs
 from psiforge._src.deploy.runtimes.latency import latency
 from psiforge._src.deploy.runtimes.runtime import Runtime
@@ -13,10 +12,10 @@ UNVERIFIED = {"verified": False} | dict.fromkeys(("measured_on", "rel_l2_against
 
 
 def measure(
-    runtime: Runtime, answers: ReferenceOutputs, target: str, precision: str, fault: type[Exception]
+    runtime: Runtime, answers: ReferenceOutputs, file: str, precision: str, fault: type[Exception]
 ) -> dict[str, Any]:
-    """Raises the fault unless the runtime reproduces the answers."""
-    errors = answers.require(runtime, precision, ARTIFACTS[target], fault)
+    """The record of a file that has run. Raises `fault` unless it reproduces the answers."""
+    errors = answers.require(runtime, precision, file, fault)
     return {
         "verified": True,
         "measured_on": runtime.device,
