@@ -261,7 +261,8 @@ class Model:
         """Fields and their estimated errors, which are NaN where nothing can be said."""
         table, held = self._encodable(cases) if tolerance is None else self._encoded(cases)
         psi, ok, estimates = self._run(cases, table, held)
-        if tolerance is None and not ok.all():
+        # Only an equation can vouch for a field beyond the trained range.
+        if (tolerance is None or self._problem.solver is None) and not ok.all():
             estimates[~self._spec.contains(self._rows(table))] = np.nan
         return psi, estimates
 

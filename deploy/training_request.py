@@ -1,7 +1,7 @@
 """What a user asks to be trained, checked as far as it can be before torch is imported."""
 
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from psiforge._src.surrogates.training.losses import UserLoss
 
 _OPTIONS = ("task", "init", "loss")
+_FINE_TUNING_SHARE = 0.25  # of the usual rate, which would undo what the model has learned
 _PROBE_CASES = 3  # on which a user's loss is tried
 
 
@@ -55,6 +56,9 @@ class TrainingRequest:
         settings = settings | {"encoding": settings["encoding"] or usual}
         cases = dataset.summary().splits["train"]
         self.recipe = Recipe.of(self.architecture_name, cases, recipe, **settings)
+        if self._init and settings["learning_rate"] is None:
+            rate = _FINE_TUNING_SHARE * self.recipe.learning_rate
+            self.recipe = replace(self.recipe, learning_rate=rate)
         self._spec = self._spec_from(self._init) if self._init else self._spec_for()
 
     @cached_property

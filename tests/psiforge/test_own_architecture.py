@@ -18,14 +18,19 @@ def package(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path / "code")
     sys.modules.pop("mypackage", None)
     yield __import__("mypackage")
-    del sys.modules["mypackage"]
+    for name in ("mypackage", "mypackage.losses"):
+        sys.modules.pop(name, None)
 
 
 def test_it_is_trained_registered_compared_and_deployed(package, dataset, trained, tmp_path):
-    own = pf.train("mypackage:Net", dataset, epochs=10, batch_size=64, workers=1)
+    loss = "mypackage.losses:with_residual"
+    own = pf.train("mypackage:Net", dataset, epochs=10, batch_size=64, workers=1, loss=loss)
     assert own["uri"] == "models:/mypackage.Net/1"
     assert own["parameter_count"] == pytest.approx(30_000, rel=0.15)
     assert own["scores"]["test"]["rel_l2"]["mean"] < 0.01
+    card = pf.load(own.path).card
+    assert card.loss == loss
+    assert card.history[-1]["validation_loss"] > 1.02 * card.history[-1]["validation_error"]
 
     with pytest.raises(pf.InputError, match="add --architecture mypackage:Net"):
         pf.deploy(own["uri"], "torchscript")

@@ -74,7 +74,7 @@ def train(
         seed: Chooses the first weights and the order of the cases.
         encoding: tuned, lean or paper.
         optimiser: soap or adam.
-        learning_rate: Its peak.
+        learning_rate: Its peak. With `init`, the default is a quarter of the recipe's.
         parameters: About how many weights the network should have.
         init: A model of the same architecture to start from, as `load` takes it. It gives the
             size and the encoding.
