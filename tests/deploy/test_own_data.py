@@ -85,7 +85,7 @@ def test_gap_between_two_clusters_of_data_is_not_vouched_for():
 
     def cases(kappas, seed):
         rows = IID.draw(len(kappas), seed).columns(spec.inputs)
-        rows[:, 1:] = rows.mean(0)[1:] + 0.02 * (rows[:, 1:] - rows.mean(0)[1:])
+        rows = 0.02 * rows + 0.98 * IID.examples(1).columns(spec.inputs)
         rows[:, 2] = kappas
         return tensors_of(spec, torch.tensor(rows).float())
 

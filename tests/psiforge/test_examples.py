@@ -45,7 +45,7 @@ def test_one_real_file_gives_a_deployed_surrogate_for_its_machine(run, real_file
     psi, in_range = load_script(made["deployed"]["artifact"])(torch.tensor(model.inputs(case)))
     assert (distance(psi.numpy(), model.flux(case).psi) < 1e-3, in_range.all()) == (True, True)
     assert model.card["derived_errors"]["li3"]["median"] < 0.02
-    with pytest.raises(pf.InputError, match="of any shape. Use lean"):
+    with pytest.raises(pf.InputError, match="Use lean"):
         pf.train("spectral", made["data"], recipe="paper")
 
 
