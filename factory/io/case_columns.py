@@ -14,8 +14,11 @@ _PROFILE_MISS = 0.01  # of the largest part of the current density
 
 
 def case_columns(cases: Sequence[Case]) -> tuple[CaseTable, dict[str, list[Doubles]]]:
-    """The cases as a table, and by name the vectors that hold them in full where it only nearly
-    does. A boundary or profiles that the table can't hold are NaN in it."""
+    """The columns that describe these cases: a table, and more vectors by name.
+
+    The vectors hold in full the cases that the table holds only nearly. A boundary or profiles that
+    the table cannot hold at all are NaN in it.
+    """
     if isinstance(cases, CaseTable):
         return cases, {}
     table, representable = ShapeTable.encoding(cases)

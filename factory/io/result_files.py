@@ -12,6 +12,7 @@ from psiforge._base.checks import check_grid
 from psiforge._base.errors import InputError, SolveError
 from psiforge._base.processes.threads import map_ahead
 from psiforge._base.progress import progress_bar
+from psiforge._base.records import Record
 from psiforge._base.storage.location import Location, PathLike
 from psiforge._base.storage.locks import locked_file
 from psiforge._base.storage.protection import check_output_file, write_output
@@ -29,6 +30,41 @@ _SCALARS = ("status", "source", "error_estimate", "psi_axis", "R_axis", "Z_axis"
 _MOST_PICTURES = 12
 _MOST_NPZ_BYTES = 2 << 30  # it is built in memory
 _MOST_REMOTE_BYTES = 5_000_000_000  # S3 copies no larger file into place
+
+
+class FileResult(Record):
+    """What `solve_file` and `predict_file` return. It is a dict whose keys also read as attributes.
+
+    The keys from `profile_scale` on are present only if the file held a single case. Otherwise
+    those attributes are None.
+
+    Attributes:
+        path: The file that was written.
+        unused_columns: The input's headings that name no parameter.
+        count: How many cases the input held.
+        statuses: How many cases had each status, such as "ok".
+        sources: How many were answered by the "solver", and how many by the "surrogate".
+        profile_scale: The factor by which a G-EQDSK file's p′ and FF′ were scaled to meet Ip.
+        status: The case's status.
+        source: What answered it.
+        error_estimate: The estimated relative L2 error of its ψ.
+        psi_axis: ψ on its magnetic axis [Wb/rad].
+        R_axis: The major radius of that axis [m].
+        Z_axis: The height of that axis [m].
+    """
+
+    path: str
+    unused_columns: list[str]
+    count: int
+    statuses: dict[str, int]
+    sources: dict[str, int]
+    profile_scale: float | None = None
+    status: str | None = None
+    source: str | None = None
+    error_estimate: float | None = None
+    psi_axis: float | None = None
+    R_axis: float | None = None
+    Z_axis: float | None = None
 
 
 def output_file(out: PathLike, cases: PathLike) -> Location:
@@ -66,7 +102,7 @@ def write_results(
     grid: tuple[int, int],
     out: Location,
     geqdsk: dict[str, Any],
-) -> dict[str, Any]:
+) -> FileResult:
     """Answer the cases a few at a time, and return a summary. `out` is replaced only when whole.
 
     `grid` is that of the answers. `out` comes from output_file, and `geqdsk` from geqdsk_options.
@@ -84,7 +120,7 @@ def write_results(
                 sources.update(batch.source[batch.ok].tolist())
                 if cases.length == 1:
                     # A lone case that fails raises its cause here, and nothing is written.
-                    scale = batch[0].profile_scale  # which the paper's family has no use for
+                    scale = batch[0].profile_scale  # It tells nothing about a parametric case.
                     first["profile_scale"] = None if isinstance(batch.cases, CaseTable) else scale
                     first.update({name: getattr(batch, name)[0].item() for name in _SCALARS})
                 yield batch
@@ -102,8 +138,14 @@ def write_results(
             next(answered)[0].write_geqdsk(out, **geqdsk)
         else:
             _WRITERS[out.suffix](answered, out)
-    counts = {"count": cases.length, "statuses": dict(statuses), "sources": dict(sources)}
-    return {"path": str(out), "unused_columns": cases.unused_columns} | counts | first
+    return FileResult(
+        path=str(out),
+        unused_columns=cases.unused_columns,
+        count=cases.length,
+        statuses=dict(statuses),
+        sources=dict(sources),
+        **first,
+    )
 
 
 def _check_size(out: Location, count: int, grid: tuple[int, int]) -> None:

@@ -27,7 +27,10 @@ def naming(file: Location, name: str | None = None) -> Iterator[None]:
 
 
 def read_text(file: Location, most_bytes: int = _MOST_BYTES, padded: bool = False) -> str:
-    """In a `padded` file, NUL bytes count as blanks: C and Fortran leave them in unused room."""
+    """Read a whole text file, unless it is too large or is not UTF-8.
+
+    In a `padded` file, NUL bytes count as blanks, since C and Fortran leave them in unused room.
+    """
     _check_size(file, most_bytes)
     text = file.read_bytes().decode(**_DECODING)
     if padded and "\0" in text and not _WIDE_CHARACTERS.search(text[:200]):
@@ -36,7 +39,7 @@ def read_text(file: Location, most_bytes: int = _MOST_BYTES, padded: bool = Fals
 
 
 def read_lines(file: Location, most_bytes: int) -> Iterator[str]:
-    """As they are needed, for a file that may be too large to hold."""
+    """Yield a text file's lines as they are needed, since it may be too large to hold."""
     _check_size(file, most_bytes)
     with io.TextIOWrapper(file.open(), **_DECODING) as text:
         while line := _checked(text.readline(_LONGEST_LINE)):

@@ -20,6 +20,7 @@ from ._src.factory.equilibrium.profiles import PowerProfiles as PowerProfiles
 from ._src.factory.equilibrium.profiles import TabulatedProfiles as TabulatedProfiles
 from ._src.factory.io.case_files import read_cases as read_cases
 from ._src.factory.io.geqdsk.reading import read_geqdsk as read_geqdsk
+from ._src.factory.io.result_files import FileResult as FileResult
 from ._src.factory.solver.solve import solve as solve
 from ._src.factory.solver.solve import solve_many as solve_many
 from ._src.surrogates.evaluation.metrics import Score as Score
@@ -38,5 +39,6 @@ from .workflows.solve import solve_file as solve_file
 from .workflows.train import TrainResult as TrainResult
 from .workflows.train import train as train
 from .workflows.tune import tune as tune
+from .workflows.ui import Pages as Pages
 from .workflows.ui import ui as ui
 from .workflows.validate import validate as validate

@@ -7,9 +7,10 @@ from psiforge.cli.main import main
 
 
 def run() -> int:
+    """Run the command in `sys.argv`, and return its exit status."""
     collect_rarely()
     status = main()
-    gc.freeze()  # or the exit would look through them all once more
+    gc.freeze()  # Otherwise the collector would go through every object again on exit.
     return status
 
 

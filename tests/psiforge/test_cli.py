@@ -13,6 +13,7 @@ import psiforge as pf
 from psiforge._base.cluster import connection as cluster
 from psiforge._src.factory.equilibrium.limits import EXAMPLE
 from psiforge.cli.main import main
+from psiforge.cli.summaries import _table
 from tests.helpers import ROOT, SMALL_GRID, example
 
 
@@ -219,3 +220,22 @@ def test_bad_input_gets_one_line_and_changes_nothing(
     assert (status, out, complaint.count("\n")) == (2, "", 1)
     assert message in complaint
     assert before == {path: path.stat().st_mtime_ns for path in here.rglob("*")}
+
+
+def test_table_keeps_users_text_and_long_rows_whole(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    name = "[bold]shot :smile: [/x] " + "long " * 40 + "name"
+    assert _table([["file", "error"], [name, "1%"], ["炉", "12.5%"]]).splitlines() == [
+        f"{'file':{len(name)}}  error",
+        f"{name}     1%",
+        f"{'炉':{len(name) - 1}}  12.5%",  # that character takes two columns
+    ]
+
+
+def test_result_reads_as_a_record_and_as_a_dict(here):
+    one, many = pf.solve_file("case.toml", "a.npz"), pf.predict_file("wide", "cases.csv", "b.npz")
+    assert (one.psi_axis, one.statuses) == (one["psi_axis"], {"ok": 1})
+    assert (many.count, many.psi_axis) == (4, None)
+    assert list(many) == ["path", "unused_columns", "count", "statuses", "sources"]
+    assert json.loads(json.dumps(many)) == many

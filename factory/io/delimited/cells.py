@@ -1,4 +1,4 @@
-"""Numbers, as people, spreadsheets and Fortran write them."""
+"""Parsing numbers as people, spreadsheets and Fortran write them."""
 
 import math
 import re

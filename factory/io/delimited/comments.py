@@ -23,7 +23,7 @@ class Comments:
         self._header, self._body, self._omissions = header, body, omissions
 
     def is_comment(self, line: str, number: int) -> bool:
-        """For a line that begins with a comment's mark. Refuses one that could be either."""
+        """Judge a line that begins with a comment's mark, and refuse one that could be a case."""
         cells, is_spaced = self._header.split(line), bool(_HASH_AND_SPACE.match(line))
         is_short = len([*filter(str.strip, cells)]) < len(PARAMETERS)
         if is_short and all(parse_number(cell) is None for cell in cells):

@@ -25,7 +25,7 @@ class Header(NamedTuple):
     last_line: int  # counted from 1; a heading may hold a line break
 
     def split(self, line: str) -> list[str]:
-        """One line's cells, whatever its quotes."""
+        """Split one line into its cells, even if its quotes are not paired."""
         if '"' not in line and self.separator != " ":
             return line.split(self.separator)
         return next(csv_rows([line], self.separator, strict=False), [])
@@ -72,6 +72,6 @@ def _headings(lines: list[str], separator: str) -> tuple[list[str], int]:
         first = re.sub(r" +(?=[(\[])", "", first)
     reader = csv_rows([first, *rest], separator, strict=False)
     cells: list[str] = next(reader, [])
-    if separator == " ":  # where a stray cell would shift the columns unnoticed
+    if separator == " ":  # Here a stray cell would shift the columns unnoticed.
         cells = [cell for cell in cells if cell not in ("#", "")]
     return cells, reader.line_num

@@ -88,7 +88,7 @@ def _kept(part: list[Row], is_case: Iterable[bool], omissions: Omissions) -> lis
 
 
 def _summary_labels(part: list[Row], width: int) -> dict[int, str]:
-    """By the numbers of their rows, the labels like Total among the first `width` cells."""
+    """Find labels such as Total in each row's first `width` cells, by the row's number."""
     return {
         line: cells[at]
         for at in range(width)

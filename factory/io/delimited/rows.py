@@ -19,7 +19,7 @@ def numbered_rows(
     first = last = 0  # the lines of the row that is being parsed; `first` is 0 between rows
 
     def without_comments() -> Iterator[str]:
-        """Comments go before the parser sees them, since their quotes need not be paired."""
+        """Drop comments before the parser sees them, since their quotes need not be paired."""
         nonlocal first, last
         for last, line in enumerate(lines, header.last_line + 1):
             if first or not (COMMENT_MARK.match(line) and comments.is_comment(line, last)):
@@ -51,7 +51,7 @@ def numbered_rows(
 
 
 def _check_line_breaks(row: list[str], separator: str, first: int, last: int) -> None:
-    """A note may take several lines. But two ditto marks also pair up, with a case between them."""
+    """Refuse a cell of several lines that hides a case, as one between two ditto marks would."""
     for cell in row:
         if "\n" in cell and could_be_a_case(re.split(f'[\n"{separator}]', cell)):
             raise InputError(

@@ -69,5 +69,5 @@ def _is_total(label: str) -> bool:
 
 
 def _agree(rows: Doubles, expected: Doubles) -> Flags:
-    """Loosely, since a spreadsheet saves its numbers as it shows them."""
+    """Whether each row is within 1% of the expected one, since spreadsheets round numbers."""
     return np.asarray(np.isclose(rows, expected, rtol=0.01, atol=0.05).all(-1))

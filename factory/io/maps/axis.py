@@ -7,7 +7,7 @@ from psiforge._base.errors import InputError
 from psiforge._src.factory.equilibrium.flux_map import Field, Point
 from psiforge._src.factory.io.maps.stored import StoredEquilibrium
 
-# Of the grid's half-width: wider than a coil, and mostly within a plasma.
+# These radii, in half-widths of the grid, are wider than a coil and mostly lie within a plasma.
 _RINGS = np.outer([0.1, 0.2, 0.3], np.exp(2j * np.pi * np.arange(16) / 16)).ravel()
 
 
@@ -17,7 +17,7 @@ def is_saddle(field: Field, point: Point) -> bool:
 
 
 def find_axis(file: StoredEquilibrium, psi: Doubles, field: Field, points: Doubles) -> Point:
-    """The O-point within the boundary points. The header's may be a coil's."""
+    """Find the O-point within the boundary points. The header's axis may be a coil's O-point."""
     outline = points[0] + 1j * points[1]
     stated = _o_point(field, file.axis)
     if stated and _winds_round(outline, stated):
@@ -52,7 +52,7 @@ def _extrema(file: StoredEquilibrium, psi: Doubles) -> list[Point]:
 
 
 def _current_around(field: Field, point: Point) -> float:
-    """The share of an O-point's surroundings that carries a like current: none, for a coil."""
+    """The share of an O-point's surroundings with a current like its own. A coil's have none."""
     places = complex(*point) + np.r_[0, _RINGS] * field.box.half_width
     _, _, _, RR, _, ZZ = field.derivatives(places.real, places.imag)
     inside = np.abs(field.box.coordinates(places.real, places.imag)).max(0) < 1

@@ -14,7 +14,7 @@ _INNER, _MIDDLE = 45, 32  # the surfaces at ψ̂ = 0.8 and 0.5
 
 
 def current_at_edge(flux_map: FluxMap) -> float:
-    """By Ampère's law round the boundary, for a map that is positive inside."""
+    """The current by Ampère's law round the boundary, for a map that is positive inside."""
     current = flux_map.enclosed_current()
     if not current > 0:
         raise InputError("its flux map encloses no current.")
@@ -24,10 +24,10 @@ def current_at_edge(flux_map: FluxMap) -> float:
 def plasma_current(
     stated: float, at_edge: float, flux_map: FluxMap, sources: Sources, notes: list[str]
 ) -> float:
-    """|Ip|: the header's, unless the map clearly carries another. Adds a note then.
+    """Choose |Ip| [A]: the header's, unless the map clearly carries another, which adds a note.
 
-    A map is at its roughest on the edge. The second witness is Ampère's law further in, with what
-    the profiles carry outside that surface. The two differ by about as much as either may be off.
+    A map is at its roughest on the edge. So a second estimate takes Ampère's law further in, and
+    adds what the profiles carry outside that surface. The two differ by about their errors.
     """
     if abs(stated / at_edge - 1) < _SAME_CURRENT:
         return stated
@@ -35,7 +35,7 @@ def plasma_current(
     doubt = abs(carried - at_edge) + coarseness
     if abs(stated - carried) < _SAME_CURRENT * carried + doubt:
         return stated
-    if doubt < _SAME_CURRENT * carried:  # then the edge is smooth, and as good a witness
+    if doubt < _SAME_CURRENT * carried:  # The edge is smooth, so its estimate is as good.
         carried = (carried + at_edge) / 2
     notes.append(
         f"The file states {stated:.4g} A, but its flux map carries {carried:.4g} A, as used."
@@ -44,8 +44,10 @@ def plasma_current(
 
 
 def _inner_current(flux_map: FluxMap, sources: Sources) -> tuple[float, float]:
-    """The second witness, and how much every other node of the profiles alone would change it.
-    A pedestal may fall between the nodes."""
+    """The second estimate of |Ip|, and how much it changes if every other node is left out.
+
+    That change is large where a pedestal falls between the nodes of the profiles.
+    """
     surfaces, table, currents = Surfaces(flux_map), np.array(sources[:3]), []
     for nodes in (table, table[:, ::2], table[:, 1::2]):
         pprime, ffprime = (np.interp(LEVELS, nodes[2], values) for values in nodes[:2])
@@ -56,7 +58,7 @@ def _inner_current(flux_map: FluxMap, sources: Sources) -> tuple[float, float]:
 
 
 def unit_of(file: StoredEquilibrium, flux_map: FluxMap, at_edge: float) -> float | None:
-    """What turns the map, still as it came, into Wb/rad: by Ampère's law, or else by q."""
+    """The factor that turns the file's ψ into Wb/rad, found by Ampère's law or else from q."""
     units = _units_near(abs(file.current) / at_edge) or _units_near(_unit_by_q(file, flux_map))
     return units[0] if units else None
 

@@ -26,7 +26,7 @@ class _Fit(NamedTuple):
 
 
 def denoised(psi: Doubles, node: tuple[int, int]) -> Doubles:
-    """`psi` is 0 at the edge, and has its peak beside that node."""
+    """Smooth a noisy ψ round its axis. `psi` is 0 at the edge, and peaks beside `node`."""
     lines = (1 - line / psi[node] for line in (psi[:, node[1]], psi[node[0]]))
     window = tuple(_span(line, n) for line, n in zip(lines, node, strict=True))
     levels = 1 - psi[window] / psi[node]

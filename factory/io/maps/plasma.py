@@ -28,8 +28,12 @@ _EDGE = np.ones(1)
 
 
 def find_plasma(file: StoredEquilibrium, notes: list[str]) -> tuple[GridMap, Doubles, float]:
-    """The map in the file's unit and positive inside, its values at the file's nodes, and the sign
-    that this took. Adds notes."""
+    """Find the axis and the boundary in a file's map, and add notes on what was corrected.
+
+    Returns:
+        The interpolant, in the file's unit, 0 at the edge and positive inside; its values at the
+        file's nodes; and the sign by which the file's ψ was multiplied.
+    """
     fill = find_fill(file.psirz, abs(file.levels[0] - file.levels[1]))
     if fill.all():
         raise InputError("its flux map, psirz, is blank. Write it again.")
@@ -49,10 +53,10 @@ def find_plasma(file: StoredEquilibrium, notes: list[str]) -> tuple[GridMap, Dou
     corners = _x_points(field, axis)
     diverted = any(_has_legs(field, axis, corner) for corner in corners)
     boundary = stated_boundary(file, field, points, diverted, fill)
-    if corners and not boundary:  # the innermost closes the plasma off
+    if corners and not boundary:  # The innermost X-point closes the plasma off.
         flux = field.derivatives(*np.transpose(corners))[0]
         corners = [corners[n] for n in np.flatnonzero(flux > flux.max() - _ON_SEPARATRIX * depth)]
-        if not beside(fill, file.nodes_at(*np.transpose(corners))).any():  # or it is a guess
+        if not beside(fill, file.nodes_at(*np.transpose(corners))).any():  # A fill would hide it.
             field = _field(file.box, psi := psi - flux.max())
     boundary = boundary or PointBoundary(*_contour(field, axis, corners))
     peak = Peak(float(field.derivatives(*axis)[0]), *map(float, file.box.coordinates(*axis)))
@@ -60,7 +64,7 @@ def find_plasma(file: StoredEquilibrium, notes: list[str]) -> tuple[GridMap, Dou
 
 
 def _has_legs(field: Field, axis: Point, x_point: Point) -> bool:
-    """Whether ψ rises again behind it, so that it is no ripple of the interpolant."""
+    """Whether ψ rises again behind an X-point, which is then no ripple of the interpolant."""
     tip = complex(*x_point)
     arc = tip + (tip - complex(*axis)) / 10 * np.exp(1j * np.linspace(-0.8, 0.8, 9))
     behind = field.derivatives(arc.real, arc.imag)[0].max()
@@ -68,7 +72,7 @@ def _has_legs(field: Field, axis: Point, x_point: Point) -> bool:
 
 
 def _field(box: Box, psi: Doubles) -> Field:
-    """Cubics fill the margin, since a grid may hug the plasma."""
+    """Interpolate ψ over a box. Cubics fill the margin, since a grid may hug the plasma."""
     for _ in range(2):
         for _ in range(MARGIN):
             ends = [[4, -6, 4, -1] @ rows[:4] for rows in (psi, psi[::-1])]
@@ -80,8 +84,11 @@ def _field(box: Box, psi: Doubles) -> Field:
 def _edge(
     stated: Doubles, on_axis: float, on_points: Doubles, astray: bool, notes: list[str]
 ) -> float:
-    """ψ there. The header's values may be swapped or negated, or right in only one copy. If its
-    axis is `astray`, its ψ for the axis says nothing."""
+    """Choose ψ at the plasma's edge, from the header's `stated` levels and the boundary points.
+
+    The header's levels may be swapped or negated, or right in only one of their two copies. If its
+    axis is `astray`, its ψ for the axis says nothing.
+    """
     level = float(np.median(on_points)) if len(on_points) >= 3 else np.nan
     depth = abs(on_axis - level)
     if depth > 0 and np.quantile(abs(on_points - level), 0.8) < _OFF_CONTOUR * depth:
@@ -112,7 +119,7 @@ def _edge(
 
 
 def _on_rays(field: Field, axis: Point, angles: Doubles) -> tuple[np.ndarray, Doubles]:
-    """Where they leave the plasma, as R + i Z, and |∇ψ| there."""
+    """Where rays from the axis at these angles leave the plasma, as R + i Z, and |∇ψ| there."""
     (x, y), (_, _, w, h) = field.box.coordinates(*axis), field.box
     dx, dy = np.cos(angles), np.sin(angles) * w / h
     room = 1 / np.maximum(abs(dx) / (1 - np.sign(dx) * x), abs(dy) / (1 - np.sign(dy) * y))
@@ -121,7 +128,7 @@ def _on_rays(field: Field, axis: Point, angles: Doubles) -> tuple[np.ndarray, Do
 
 
 def _x_points(field: Field, axis: Point) -> list[Point]:
-    """Those on or within the edge's level, and next to the plasma."""
+    """The X-points that lie next to the plasma, on or within the edge's level."""
     points, slope = _on_rays(field, axis, np.linspace(0, 2 * np.pi, _RAYS, endpoint=False))
     size, depth = np.ptp(points.real), field.derivatives(*axis)[0]
     found: list[Point] = []
@@ -136,7 +143,7 @@ def _x_points(field: Field, axis: Point) -> list[Point]:
 
 
 def _contour(field: Field, axis: Point, corners: list[Point]) -> tuple[Doubles, Doubles]:
-    """Rays are added where the contour bends."""
+    """Trace the boundary along rays from the axis, with more rays where it bends."""
     tips = np.array([complex(*corner) for corner in corners], complex)
     at_tips = np.angle(tips - complex(*axis)) % (2 * np.pi)
     angles = np.linspace(0, 2 * np.pi, _RAYS, endpoint=False)

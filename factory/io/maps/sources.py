@@ -63,7 +63,7 @@ class _Core(NamedTuple):
     psi_norm: Doubles
 
     def matrices(self, nodes: Doubles) -> Doubles:
-        """What gives the same from a table of p′, and from one of FF′."""
+        """The matrices that project a table of p′, and one of FF′, onto the same functions."""
         place = (self.psi_norm - nodes[0]) / (nodes[1] - nodes[0])
         below = np.clip(place.astype(int), 0, len(nodes) - 2)
         rows = np.r_[self.modes * self.R, self.modes / (MU0 * self.R)]
@@ -73,14 +73,17 @@ class _Core(NamedTuple):
         return np.asarray(table, np.float64).reshape(2, -1, len(nodes))
 
     def misfit(self, projected: Doubles) -> Doubles:
-        """A code's map meets its own differences, so the better of the two counts."""
+        """The distance to the nearer target, since a code's map meets only its own differences."""
         return np.linalg.norm(projected[..., None, :] - self.targets, axis=-1).min(-1)
 
 
 def confirmed_sources(
     file: StoredEquilibrium, flux_map: GridMap, psi: Doubles, unit: float
 ) -> Sources:
-    """`psi` is our ψ at the file's nodes, and `unit` is our ψ over the file's."""
+    """Find the reading of a file's p′ and FF′ that gives the current density of its own map.
+
+    `psi` is our ψ at the file's nodes, and `unit` is our ψ over the file's.
+    """
     core, count = _core(flux_map, psi), len(file.pres)
     even, psi_axis = np.linspace(0, 1, count), flux_map.axis[0]
     fit = _best_fit(file, core, even, unit, psi_axis)
@@ -125,7 +128,7 @@ def _best_fit(
 
 
 def _rescaled(core: _Core, pprime: Doubles, ffprime: Doubles, nodes: Doubles) -> Sources:
-    """With the two scales that the map asks for."""
+    """Scale p′ and FF′ separately to fit the map. If even that fails, they stay unconfirmed."""
     of_pressure, of_field = core.matrices(nodes)
     columns = np.c_[of_pressure @ pprime, of_field @ ffprime]
     a, b = scales = np.linalg.lstsq(columns, core.targets[0], rcond=1e-9)[0]

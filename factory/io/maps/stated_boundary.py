@@ -19,10 +19,11 @@ _FEW, _HIDDEN = 0.07, 0.2  # shares of those: that may turn sharply, and that li
 def stated_boundary(
     file: StoredEquilibrium, field: Field, points: Doubles, diverted: bool, fill: Flags
 ) -> PointBoundary | None:
-    """The file's own points, where they lie on the map's edge and tell more of it than the map.
+    """The boundary through the file's own points, or None if a contour of its map is better.
 
-    They do where a fill hides the edge. So do fine ones, unless the map has a separatrix: a
-    fixed-boundary code's grid rounds its corners off.
+    The points must lie on the map's edge. They are better where a fill hides that edge. Fine points
+    are also better unless the map has a separatrix, since a fixed-boundary code's grid rounds
+    corners off.
     """
     path = points[0] + 1j * points[1]
     path = path[abs(path - np.roll(path, 1)) > 1e-7 * file.box.half_width]
@@ -46,8 +47,7 @@ def stated_boundary(
 
 
 def _is_fine(path: np.ndarray, cell: float) -> bool:
-    """Whether few of its points turn sharply, and no corner is only a bend that the grid resolves
-    better."""
+    """Whether few of a path's points turn sharply, and no corner is just a coarsely drawn bend."""
     edges = np.roll(path, -1) - path
     turns, corners = turns_between(edges), corners_among(edges)
     before, after = corners - 1, (corners + 1) % len(path)

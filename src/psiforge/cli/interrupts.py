@@ -12,12 +12,12 @@ from typing import Any
 from psiforge._base.processes.signals import STOPPING
 
 _REPEAT_SECONDS = 0.05
-_CLEAN_UP_SECONDS = 5  # in which an impatient second Ctrl-C would leave processes behind
+_CLEAN_UP_SECONDS = 5  # A second Ctrl-C is ignored for so long, or it would strand processes.
 
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """Each raises KeyboardInterrupt, whatever a library that it interrupts makes of that."""
+    """Make each stopping signal raise KeyboardInterrupt, whatever a library turns that into."""
     last: float | None = None
     latest = signal.SIGINT
 
@@ -29,7 +29,7 @@ def interruptible() -> Iterator[None]:
             raise KeyboardInterrupt
 
     def repeat_if_lost(lost: Any) -> None:
-        """Python drops whatever is raised in a destructor."""
+        """Send the signal again if it arrived in a destructor, where Python drops exceptions."""
         nonlocal last
         if lost.exc_type is KeyboardInterrupt:
             last = None
@@ -38,7 +38,8 @@ def interruptible() -> Iterator[None]:
             usual_hook(lost)
 
     usual_hook, sys.unraisablehook = sys.unraisablehook, repeat_if_lost
-    heeded = [s for s in STOPPING if signal.getsignal(s) != signal.SIG_IGN]  # as under nohup
+    # A signal that is ignored, as SIGHUP is under nohup, stays so.
+    heeded = [s for s in STOPPING if signal.getsignal(s) != signal.SIG_IGN]
     before = {number: signal.signal(number, interrupt) for number in heeded}
     try:
         yield

@@ -20,10 +20,11 @@ from psiforge.cli.summaries import SUMMARIES, summarise
 _FUNCTIONS = {"solve": "solve_file", "predict": "predict_file", "import": "import_dataset"}
 _RESUMABLE = ("run", "generate", "train", "tune")
 _CONTINUE = "Run the same command to continue."
+_COMPLETE = "To complete a light installation, run `pip install .` in psiforge's source folder."
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Returns 0, or 2 for bad input, 1 for any other failure and 130 after Ctrl-C."""
+    """Run a command. Returns 0, or 2 for bad input, 1 for another failure and 130 after Ctrl-C."""
     options = parse_arguments(sys.argv[1:] if arguments is None else arguments)
     command, as_json = options.pop("command"), options.pop("json", False)
     resumable = command in _RESUMABLE
@@ -31,16 +32,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if command == "ui":
             return _serve(options, as_json)
         result = _call(command, options)
+        text = json.dumps(result) if as_json else summarise(command, result)
     except InputError as error:
         return _fail(2, str(error))
     except OSError as error:
         return _fail(1, f"{str(error).rstrip('.')}. {_CONTINUE}" if resumable else str(error))
     except (SolveError, TrainingError, ExportError) as error:
         return _fail(1, str(error))
+    except ModuleNotFoundError as error:
+        package = (error.name or str(error)).partition(".")[0]
+        return _fail(1, f"This needs the package {package}, which is not installed. {_COMPLETE}")
     except KeyboardInterrupt:
         advice = _CONTINUE if resumable else "Run the same command to start again."
         return _fail(128 + signal.SIGINT, f"Stopped. {advice}")
-    print(json.dumps(result) if as_json else summarise(command, result))
+    print(text)
     return 1 if "ok" not in result.get("statuses", ["ok"]) else 0
 
 
@@ -54,7 +59,7 @@ def _call(command: str, options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _serve(options: dict[str, Any], as_json: bool) -> int:
-    """Being stopped is how this command ends, and it must take its servers with it."""
+    """Run `psiforge ui`, which ends normally by being stopped, and then stops its servers."""
     with suppress(KeyboardInterrupt), interruptible(), psiforge.ui(**options) as pages:
         addresses = pages.addresses
         print(json.dumps(addresses) if as_json else SUMMARIES["ui"](addresses), flush=True)

@@ -11,6 +11,7 @@ from typing import Any
 Result = dict[str, Any]
 
 _STATISTICS = ("mean", "median", "p99", "max")
+_NO_WRAPPING = 1_000_000  # columns; a row stays on one line, however narrow the terminal is
 
 
 def summarise(command: str, result: Result) -> str:
@@ -23,16 +24,23 @@ def _counts(counts: dict[str, int]) -> str:
 
 
 def _short(path: str) -> str:
-    """Relative, if it lies below the current folder."""
+    """Shorten a path to a relative one, if it lies below the current folder."""
     return os.path.relpath(path) if Path(path).is_relative_to(Path.cwd()) else path
 
 
 def _table(rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=False)])
-        for row in rows
-    )
+    """Lay out rows as plain text, with the first column to the left and the others to the right."""
+    from rich.console import Console  # `solve` and `predict` print no table, and need no rich.
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    table = Table.grid(Column(), *(Column(justify="right") for _ in rows[0][1:]), padding=(0, 2))
+    for row in rows:
+        table.add_row(*map(Text, row))  # As Text, a user's [brackets] are not read as markup.
+    console = Console(width=_NO_WRAPPING, color_system=None, force_terminal=False)
+    with console.capture() as captured:
+        console.print(table)
+    return captured.get().removesuffix("\n")
 
 
 def _percentages(errors: dict[str, float]) -> list[str]:

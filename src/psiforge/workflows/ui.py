@@ -3,7 +3,6 @@
 import os
 import secrets
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,27 +17,55 @@ from psiforge._base.progress import announce
 from psiforge._base.storage.relocation import adopt_stray_databases
 from psiforge._base.storage.uri_secrets import public_part
 from psiforge._base.storage.workspace import optuna_uri, store_exists, tracking_server, workspace
+from psiforge._base.waiting import wait_until
 from psiforge.dashboards.serve import DASHBOARDS, READY, TOKEN_VARIABLE
 
 
 @dataclass(frozen=True)
 class Pages:
-    addresses: dict[str, str]  # of mlflow, optuna, tensorboard and ray; ours carry the token
+    """The dashboards that `ui` is serving.
+
+    Attributes:
+        addresses: The addresses of mlflow, optuna, tensorboard and ray. Those that `ui` serves
+            itself carry the token, and open in a browser as they are.
+        servers: The servers' processes.
+        token: The token alone, which a program sends as a bearer token.
+    """
+
+    addresses: dict[str, str]
     servers: list[psutil.Popen]
-    token: str  # for a program, which sends it as a bearer token
+    token: str
 
     def wait(self) -> None:
-        """Until interrupted."""
-        while all(server.poll() is None for server in self.servers):
-            time.sleep(0.5)
+        """Keep serving until the program is interrupted.
+
+        Raises:
+            ChildProcessError: A server has ended.
+        """
+        wait_until(lambda: any(server.poll() is not None for server in self.servers), 0.5)
         raise ChildProcessError(f"A server failed. See {workspace() / 'logs'}.")
 
 
 @contextmanager
 def ui(port: int | None = None) -> Iterator[Pages]:
-    """Serve the workspace's dashboards on loopback, for as long as the `with` block lasts.
+    """Serve the workspace's dashboards on loopback, for as long as a `with` block lasts.
 
-    Every request needs a token, which is new for each call. `port` is MLflow's.
+    They are MLflow's, Optuna's and TensorBoard. Every request needs a token, which is new for each
+    call. To browse them until Ctrl-C:
+
+        with pf.ui() as pages:
+            print(pages.addresses["mlflow"])
+            pages.wait()
+
+    Args:
+        port: MLflow's port. By default it is 5000, or any free one if that is taken.
+
+    Yields:
+        The Pages, with their addresses and the token.
+
+    Raises:
+        InputError: The port is invalid or taken.
+        ChildProcessError: A server did not start. The message names its log.
     """
     token, addresses = secrets.token_hex(24), {}
     if (users := tracking_server() or "").startswith("http"):

@@ -6,11 +6,11 @@ reports until the cluster has it, or no more nodes are on their way.
 
 import json
 import re
-import time
 from typing import NamedTuple
 
 from psiforge._base.cluster.connection import is_ray_client
 from psiforge._base.progress import announce
+from psiforge._base.waiting import wait_until
 
 _POLL_SECONDS = 0.2
 _FIRST_REPORT_SECONDS = 30
@@ -19,7 +19,7 @@ _FIXED_NODE_TYPE = re.compile(r"node_[0-9a-f]{56}")  # of a node that no autosca
 
 
 class _Report(NamedTuple):
-    """What Ray's monitor last said, which a cluster of a fixed size has too."""
+    """What Ray's monitor last reported. A cluster of a fixed size has a monitor too."""
 
     version: float
     scales: bool
@@ -36,10 +36,9 @@ def available(resource: str) -> int:
 
 def has_autoscaler() -> bool:
     """Whether the cluster adds nodes when work waits for them."""
-    is_empty = not available("CPU") and not available("GPU")
-    deadline = time.monotonic() + _FIRST_REPORT_SECONDS
-    while not (report := _latest_report()) and is_empty and time.monotonic() < deadline:
-        time.sleep(_POLL_SECONDS)
+    if not available("CPU") and not available("GPU"):  # A new head may not have reported yet.
+        wait_until(_latest_report, _POLL_SECONDS, _FIRST_REPORT_SECONDS)
+    report = _latest_report()
     return bool(report and report.scales)
 
 
@@ -61,24 +60,29 @@ def grow_to(resource: str, count: int) -> int:
 
 
 def _await_nodes(resource: str, count: int, demand: str) -> None:
+    """Wait until the cluster has grown, or its autoscaler refuses the demand or stays idle."""
     idle: set[float] = set()
-    while available(resource) < count and (report := _latest_report()):
+
+    def is_settled() -> bool:
+        nonlocal idle
+        if available(resource) >= count or not (report := _latest_report()):
+            return True
         idle = set() if report.is_adding else idle | {report.version}
-        if demand in report.refused or len(idle) > _IDLE_REPORTS:
-            return
-        time.sleep(_POLL_SECONDS)
+        return demand in report.refused or len(idle) > _IDLE_REPORTS
+
+    wait_until(is_settled, _POLL_SECONDS)
 
 
 def _latest_report() -> _Report | None:
     import ray
 
-    if is_ray_client():  # which cannot reach the cluster's records
+    if is_ray_client():  # A client cannot reach the cluster's records itself.
         return ray.get(ray.remote(num_cpus=0)(_read_report).remote())
     return _read_report()
 
 
 def _read_report() -> _Report | None:
-    """Ray has two autoscalers. KubeRay and `ray up` take the second, and `ray start` the first."""
+    """Ask both of Ray's autoscalers. KubeRay and `ray up` run the second, `ray start` the first."""
     return _report_of_second() or _report_of_first()
 
 

@@ -49,8 +49,8 @@ _connection = _Connection()
 def ray_cluster(dashboard: bool = False) -> Iterator[None]:
     """Use the caller's Ray, or the one at RAY_ADDRESS, or else start one for the block.
 
-    That one has a dashboard only on request, since it takes a dozen processes. Blocks that overlap,
-    in any threads, share it.
+    A Ray that we start has a dashboard only on request, since that takes a dozen processes. Blocks
+    that overlap, in any threads, share one Ray.
     """
     import ray
 
@@ -71,7 +71,7 @@ def is_ray_client() -> bool:
 
 
 def last_line(error: BaseException) -> str:
-    """Ray's messages hold a worker's whole traceback."""
+    """The line of an error that gives its cause, since Ray's hold a worker's whole traceback."""
     lines = str(getattr(error, "cause", error)).strip().splitlines()
     return lines[-1].strip() if lines else type(error).__name__
 
@@ -88,7 +88,10 @@ def _connected(dashboard: bool) -> ExitStack:
 
 
 def _connect_in_lasting_thread(stack: ExitStack, dashboard: bool) -> None:
-    """Linux kills Ray's processes when the thread that started them ends, as the caller's may."""
+    """Connect from a thread that lives as long as the connection.
+
+    Linux kills Ray's processes when the thread that started them ends, as the caller's may.
+    """
     connected, disconnected = Future[None](), threading.Event()
 
     def connect_and_stay() -> None:

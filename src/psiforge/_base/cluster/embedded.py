@@ -29,7 +29,7 @@ def start_embedded(stack: ExitStack, dashboard: bool) -> None:
     """Start a Ray on this machine and join it. Closing the stack stops it, and keeps its logs."""
     import ray
 
-    # Not in the workspace or TMPDIR, since a socket's path must be short.
+    # Ray's folder is not in the workspace or TMPDIR, since a socket's path must be short.
     parent = os.environ.get("RAY_TMPDIR", "/tmp")
     temporary = tempfile.TemporaryDirectory(prefix="pf-", dir=parent, ignore_cleanup_errors=True)
     home = Path(stack.enter_context(temporary))
@@ -60,7 +60,7 @@ def start_embedded(stack: ExitStack, dashboard: bool) -> None:
 def switch(stack: ExitStack, module: ModuleType, name: str, value: object) -> None:
     """Replace a name in one of Ray's modules, until the stack closes.
 
-    A variable would come too late, since a user's program may have imported Ray long ago.
+    An environment variable would come too late, since a user's program may have imported Ray.
     """
     stack.callback(setattr, module, name, getattr(module, name))
     setattr(module, name, value)
@@ -93,8 +93,11 @@ def _configured(settings: dict[str, str]) -> Iterator[None]:
 
 
 def _stop(scratch: Path) -> None:
-    """Ray forgets what an interrupted start has started, and kills a raylet that is slow to stop,
-    whose agents would then live on for a minute."""
+    """Stop Ray, and kill whatever it leaves of the processes that use this scratch folder.
+
+    Ray forgets those of an interrupted start. It also kills a raylet that is slow to stop, whose
+    agents would then live on for a minute.
+    """
     import ray
 
     children = psutil.Process().children()
@@ -104,7 +107,7 @@ def _stop(scratch: Path) -> None:
             with suppress(psutil.NoSuchProcess):
                 if str(scratch) in " ".join(child.cmdline()):
                     if not ray.is_initialized():
-                        child.suspend()  # or it might start another just now
+                        child.suspend()  # Otherwise it might start another just now.
                     yield from [child, *child.children(recursive=True)]
 
     family = list(its_processes())
@@ -118,7 +121,7 @@ def _stop(scratch: Path) -> None:
 
 
 def _keep_logs(session: Path, folder: Path) -> None:
-    """Copy the files one by one, since a copy of their folders would be as open as Ray's are."""
+    """Copy Ray's logs into private folders. A plain copy would be as open as Ray's own are."""
     logs, kept = session / "logs", folder / session.resolve().name
     with suppress(OSError):  # losing logs must not fail, or hide the failure of, the work itself
         for inner, _, names in os.walk(logs):

@@ -26,7 +26,10 @@ def _record() -> Path:
 
 @contextmanager
 def published_dashboard(token: str) -> Iterator[int]:
-    """A port for an embedded dashboard. Its token lets one run code, so only we may read it."""
+    """Choose a port for our Ray's dashboard, and record it with its token until the block ends.
+
+    The token lets one run code, so only this user may read the record.
+    """
     port, file = usual_port(_PORT), _record()
     file.parent.mkdir(parents=True, exist_ok=True)
     file.unlink(missing_ok=True)  # one that was left behind may have been opened to others
@@ -40,6 +43,7 @@ def published_dashboard(token: str) -> Iterator[int]:
 
 
 def address() -> str:
+    """The address of the dashboard of the user's cluster, or of the Ray that a study starts."""
     if cluster := cluster_address():
         parts = urlsplit(cluster if "://" in cluster else f"//{cluster}")
         if parts.scheme in ("http", "https"):
@@ -51,6 +55,7 @@ def address() -> str:
 
 
 def note() -> str:
+    """The words that go beside the dashboard's address, on when it can be opened."""
     if cluster_address():
         return "your cluster's, if it uses Ray's usual port"
     return f"while a study runs; its token is then in {_record()}"

@@ -11,7 +11,7 @@ from psiforge._base.cluster.connection import is_ray_client
 from psiforge._base.errors import InputError
 from psiforge._base.storage.location import PARTIAL, Location
 
-_QUEUED_PER_CORE = 3  # few keep the driver's memory flat, and still let a cluster scale up
+_QUEUED_PER_CORE = 3  # A short queue keeps the driver's memory flat, and still lets a cluster grow.
 _RECOUNT_SECONDS = 1
 _RETRIES = 10  # of a task whose worker or node dies
 
@@ -47,14 +47,17 @@ def map_unordered[Result, Item](
 def on_every_node[Result](
     function: Callable[..., Result], *arguments: Any
 ) -> list[tuple[str, Result]]:
-    """With the address of each node that can be given work. These tasks wait for no free core."""
+    """Call a function once on each node that can be given work, without waiting for a free core.
+
+    Returns each node's address with its result.
+    """
     return _on_nodes(_nodes_with("CPU", "GPU"), function, arguments)
 
 
 def on_gpu_nodes[Result](function: Callable[[], Result]) -> list[tuple[str, Result]]:
-    """With the address of each node that has GPUs, all of which the function sees.
+    """Call a function once on each node with GPUs, and return each node's address with its result.
 
-    Its process ends with it, and so gives back whatever memory it took on them.
+    The function sees all of its node's GPUs. Its process ends with it, which frees their memory.
     """
     return _on_nodes(_nodes_with("GPU"), function, (), max_calls=1)
 
@@ -119,7 +122,7 @@ def _has_other_nodes() -> bool:
 
     if not _nodes_with("CPU", "GPU"):
         grow_to("CPU", 1)
-    if is_ray_client():  # then this process is on none of them
+    if is_ray_client():  # A client runs on none of the cluster's nodes.
         return True
     here = ray.get_runtime_context().get_node_id()
     return any(node["NodeID"] != here for node in _nodes_with("CPU", "GPU"))
@@ -132,5 +135,5 @@ def _results(references: list[Any]) -> list[Any]:
         return ray.get(references)
     except ray.exceptions.RayTaskError as error:
         if isinstance(error.cause, InputError | OSError):
-            raise error.cause from None  # the user's to fix, so without a worker's traceback
+            raise error.cause from None  # The user can fix this without a worker's traceback.
         raise

@@ -4,5 +4,5 @@ import gc
 
 
 def collect_rarely() -> None:
-    """Imports and graph exports make many objects, and little garbage."""
+    """Run the collector seldom, since imports and exports make many objects but little garbage."""
     gc.set_threshold(50_000)

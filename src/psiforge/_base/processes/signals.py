@@ -10,7 +10,7 @@ STOPPING = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM"
 
 @contextmanager
 def keeping_handler(number: signal.Signals) -> Iterator[None]:
-    """Ray replaces handlers for good, by ones that exit in silence."""
+    """Restore a signal's handler after the block. Ray leaves its own, which exits in silence."""
     handler = signal.getsignal(number)
     try:
         yield
@@ -21,7 +21,7 @@ def keeping_handler(number: signal.Signals) -> Iterator[None]:
 
 @contextmanager
 def stop_postponed() -> Iterator[None]:
-    """A signal to stop waits for the block's end. A second does not, in case the block hangs."""
+    """Hold a signal to stop until the block ends. A second one acts at once, in case it hangs."""
     can_set = threading.current_thread() is threading.main_thread()
     handled = [each for each in STOPPING if can_set and callable(signal.getsignal(each))]
     waiting: list[int] = []

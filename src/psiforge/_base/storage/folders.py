@@ -56,13 +56,13 @@ def claimed(folder: Location, plan: dict[str, Any]) -> Iterator[None]:
                     (folder / PLAN).delete()
                 raise
     finally:
-        with suppress(OSError):  # at the first that is not empty
+        with suppress(OSError):  # Removing stops at the first folder that is not empty.
             for each in created:
                 os.rmdir(each.path)
 
 
 def read_versioned(file: Location, kind: str, newest: int) -> dict[str, Any]:
-    """A manifest or card of any format from 1 to the newest that this release knows."""
+    """Read a manifest or a card, and refuse one of another kind or of a newer format."""
     content = file.read_json()
     if not isinstance(content, dict) or content.get("kind") != kind:
         raise InputError(f"{file} does not describe a psiforge {kind}.")
@@ -89,7 +89,7 @@ def plan_identity(plan: Any) -> Any:
 
 
 def _absent(folder: Location) -> list[Location]:
-    """A local folder that does not exist, and each of its parents that does not."""
+    """List a local folder and its parents, from the inside out, as far as they do not exist."""
     is_there = not folder.is_local or os.path.exists(folder.path)
     return [] if is_there else [folder, *_absent(folder.parent)]
 

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from psiforge._base.errors import InputError, ServiceError
 from psiforge._base.progress import announce
 from psiforge._base.storage.location import Location
+from psiforge._base.waiting import wait_until
 
 LOCK = ".lock"
 
@@ -20,7 +21,7 @@ _RENEWAL_SECONDS, _LAPSE_SECONDS = 2, 10
 
 @contextmanager
 def locked(output: Location, lock: Location) -> Iterator[None]:
-    """Refuses an output that another command holds. `lock` is where commands look for that."""
+    """Hold an output for the block, unless another command does. `lock` is the file that tells."""
     output.check_lasting()
     with (_system_lock if lock.is_local else _lease)(output, lock):
         yield
@@ -28,6 +29,7 @@ def locked(output: Location, lock: Location) -> Iterator[None]:
 
 @contextmanager
 def locked_file(file: Location) -> Iterator[None]:
+    """Hold one output file for the block, and clear the drafts that killed commands left of it."""
     target = file.resolved()  # so that two links to one file share its lock
     with locked(file, target.parent / f"{LOCK}-{target.tag}"):
         target.parent.delete_partial_files(target.tag)
@@ -43,6 +45,7 @@ def _taken(output: Location) -> InputError:
 
 @contextmanager
 def _system_lock(output: Location, lock: Location) -> Iterator[None]:
+    """Hold a local output with the system's file lock, which ends with the process."""
     try:
         held = FileLock(lock.path).acquire(blocking=False)
     except Timeout:
@@ -58,7 +61,7 @@ def _system_lock(output: Location, lock: Location) -> Iterator[None]:
 
 @contextmanager
 def _lease(output: Location, lock: Location) -> Iterator[None]:
-    """An object store has no locks, so each command keeps rewriting a file of its own there."""
+    """Hold an output in an object store, which has no locks, by rewriting a file of our own."""
     prefix, done = f"{lock.name}.", threading.Event()
     mine = lock.parent / f"{prefix}{time.time_ns()}-{uuid.uuid4().hex[:8]}"
 
@@ -79,20 +82,23 @@ def _lease(output: Location, lock: Location) -> Iterator[None]:
     finally:
         done.set()
         renewing.join()
-        with suppress(OSError):  # it lapses by itself
+        with suppress(OSError):  # A lease that cannot be deleted lapses by itself.
             mine.filesystem.delete_file(mine.path)
 
 
 def _outlast(rival: Location, output: Location, is_older: bool) -> None:
     """Wait until a lease is given up or lapses. Of two that start at once, the younger yields."""
     announce(f"Checking whether another command is still writing {output}.")
-    seen, deadline = set[bytes](), time.monotonic() + _LAPSE_SECONDS
-    while time.monotonic() < deadline and not (is_older and len(seen) > 1):
-        try:
-            seen.add(rival.read_bytes())
-        except InputError, FileNotFoundError:
-            return
-        time.sleep(_RENEWAL_SECONDS / 4)
+    seen = set[bytes]()
+
+    def must_yield() -> bool:
+        seen.add(rival.read_bytes())
+        return is_older and len(seen) > 1
+
+    try:
+        wait_until(must_yield, _RENEWAL_SECONDS / 4, _LAPSE_SECONDS)
+    except InputError, FileNotFoundError:  # The rival has given its lease up.
+        return
     if len(seen) > 1:
         raise _taken(output)
     rival.delete()

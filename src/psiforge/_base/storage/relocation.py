@@ -1,4 +1,4 @@
-"""MLflow's database holds absolute paths. This keeps it right when its workspace has moved."""
+"""Keeping the absolute paths in MLflow's database right when its workspace has moved."""
 
 import os
 import sqlite3
