@@ -20,8 +20,10 @@ def installed(*libraries: str) -> Any:
     for name in libraries:
         if name in LIBRARIES and find_spec(name):
             return import_module(name)
-    commands = " or ".join(f"pip install 'psiforge[{_package(name)}]'" for name in libraries)
-    raise UnavailableError(f"TensorRT is not installed. Run {commands}.")
+    commands = " or ".join(f"pip install '.[{_package(name)}]'" for name in libraries)
+    raise UnavailableError(
+        f"TensorRT is not installed. In psiforge's source folder, run {commands}."
+    )
 
 
 @cache  # TensorRT keeps the first that it is given
@@ -66,7 +68,7 @@ def check_gpu(library: str, gpu: str, capability: tuple[int, int]) -> None:
     if library == RTX and capability not in _RTX_CAPABILITIES and capability < (12, 0):
         raise UnavailableError(
             f"Engines of TensorRT for RTX run on {RTX_CARDS}, but not on the {gpu}. For this GPU, "
-            "run pip install 'psiforge[tensorrt]', and deploy the model again on it."
+            "run pip install '.[tensorrt]' in psiforge's source folder, and deploy the model again."
         )
 
 

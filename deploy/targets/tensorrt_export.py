@@ -25,7 +25,7 @@ def choose_library() -> Any:
     if trt.__name__ == STANDARD and not torch.cuda.is_available():
         raise UnavailableError(
             "TensorRT builds only on a GPU, and torch sees none. To build for RTX cards without "
-            "one, run pip install 'psiforge[tensorrt-rtx]'."
+            "one, run pip install '.[tensorrt-rtx]' in psiforge's source folder."
         )
     return trt
 

@@ -53,6 +53,7 @@ class Batch(ABC):
         source: What answered each case: "solver" or "surrogate".
 
     Example:
+        >>> import psiforge as pf
         >>> batch = pf.solve_many(
         ...     [[1.25, 0.4, kappa, 0.3, 1.5e6, 2, 2, 2, 2] for kappa in (1.2, 1.5, 1.8)]
         ... )

@@ -174,6 +174,7 @@ class MillerBoundary(Boundary):
         InputError: A value is outside its limits.
 
     Example:
+        >>> import psiforge as pf
         >>> pf.MillerBoundary(R0=1.5, a=0.5, kappa=2, delta=0.3).box
         Box(R=1.5, Z=0.0, half_width=0.5, half_height=1.0)
     """

@@ -33,6 +33,7 @@ class Case:
         InputError: A value is outside its limits.
 
     Example:
+        >>> import psiforge as pf
         >>> boundary = pf.MillerBoundary(R0=1.7, a=0.6, kappa=1.8, delta=0.4)
         >>> profiles = pf.TabulatedProfiles(pprime=[2e5, 0], ffprime=[0.5, 0])
         >>> pf.solve(pf.Case(boundary, profiles, Ip=1.2e6, B0=2.0)).psi.shape
@@ -97,6 +98,7 @@ class Case:
             InputError: A name is unknown or missing, or a value is outside its limits.
 
         Example:
+            >>> import psiforge as pf
             >>> case = pf.Case.parametric(
             ...     R0=1.25, a=0.4, kappa=1.7, delta=0.3, Ip=1.5e6, n_p=2, m_p=2, n_f=2, m_f=2
             ... )
@@ -142,6 +144,8 @@ class Case:
             InputError: The profiles differ in length, or an argument is missing or invalid.
 
         Example:
+            >>> import numpy as np
+            >>> import psiforge as pf
             >>> x = np.linspace(0, 1, 33)
             >>> boundary = pf.MillerBoundary(R0=1.7, a=0.6, kappa=1.8, delta=0.4)
             >>> case = pf.Case.from_profiles(

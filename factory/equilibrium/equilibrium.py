@@ -52,6 +52,7 @@ class Equilibrium(Quantities):
         tabulated_case: For a case from `Case.from_profiles`, the same in terms of p′ and FF′.
 
     Example:
+        >>> import psiforge as pf
         >>> case = pf.Case.parametric(
         ...     R0=1.25, a=0.4, kappa=1.7, delta=0.3, Ip=1.5e6, n_p=2, m_p=2, n_f=2, m_f=2, B0=4
         ... )

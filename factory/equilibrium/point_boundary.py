@@ -36,6 +36,8 @@ class PointBoundary(Boundary):
         InputError: The path crosses itself, is too rough to smooth, or has no tokamak's size.
 
     Example:
+        >>> import numpy as np
+        >>> import psiforge as pf
         >>> angle = np.linspace(0, 2 * np.pi, 65)
         >>> pf.PointBoundary(1.7 + 0.6 * np.cos(angle), 0.9 * np.sin(angle))
         <PointBoundary: R0=1.7 m, a=0.6 m, elongation=1.5, triangularity=0>

@@ -186,6 +186,8 @@ class TabulatedProfiles(_Unchangeable):
         InputError: The lists differ in length, are not finite, or are both zero everywhere.
 
     Example:
+        >>> import numpy as np
+        >>> import psiforge as pf
         >>> x = np.linspace(0, 1, 65)
         >>> pf.TabulatedProfiles(pprime=2e5 * (1 - x**2), ffprime=0.5 * (1 - x))
         <TabulatedProfiles: p′ and FF′ at 65 values of psi_norm>

@@ -42,9 +42,29 @@ class CaseStream(NamedTuple):
 
 
 def read_cases(path: PathLike | Location, cocos: int | None = None) -> Sequence[Case]:
-    """The cases in a file, by its suffix; or the one of a G-EQDSK file, by any name.
+    """Read a file of cases, and check every one.
 
-    Columns and rows that were not used are named on standard error.
+    Columns and rows that were not used are named in a note, which goes to the logger "psiforge".
+
+    Args:
+        path: The path or URI of a table (.csv, .tsv, .txt or .parquet), with a column for each
+            argument of `Case.parametric`, in its units; of a .toml or .json file with one case or
+            many; or of a G-EQDSK file, by any name, which holds one case.
+        cocos: The convention of a G-EQDSK file; see `read_geqdsk`.
+
+    Returns:
+        The cases in the file's order, as a sequence that `solve_many` takes.
+
+    Raises:
+        InputError: The file is missing or invalid. The message names the row and the column.
+
+    Example:
+        >>> import psiforge as pf
+        >>> with open("cases.csv", "w", encoding="utf-8") as file:
+        ...     print("R0;a;κ;δ;Ip [A];n_p;m_p;n_f;m_f", file=file)
+        ...     print("1,25;0,4;1,7;0,3;1,5e6;2;2;2;2", file=file)
+        >>> pf.read_cases("cases.csv")[0].boundary
+        MillerBoundary(R0=1.25, a=0.4, kappa=1.7, delta=0.3)
     """
     file, omissions = Location.of(path), Omissions()
     parts: list[Any] = list(_parts(file, cocos, omissions))
@@ -55,7 +75,7 @@ def read_cases(path: PathLike | Location, cocos: int | None = None) -> Sequence[
 
 
 def stream_cases(path: PathLike | Location, cocos: int | None = None) -> CaseStream:
-    """The same, all checked now. A long file is then read again, so that memory stays flat."""
+    """Check all the cases of a file now. A long file is read again later, to keep memory flat."""
     file, omissions = Location.of(path), Omissions()
     parts = _parts(file, cocos, omissions)
     first, rest = next(parts), sum(map(len, parts))
@@ -73,6 +93,7 @@ def _tell(file: PathLike | Location, notes: list[str]) -> None:
 
 
 def _parts(file: Location, cocos: int | None, omissions: Omissions) -> Iterator[Sequence[Case]]:
+    """Yield a file's checked cases a part at a time, with the reader that its format needs."""
     if looks_like_geqdsk(file):
         yield [case_of_geqdsk(file, cocos)]
         return
@@ -100,7 +121,7 @@ def _parts(file: Location, cocos: int | None, omissions: Omissions) -> Iterator[
 
 
 def case_of_geqdsk(file: PathLike | Location, cocos: int | None = None) -> Case:
-    """Says on standard error what was not taken as the file has it."""
+    """Read a G-EQDSK file's case, and announce what was not taken as the file has it."""
     measured = read_geqdsk(file, cocos)
     _tell(file, measured.notes)
     return measured.case
@@ -162,6 +183,7 @@ def _from_parquet(file: Location, omissions: Omissions) -> Iterator[ParametricTa
 
 @contextmanager
 def _naming_damage() -> Iterator[None]:
+    """Turn pyarrow's complaints about a Parquet file into an InputError."""
     try:
         yield
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:

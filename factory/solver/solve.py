@@ -53,6 +53,7 @@ def solve(
         SolveError: No solution was found within the tolerance. The message gives the cause.
 
     Example:
+        >>> import psiforge as pf
         >>> case = pf.Case.parametric(
         ...     R0=1.25, a=0.4, kappa=1.7, delta=0.3, Ip=1.5e6, n_p=2, m_p=2, n_f=2, m_f=2
         ... )
@@ -98,6 +99,7 @@ def solve_many(
         InputError: A case or an argument is invalid, or the results would not fit in memory.
 
     Example:
+        >>> import psiforge as pf
         >>> shape = {"R0": 1.25, "a": 0.4, "kappa": [1.2, 1.5, 1.8], "delta": 0.3}
         >>> batch = pf.solve_many(shape | {"Ip": 1.5e6, "n_p": 2, "m_p": 2, "n_f": 2, "m_f": 2})
         >>> batch.psi.shape, batch.status.tolist()

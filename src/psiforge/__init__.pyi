@@ -26,6 +26,9 @@ from ._src.factory.solver.solve import solve_many as solve_many
 from ._src.surrogates.evaluation.metrics import Score as Score
 from ._src.surrogates.models.architecture import Architecture as Architecture
 from ._src.surrogates.training.losses import LossContext as LossContext
+from .workflows.bench import BenchResult as BenchResult
+from .workflows.bench import BenchRow as BenchRow
+from .workflows.bench import Timing as Timing
 from .workflows.bench import bench as bench
 from .workflows.compare import compare as compare
 from .workflows.deploy import DeployResult as DeployResult
@@ -34,6 +37,7 @@ from .workflows.evaluate import evaluate as evaluate
 from .workflows.generate import generate as generate
 from .workflows.import_dataset import import_dataset as import_dataset
 from .workflows.predict import predict_file as predict_file
+from .workflows.run import RunResult as RunResult
 from .workflows.run import run as run
 from .workflows.solve import solve_file as solve_file
 from .workflows.train import TrainResult as TrainResult

@@ -7,7 +7,11 @@ from torch import Tensor, nn
 
 class Module(nn.Module):
     def constants(self, **arrays: Tensor | npt.ArrayLike) -> None:
-        """Keep arrays as float32 attributes that follow the device and are not stored."""
+        """Keep arrays as float32 attributes, which follow the module's device and are not stored.
+
+        Args:
+            **arrays: Each attribute's values, by its name.
+        """
         for name, values in arrays.items():
             self.register_buffer(name, torch.as_tensor(values).float(), persistent=False)
 

@@ -38,7 +38,7 @@ def build_wide(trt):
 def test_missing_tensorrt_gives_the_install_command(monkeypatch, tmp_path):
     for name in ("tensorrt", "tensorrt_rtx"):
         monkeypatch.setitem(sys.modules, name, None)
-    with pytest.raises(pf.InputError, match=r"pip install 'psiforge\[tensorrt\]'"):
+    with pytest.raises(pf.InputError, match=r"pip install '\.\[tensorrt\]'"):
         pf.deploy("wide", "tensorrt", tmp_path / "out")
     assert not list(tmp_path.iterdir())
 
@@ -123,5 +123,5 @@ def test_rtx_engine_is_for_the_gpus_that_its_library_names(trt):
             check_gpu(RTX, "card", divmod(int(name[2:]), 10))
     for gpu, capability in (("T4", (7, 5)), ("H100", (9, 0)), ("B200", (10, 0))):
         check_gpu(STANDARD, gpu, capability)
-        with pytest.raises(pf.InputError, match=rf"not on the {gpu}.*'psiforge\[tensorrt\]'"):
+        with pytest.raises(pf.InputError, match=rf"not on the {gpu}.*'\.\[tensorrt\]'"):
             check_gpu(RTX, gpu, capability)

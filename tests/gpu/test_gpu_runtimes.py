@@ -122,5 +122,5 @@ def test_rtx_engine_on_another_gpu_names_the_other_extra(tensorrt):
         pytest.skip("this needs a data-centre GPU from the H100 on")
     files = pf.load().files
     plan = build_engine(installed(RTX), files.content["model.onnx"], files.encoding)
-    with pytest.raises(pf.InputError, match=r"psiforge\[tensorrt\]"):
+    with pytest.raises(pf.InputError, match=r"\.\[tensorrt\]"):
         TensorRtRuntime(plan, RTX, files.spec)

@@ -5,7 +5,6 @@ import inspect
 import re
 from functools import cached_property
 
-import numpy as np
 import pytest
 
 import psiforge as pf
@@ -28,7 +27,7 @@ def public_objects():
 
 def run_example(name, text, folder, monkeypatch):
     monkeypatch.chdir(folder)
-    test = doctest.DocTestParser().get_doctest(text, {"pf": pf, "np": np}, name, name, 0)
+    test = doctest.DocTestParser().get_doctest(text, {}, name, name, 0)
     report = []
     runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS)
     assert not runner.run(test, out=report.append).failed, "".join(report)
@@ -40,4 +39,9 @@ ON_RAY = [name for name, text in EXAMPLES.items() if NEEDS_RAY.search(text)]
 
 @pytest.mark.parametrize("name", [name for name in EXAMPLES if name not in ON_RAY])
 def test_example_runs(name, tmp_path, monkeypatch):
+    run_example(name, EXAMPLES[name], tmp_path, monkeypatch)
+
+
+@pytest.mark.parametrize("name", ON_RAY)
+def test_example_runs_on_ray(name, cluster, tmp_path, monkeypatch):
     run_example(name, EXAMPLES[name], tmp_path, monkeypatch)

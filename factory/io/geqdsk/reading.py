@@ -43,6 +43,7 @@ def read_geqdsk(path: PathLike | Location, cocos: int | None = None) -> FileEqui
         InputError: The file is missing, damaged or of another format, or holds no plasma.
 
     Example:
+        >>> import psiforge as pf
         >>> case = pf.Case.parametric(
         ...     R0=1.25, a=0.4, kappa=1.7, delta=0.3, Ip=1.5e6, n_p=2, m_p=2, n_f=2, m_f=2, B0=4
         ... )

@@ -12,6 +12,7 @@ from psiforge._base.checks import check_choice
 from psiforge._base.errors import InputError
 from psiforge._base.processes.privacy import without_credentials
 from psiforge._base.progress import announce
+from psiforge._base.records import Record
 from psiforge._src.deploy import shipped
 from psiforge._src.deploy.loading import ModelSource, model_files
 from psiforge._src.deploy.model import Model
@@ -28,13 +29,73 @@ from psiforge._src.surrogates.reports.paper import MILLISECONDS, SOLVER_MILLISEC
 Row = dict[str, Any]
 
 
+class Timing(Record):
+    """How long a call took for each of its cases. It is a dict whose keys also read as attributes.
+
+    Attributes:
+        median_us: The median over the calls [µs].
+        p99_us: Their 99th percentile [µs].
+        worst_us: The slowest [µs].
+        calls: How many calls were timed.
+    """
+
+    median_us: float
+    p99_us: float
+    worst_us: float
+    calls: int
+
+
+class BenchRow(Record):
+    """The times of one model on one runtime. It is a dict whose keys also read as attributes.
+
+    Attributes:
+        model: The model as it was given, or "solver".
+        runtime: What was timed: a runtime such as "onnx", or a call such as "predict".
+        device: Where it ran: "one CPU core", or a GPU's name.
+        one: The Timing of one case, from an array on the host to a flux map on the host.
+        bulk: The Timing for each case of a batch.
+        fields_per_second_on_device: On a GPU, the rate without transfers to and from the host.
+        paper_us: The paper's time for one case [µs], or None if it has no such figure.
+    """
+
+    model: str
+    runtime: str
+    device: str
+    one: Timing
+    bulk: Timing
+    fields_per_second_on_device: float | None = None
+    paper_us: float | None
+
+
+class BenchResult(Record):
+    """What `bench` returns. It is a dict whose keys also read as attributes.
+
+    Attributes:
+        rows: A BenchRow for the solver, and then one for each model on each runtime.
+    """
+
+    rows: list[BenchRow]
+
+
 def bench(
     models: ModelSource | Sequence[ModelSource] = (), encoding: str = "tuned", seconds: float = 0.5
-) -> dict[str, Any]:
-    """Latency for one case and in bulk, on every runtime that is present, beside the solver's.
+) -> BenchResult:
+    """Time models on every runtime that is present, beside the solver, as `psiforge bench` does.
 
-    By default the models are the shipped one and the six architectures. An architecture's name
-    stands for an untrained model with that `encoding`. Each figure is timed for `seconds`.
+    Each runtime is first checked against the model's stored answers.
+
+    Args:
+        models: One model or a list, each as `load` takes it. An architecture's name stands for an
+            untrained model of it. By default they are "wide" and all six architectures.
+        encoding: The encoding of those untrained models: "tuned", "lean" or "paper".
+        seconds: How long to time each figure [s], up to 600.
+
+    Returns:
+        A BenchResult, with times in µs for each case.
+
+    Raises:
+        InputError: A model cannot be found, or an argument is invalid.
+        ExportError: A runtime does not reproduce the model's stored answers.
     """
     check_choice("encoding", encoding, tuple(ENCODINGS))
     if not (isinstance(seconds, Real) and 0 < seconds <= 600):
@@ -66,7 +127,7 @@ def bench(
             rows.append(
                 {"model": without_credentials(source)} | row | {"paper_us": paper and 1e3 * paper}
             )
-    return {"rows": rows}
+    return BenchResult.of({"rows": rows})
 
 
 def _time_solver(cases: CaseTable, seconds: float) -> Row:
@@ -82,7 +143,7 @@ def _time_solver(cases: CaseTable, seconds: float) -> Row:
 
 
 def _time_calls(model: Model, cases: CaseTable, seconds: float) -> Iterator[Row]:
-    """What users call. `predict` gets only cases that its guard passes, so that it never solves."""
+    """Time the calls that users make. `predict` gets only cases that it need not solve."""
     rows = model.inputs(cases)
     out = np.empty((len(cases), *model.grid), np.float32)
     one = rows[:1], out[:1]

@@ -8,6 +8,7 @@ from typing import Any
 from psiforge._base.checks import check_choice
 from psiforge._base.cluster.connection import ray_cluster
 from psiforge._base.progress import announce
+from psiforge._base.records import Record
 from psiforge._base.storage.folders import check_folder, claimed
 from psiforge._base.storage.location import Location, PathLike
 from psiforge._base.storage.outputs import folder_or_default
@@ -16,11 +17,12 @@ from psiforge._src.deploy.loading import load
 from psiforge._src.deploy.model import Model
 from psiforge._src.factory.dataset.config import DatasetConfig
 from psiforge._src.factory.dataset.generate import generate_dataset
-from psiforge._src.factory.dataset.reader import Dataset
+from psiforge._src.factory.dataset.reader import Dataset, DatasetSummary
 from psiforge._src.factory.dataset.space import Space
 from psiforge._src.factory.equilibrium.limits import EXAMPLE
 from psiforge._src.factory.solver.settings import LABEL_TOLERANCE, Settings
 from psiforge._src.factory.solver.solve import solve
+from psiforge._src.surrogates.evaluation.metrics import Score
 from psiforge._src.surrogates.models import ARCHITECTURES
 from psiforge._src.surrogates.reports.paper import best_of_paper
 from psiforge._src.surrogates.training.recipe import RECIPES
@@ -29,9 +31,37 @@ from psiforge.workflows.deploy import deploy
 from psiforge.workflows.train import TrainResult, train
 
 
+class RunResult(Record):
+    """What `run` returns. It is a dict whose keys also read as attributes.
+
+    Attributes:
+        iid: The best model's errors on the test cases of the space that it was trained on.
+        ood: Its errors on those of the paper's other space, which is out of distribution.
+        paper: For "iid" and "ood", the paper's best mean `rel_l2` and its `architecture`.
+        datasets: The summary of each of those two datasets.
+        model: What `train` returned for the model with the least validation error.
+        deployment: What `deploy` returned for that model.
+        report: What `compare` returned for all the models.
+        picture: The path of a PNG file that compares that model with the solver.
+        example: The path of a file with one case, to try `psiforge predict` on.
+        seconds: How long this call took [s].
+    """
+
+    iid: Score
+    ood: Score
+    paper: dict[str, dict[str, float | str]]
+    datasets: dict[str, DatasetSummary]
+    model: TrainResult
+    deployment: dict[str, Any]
+    report: dict[str, Any]
+    picture: str
+    example: str
+    seconds: float
+
+
 @dataclass(frozen=True)
 class _Preset:
-    counts: dict[str, int]  # of each space
+    counts: dict[str, int]  # how many cases each space gets
     architectures: tuple[str, ...]
     epochs: int | None = None  # by default, the recipe's
 
@@ -42,20 +72,32 @@ _PRESETS = {
 }
 
 
-def run(
-    preset: str = "quick", out: PathLike | None = None, recipe: str = "tuned"
-) -> dict[str, Any]:
-    """Generate, train, register, deploy, evaluate and report. Run again, it skips what is done.
+def run(preset: str = "quick", out: PathLike | None = None, recipe: str = "tuned") -> RunResult:
+    """Do the whole job, as `psiforge run` does: generate, train, register, deploy and report.
 
-    `model` in the result is the best on validation, and `iid` and `ood` are its test errors, as
-    `evaluate` gives them. `report` is what `compare` gives for all the models.
+    The same call after an interruption skips what is done.
+
+    Args:
+        preset: "quick" trains one model on 25,000 cases, in a few minutes on two cores. "paper"
+            solves the paper's 110,000 cases, and trains all six architectures.
+        out: The path or URI of the results' folder. By default it is in the workspace.
+        recipe: How to train: "tuned", or as the "paper" does.
+
+    Returns:
+        A RunResult, with the best model, its test errors and the paths of all that was made.
+
+    Raises:
+        InputError: An argument is invalid, or the folder holds other work.
+        ServiceError: A disk, a store, Ray or MLflow failed. Finished work is kept.
+        TrainingError: A training diverged.
     """
     started = time.perf_counter()
     check_choice("preset", preset, tuple(_PRESETS))
     check_choice("recipe", recipe, tuple(RECIPES))
     sizes, folder = _PRESETS[preset], folder_or_default(out, preset)
     with claimed(folder, {"kind": "run", "preset": preset} | vars(sizes)):
-        return _run(sizes, recipe, folder) | {"seconds": time.perf_counter() - started}
+        results = _run(sizes, recipe, folder)
+    return RunResult.of(results | {"seconds": time.perf_counter() - started})
 
 
 def _run(sizes: _Preset, recipe: str, folder: Location) -> dict[str, Any]:
@@ -85,7 +127,7 @@ def _run(sizes: _Preset, recipe: str, folder: Location) -> dict[str, Any]:
 def _generate_and_train(
     sizes: _Preset, recipe: str, folder: Location
 ) -> tuple[dict[str, Dataset], list[TrainResult]]:
-    """The recipes share the datasets, and each has a folder for its models."""
+    """Make the datasets, which all recipes share, and this recipe's models in its own folder."""
     plans = {
         space: DatasetConfig(Space.load(space), count, seed, Settings(tolerance=LABEL_TOLERANCE))
         for seed, (space, count) in enumerate(sizes.counts.items())

@@ -48,6 +48,7 @@ def solve_file(
         ServiceError: The disk or the store failed.
 
     Example:
+        >>> import psiforge as pf
         >>> with open("cases.csv", "w") as file:
         ...     print("R0,a,kappa,delta,Ip,n_p,m_p,n_f,m_f", file=file)
         ...     print("1.25,0.4,1.7,0.3,1.5e6,2,2,2,2", file=file)
