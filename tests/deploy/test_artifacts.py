@@ -154,4 +154,5 @@ def test_bench_times_every_runtime_beside_the_solver_and_the_paper():
     for times in (row[size] for row in rows.values() for size in ("one", "bulk")):
         assert 0 < times["median_us"] <= times["p99_us"] <= times["worst_us"]
     assert rows["cnn", "torch"]["paper_us"] == 26_800
+    assert result.rows[0].one.median_us == rows["solver", "solve"]["one"]["median_us"]
     assert "cnn: torchscript" in SUMMARIES["bench"](json.loads(json.dumps(result)))
