@@ -13,18 +13,18 @@ _SIZE_CLASSES = 2  # in each decade of parameters
 
 
 def _bracket(trial: Trial) -> tuple[str, str, int]:
-    """A search has all sizes and encodings at one point, and must keep its small, quick models."""
+    """Trials compete only within a bracket, so that a search keeps its small, quick models."""
     return trial.point, trial.encoding, round(_SIZE_CLASSES * math.log10(trial.budget or 1))
 
 
 class PointHalving(FIFOScheduler):
-    """At a rung, a trial stops if its error is above the median of its rivals' there."""
+    """At a rung, a trial stops if its error is above the median of those in its bracket."""
 
     def __init__(self, earlier: list[Trial]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._schedulers: dict[tuple[str, str, int], ASHAScheduler] = {}
-        # A resumed study is as strict as an unbroken one. But if only stopped trials were rivals,
-        # they could stop the one that had beaten them, and leave none to win.
+        # A resumed study is as strict as an unbroken one. But a bracket of stopped trials alone is
+        # forgotten, since they could stop the one that had beaten them, and leave none to win.
         won = {_bracket(trial) for trial in earlier if trial.state == COMPLETE}
         for trial in earlier:
             if trial.state in (COMPLETE, STOPPED) and _bracket(trial) in won:

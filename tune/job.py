@@ -23,7 +23,7 @@ from psiforge._src.tune.study import Study, StudyPoint
 from psiforge._src.tune.trials import Trial
 
 SCRATCH = "_work"
-_MOST_PREPARED_BYTES = 4 << 30  # a training reads any more by itself
+_MOST_PREPARED_BYTES = 4 << 30  # each training reads any further cases by itself
 
 
 class Networks:
@@ -57,9 +57,11 @@ class Networks:
 
 @dataclass(frozen=True)
 class Job:
+    """What a running study's trials need: its networks, its data and their share of Ray."""
+
     networks: Networks
     data: Dataset
-    ood: Dataset
+    ood: Dataset | None
     folder: Location
     placement: Placement
 
@@ -67,10 +69,11 @@ class Job:
         return self.networks.config(trial.architecture, trial.budget, trial.encoding)
 
     def scratch(self, trial: Trial) -> Location:
+        """The folder of a trial's weights, until the study is done."""
         return self.folder / SCRATCH / trial.name
 
     def facts(self, trial: Trial) -> dict[str, Any]:
-        """For its model's card."""
+        """What the card of a trial's model says of its training."""
         return {
             "code": self.networks.fingerprints[trial.architecture],
             "workers": self.placement.workers,

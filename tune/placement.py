@@ -4,29 +4,30 @@ import math
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
-from psiforge._base.checks import check_whole
 from psiforge._base.cluster.autoscaling import available, has_autoscaler
 from psiforge._base.errors import InputError
 
-_MOST_WORKERS = 1024
 _RECOUNT_SECONDS = 1
 
 
 @dataclass(frozen=True)
 class Placement:
+    """What each trial gets."""
+
     workers: int  # with more than one, a trial is a Ray Train run
     gpus: float  # of a trial
 
     @property
     def bundle(self) -> dict[str, float]:
-        if self.workers > 1:  # the trial only waits, and a core held for that would deadlock two
+        """The resources that Tune reserves for a trial."""
+        # Such a trial only waits for its workers. If it held a core, two cores would deadlock.
+        if self.workers > 1:
             return {"CPU": 0, "memory": 2**20}
         return {"CPU": 1, "GPU": self.gpus}
 
     def slots(self, cores: int, gpus: int) -> int:
-        """How many trials run at once on a cluster that has so many."""
+        """How many trials run at once on a cluster of that size."""
         if self.gpus > 1:
             return gpus // self.workers
         shares = gpus * int(1 / self.gpus) if self.gpus else cores  # a share can't span two GPUs
@@ -49,20 +50,11 @@ class ClusterSlots:
         return self._slots
 
 
-class Request:
-    """A trial's workers and GPUs, as a study gives them."""
+class TrialResources:
+    """The workers and GPUs that a study asks for each trial. None leaves it to the cluster."""
 
-    def __init__(self, workers: Any, gpus: Any) -> None:
-        if gpus is not None and (
-            type(gpus) not in (int, float)
-            or not (gpus == 0 or 0.01 <= gpus <= 1 or (gpus > 1 and gpus % 1 == 0))
-        ):
-            raise InputError(
-                f"gpus = {gpus!r} must be 0, a share of one GPU from 0.01 up, or a whole number."
-            )
-        self.gpus: float | None = gpus
-        self.workers: int = max(int(gpus or 0), 1) if workers is None else workers
-        check_whole("workers", self.workers, 1, _MOST_WORKERS)
+    def __init__(self, workers: int | None, gpus: float | None) -> None:
+        self.gpus, self.workers = gpus, workers or max(int(gpus or 0), 1)
         if gpus and max(gpus, self.workers) > 1 and gpus != self.workers:
             raise InputError(
                 f"gpus = {gpus:g} does not fit workers = {workers}. Several workers take a GPU "
@@ -70,7 +62,7 @@ class Request:
             )
 
     def placed(self, cores: int, gpus: int) -> Placement:
-        """On a cluster that has so many. Ray would wait for ever for more than there are."""
+        """Fit them to a cluster of that size. Ray would wait for ever for more than it has."""
         wanted = self.gpus if self.gpus is not None else self.workers if gpus else 0
         needs: Mapping[str, tuple[float, int]] = {
             "GPUs": (wanted, gpus),

@@ -45,12 +45,13 @@ def run_study(
         if job and not manifest:
             # The id tells this study from another of its name, in the stores that they share.
             manifest = _HEADER | {"id": uuid.uuid4().hex}
-            manifest |= {"dataset_hash": job.data.hash, "ood_hash": job.ood.hash}
+            manifest |= {"dataset_hash": job.data.hash, "ood_hash": job.ood and job.ood.hash}
             (folder / MANIFEST).write_json(manifest)
         identity = uuid.UUID(manifest["id"]).hex
         title = f"{study.name}-{identity[:6]}"
         budget = {key: getattr(study, key) for key in ("trials", "samples", "seeds")}
-        facts = {"kind": study.kind} | {key: manifest[key] for key in ("dataset_hash", "ood_hash")}
+        hashes = {key: manifest[key] for key in ("dataset_hash", "ood_hash") if manifest[key]}
+        facts = {"kind": study.kind} | hashes
         stack.enter_context(runs.failing_plainly(folder))
         study_runs = MlflowRuns(title, identity, budget | facts | study.ranges)
         with _ending(study_runs), _quiet_optuna():

@@ -2,38 +2,25 @@
 
 import os
 import tomllib
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
-from psiforge._base.checks import as_whole, check_choice, check_keys, check_whole, values_of
+from psiforge._base.checks import check_choice, check_whole
 from psiforge._base.errors import InputError
 from psiforge._base.storage.location import Location, PathLike
+from psiforge._base.validation import validating
 from psiforge._src.factory.io.text_files import naming, read_text
 from psiforge._src.surrogates.inputs.spec import InputSpec
-from psiforge._src.surrogates.models import architecture_name, registered_name
-from psiforge._src.surrogates.training.recipe import MOST_EPOCHS, checked_budget
-from psiforge._src.tune.data import DataSource
-from psiforge._src.tune.placement import Request
-from psiforge._src.tune.ranges import Ranges, checked_ranges
+from psiforge._src.surrogates.models import registered_name
+from psiforge._src.surrogates.training.recipe import MOST_EPOCHS
+from psiforge._src.tune.data import PAPERS_IID, PAPERS_OOD, StudyData
+from psiforge._src.tune.placement import TrialResources
+from psiforge._src.tune.ranges import Ranges
+from psiforge._src.tune.study_file import MOST_TRIALS, StudyFile
 
 PRESETS = {file.stem: file for file in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
-
-_DEFAULTS: dict[str, Any] = {
-    "kind": "scaling",
-    "trials": 3,
-    "samples": 240_000,
-    "seeds": 1,
-    "ranges": {},
-    "data": {},
-    "ood": {},
-    "workers": None,
-    "gpus": None,
-}
-_KEYS = ("base", "architectures", "cases", "parameters", *_DEFAULTS)
-_FEWEST_CASES, _MOST_TRIALS = 16, 10_000
 
 
 class StudyPoint(NamedTuple):
@@ -60,6 +47,8 @@ def _short(count: int) -> str:
 
 @dataclass(frozen=True)
 class Study:
+    """A study's settings, with its datasets opened or planned."""
+
     name: str
     kind: str  # scaling, or search
     architectures: list[str]
@@ -69,55 +58,63 @@ class Study:
     samples: int  # that each trial trains on, counting a case once in each epoch
     seeds: int
     ranges: Ranges
-    data: DataSource
-    ood: DataSource
-    request: Request
+    data: StudyData
+    ood: StudyData | None  # a second test set, of cases outside the range of `data`
+    resources: TrialResources
+    omitted_ood: StudyData | None = None  # the paper's set, where the study does without it
 
     @classmethod
-    def load(cls, source: PathLike, **changes: Any) -> "Study":
-        """A preset by its name, or a TOML file, with each change that is not None."""
+    def load(cls, source: PathLike, **changes: Any) -> Self:
+        """Read a preset by its name, or a TOML file, and apply each change that is not None."""
+        is_preset = os.fspath(source) in PRESETS
         file = Location.of(PRESETS.get(os.fspath(source), source))
         if not file.is_file():
             raise InputError(
                 f"The study {file} is neither a file nor a preset ({', '.join(PRESETS)})."
             )
-        name = file.stem
-        with naming(file, name if os.fspath(source) in PRESETS else None):
-            content = _with_base(tomllib.loads(read_text(file)))
-            content |= {key: value for key, value in changes.items() if value is not None}
-            check_keys(content, _KEYS, ["architectures"])
-            return cls._from_dict(name, _DEFAULTS | content, file.parent)
+        with naming(file, file.stem if is_preset else None):
+            own = {"base": file.stem} if is_preset else tomllib.loads(read_text(file))
+            own |= {key: value for key, value in changes.items() if value is not None}
+            with validating():
+                content = StudyFile.model_validate(_with_base(own))
+            return cls._of(file, content, asks_for_ood="ood" in own)
 
     @classmethod
-    def _from_dict(cls, name: str, content: dict[str, Any], beside: Location) -> "Study":
-        check_choice("kind", content["kind"], ("scaling", "search"))
-        data = DataSource.of("data", content["data"], beside)
-        ood = DataSource.of("ood", content["ood"], beside, data.grid)
-        cases = _listed(content, "cases", partial(_checked_cases, data))
+    def _of(cls, file: Location, content: StudyFile, asks_for_ood: bool) -> Self:
+        data = StudyData.of(content.data, PAPERS_IID, file.parent)
+        ood = StudyData.of(content.ood, PAPERS_OOD | {"grid": data.grid}, file.parent)
+        # The paper's ood set surrounds its iid space, and says nothing about other data.
+        has_ood = asks_for_ood or data.preset == "iid"
+        ranges = dict(content.ranges)
+        ranges["encoding"] = content.ranges.encoding or [data.cases.problem.encodings[0]]
         return cls(
-            name,
-            content["kind"],
-            _listed(content, "architectures", architecture_name),
-            sorted(cases),
-            sorted(_listed(content, "parameters", checked_budget)),
-            as_whole(content["trials"]),
-            as_whole(content["samples"]),
-            as_whole(content["seeds"]),
-            checked_ranges(content["ranges"], data.cases.problem.encodings[0]),
-            data,
-            ood,
-            Request(content["workers"], content["gpus"]),
+            name=file.stem,
+            kind=content.kind,
+            architectures=content.architectures,
+            cases=sorted(content.cases),
+            parameters=sorted(content.parameters),
+            trials=content.trials,
+            samples=content.samples,
+            seeds=content.seeds,
+            ranges={name: values for name, values in ranges.items() if values},
+            data=data,
+            ood=ood if has_ood else None,
+            resources=TrialResources(content.workers, content.gpus),
+            omitted_ood=None if has_ood else ood,
         )
 
     def __post_init__(self) -> None:
-        check_whole("trials", self.trials, 1, _MOST_TRIALS)
-        check_whole("seeds", self.seeds, 1, 100)
+        training, _, _ = (self.data.size_of(split) for split in ("train", "validation", "test"))
+        if self.most_cases > training:
+            raise InputError(
+                f"cases = {self.most_cases:,} is more than the {training:,} training cases of "
+                f"{self.data.name}. Ask for fewer, or give a larger dataset."
+            )
         fewest = min(self.cases, default=self.most_cases)
         check_whole("samples", self.samples, self.most_cases, MOST_EPOCHS * fewest)
-        check_whole("workers", self.request.workers, 1, self.ranges["batch_size"][0])
-        for source, split in ((self.data, "validation"), (self.data, "test"), (self.ood, "test")):
-            source.size_of(split)
-        self._check_ood()
+        check_whole("workers", self.resources.workers, 1, self.ranges["batch_size"][0])
+        if self.ood:
+            self._check_ood(self.ood)
         if self.kind == "search" and (self.parameters or len(self.cases) > 1):
             raise InputError(
                 "A search takes one number of cases, and its parameters as a range under [ranges]."
@@ -128,23 +125,28 @@ class Study:
                 "them above it."
             )
         count = len(self.architectures) * self.seeds * self.trials
-        if (count := count * max(len(self.cases) + len(self.parameters), 1)) > _MOST_TRIALS:
-            raise InputError(f"That is {count:,} trials, and a study takes up to {_MOST_TRIALS:,}.")
+        if (count := count * max(len(self.cases) + len(self.parameters), 1)) > MOST_TRIALS:
+            raise InputError(f"That is {count:,} trials, and a study takes up to {MOST_TRIALS:,}.")
 
-    def _check_ood(self) -> None:
-        grid, other = self.data.grid, self.ood.grid
-        if tuple(grid) != tuple(other):
-            raise InputError(f"ood has the grid {other}, and data {grid}. Give them the same.")
-        if self.data.cases.problem.table is not self.ood.cases.problem.table:
-            raise InputError("Only one of data and ood is a space of shapes. Give two of a kind.")
-        trained, tested = self.spec("lean").fixed, self.spec("lean", self.ood).fixed
-        for name, value in trained.items():
+    def _check_ood(self, ood: StudyData) -> None:
+        ood.size_of("test")
+        if ood.grid != self.data.grid:
+            raise InputError(
+                f"ood has the grid {ood.grid}, and data {self.data.grid}. Give them the same."
+            )
+        ours, other = self.data.cases.problem, ood.cases.problem
+        if ours.table is not other.table:
+            raise InputError(
+                f"data holds {ours.description}, and ood {other.description}. Give two of a kind."
+            )
+        tested = other.inputs(ood.cases.extent)[1]
+        for name, value in ours.inputs(self.data.cases.extent)[1].items():
             if tested.get(name) != value:
                 raise InputError(f"data has only {name} = {value:g}, so ood must have that too.")
 
-    def spec(self, encoding: str, source: DataSource | None = None) -> InputSpec:
-        source = source or self.data
-        return InputSpec.of(source.cases, source.grid, encoding)
+    def spec(self, encoding: str) -> InputSpec:
+        """What the study's models take as input."""
+        return InputSpec.of(self.data.cases, self.data.grid, encoding)
 
     @property
     def objectives(self) -> list[str]:
@@ -153,6 +155,7 @@ class Study:
 
     @cached_property
     def most_cases(self) -> int:
+        """The training cases of the largest point."""
         return max(self.cases, default=self.data.size_of("train"))
 
     def curves(self, own_budget: dict[str, int]) -> dict[str, list[StudyPoint]]:
@@ -175,16 +178,18 @@ class Study:
         }
 
     def epochs_at(self, point: StudyPoint) -> int:
+        """The epochs in which a trial at that point sees the study's number of samples."""
         return round(self.samples / point.cases)
 
     def to_dict(self) -> dict[str, Any]:
         """Everything that decides the trials."""
         keys = ("architectures", "cases", "parameters", "trials", "samples", "seeds", "ranges")
-        data = {"data": self.data.plan, "ood": self.ood.plan}
+        data = {"data": self.data.plan, "ood": self.ood and self.ood.plan}
         return {"kind": "study", "goal": self.kind} | {k: getattr(self, k) for k in keys} | data
 
 
 def _with_base(content: dict[str, Any]) -> dict[str, Any]:
+    """A file's content, with its preset's value for each key that it leaves out."""
     if "base" not in content:
         return content
     check_choice("base", content["base"], tuple(PRESETS))
@@ -193,20 +198,3 @@ def _with_base(content: dict[str, Any]) -> dict[str, Any]:
         key for key in base if isinstance(base[key], dict) and isinstance(content.get(key), dict)
     ]
     return base | content | {key: base[key] | content[key] for key in tables}
-
-
-def _listed[Value](
-    content: dict[str, Any], key: str, checked: Callable[[Any], Value]
-) -> list[Value]:
-    return list(dict.fromkeys(map(checked, values_of(key, content[key])))) if key in content else []
-
-
-def _checked_cases(data: DataSource, given: Any) -> int:
-    cases, most = as_whole(given), data.size_of("train")
-    if isinstance(cases, int) and cases > most:
-        raise InputError(
-            f"cases = {cases:,} is more than the {most:,} training cases of {data.name}. "
-            "Ask for fewer, or give a larger dataset."
-        )
-    check_whole("cases", cases, _FEWEST_CASES, most)
-    return int(cases)

@@ -19,17 +19,18 @@ from psiforge._src.tune.trials import DIVERGED, FAILED, INTERRUPTED, STOPPED, Tr
 from psiforge._src.tune.worker import TrialWorker, failure
 
 _SETTINGS = {
-    "RAY_AIR_NEW_OUTPUT": "0",  # that one prints even when told to be silent
+    "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints even when told to be silent
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
-    "TUNE_DISABLE_SIGINT_HANDLER": "1",  # its own would end the study as if all had gone well
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",  # Tune's would end the study as if all had gone well
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",  # a trial may fail before it has an error
-    "TUNE_GLOBAL_CHECKPOINT_S": "86400",  # nothing reads those
+    "TUNE_GLOBAL_CHECKPOINT_S": "86400",  # a study resumes from its table instead
 }
 _BY_RAYS_MONITOR = "low on memory"
 _KILLED = "Its process died, as it would if the system ran out of memory."
 
 
 def sweep(job: Job, search: PointsInTurn, trial_store: TrialStore) -> None:
+    """Run the search's remaining trials, and record each in the store as it goes."""
     encodings = job.networks.study.ranges["encoding"]
     prepared = {encoding: job.prepare(encoding) for encoding in encodings}
     worker = tune.with_parameters(TrialWorker, job=job, prepared=prepared)
@@ -60,6 +61,8 @@ def sweep(job: Job, search: PointsInTurn, trial_store: TrialStore) -> None:
 
 
 class _Recorder(tune.Callback):
+    """Passes what Tune reports of each trial on to the store and to Optuna."""
+
     def __init__(self, search: PointsInTurn, trial_store: TrialStore) -> None:
         self._running, self._trial_store = search.running, trial_store
 
@@ -98,7 +101,7 @@ class _Recorder(tune.Callback):
 
 @contextmanager
 def _marking_interruption(search: PointsInTurn, trial_store: TrialStore) -> Iterator[None]:
-    """So that no dashboard shows a trial as running after Ctrl-C."""
+    """Mark the running trials after Ctrl-C, so that no dashboard shows them as still running."""
     try:
         yield
     except tune.TuneError as error:  # which wraps whatever the recorder raises

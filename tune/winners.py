@@ -46,7 +46,7 @@ def register_best(
         for trial, _ in map_unordered(_write_model, (job,), largest_first):
             model = Model(ModelFiles.read(winner_folder(job.folder, trial)))
             for name, key in _SCORES.items():
-                for metric in ("rel_l1", "rel_l2"):
+                for metric in ("rel_l1", "rel_l2") if key in model.card.scores else ():
                     setattr(trial, f"{name}_{metric}", model.card["scores"][key][metric]["mean"])
             trial.model = register(model, job.data, runs.run_of(trial)).uri
             trial.winner = True
@@ -62,5 +62,6 @@ def _write_model(job: Job, trial: Trial) -> None:
     weights = safetensors.torch.load((scratch / WEIGHTS).read_bytes())
     state = {"weights": weights, "history": (scratch / HISTORY).read_json()}
     model = scored_model(job.config(trial), state, trial.recipe, job.data, job.facts(trial))
-    model.card["scores"]["ood"] = model.score(job.ood, "test")
+    if job.ood:
+        model.card.scores["ood"] = model.score(job.ood, "test")
     model.files.write(folder)

@@ -30,14 +30,14 @@ HISTORY = "history.json"
 
 Report = dict[str, Any]
 
-_REPORTS = 16  # of a trial, however many epochs it has
+_REPORTS = 16  # how often a trial reports, however many epochs it has
 _LATENCY_SECONDS = 0.3
 # In torch's, numpy's and Ray's messages, which may come wrapped in other exceptions.
 _MEMORY_SIGNS = ("out of memory", "outofmemory", "memoryerror", "allocate memory", "low on memory")
 
 
 class TrialWorker(tune.Trainable):
-    """Tune keeps an actor for trial after trial, so that torch is imported once."""
+    """Runs one trial after another, so that torch is imported only once in each actor."""
 
     def setup(self, config: dict[str, Any], job: Job, prepared: dict[str, Any]) -> None:  # type: ignore[override]
         self._job, self._prepared = job, prepared
@@ -63,6 +63,7 @@ class TrialWorker(tune.Trainable):
 
 
 def failure(message: str) -> Report:
+    """The state and the reason of a trial that failed with that message."""
     lines = [line.strip() for line in message.splitlines() if line.strip()]
     signs = [line for line in lines if any(sign in line.lower() for sign in _MEMORY_SIGNS)]
     return {"state": OUT_OF_MEMORY if signs else FAILED, "reason": (signs or lines)[-1][:500]}
@@ -74,7 +75,7 @@ def _reports(job: Job, trial: Trial, prepared: dict[str, Any]) -> Generator[Repo
     torch.set_num_threads(1)
     config, seconds = job.config(trial), 0.0
     report: Report = {"parameters": parameter_count(config.initial(0))}
-    training = (_on_ray_train if job.placement.workers > 1 else _here)(
+    training = (_on_ray_train if job.placement.workers > 1 else _in_this_process)(
         job, trial, config, prepared[trial.encoding]
     )
     checks = {math.ceil(trial.epochs * step / _REPORTS) for step in range(1, _REPORTS + 1)}
@@ -98,8 +99,10 @@ def _reports(job: Job, trial: Trial, prepared: dict[str, Any]) -> Generator[Repo
     yield report | {"done": True, "state": COMPLETE}
 
 
-def _here(job: Job, trial: Trial, config: ModelConfig, prepared: Any) -> Generator[Report]:
-    """Each epoch's entry, and then the final state."""
+def _in_this_process(
+    job: Job, trial: Trial, config: ModelConfig, prepared: Any
+) -> Generator[Report]:
+    """Train in this process. Yields each epoch's entry, and then the final state."""
     device = torch.device("cuda" if job.placement.gpus else "cpu")
     with on_one_core():
         training = Training(config, trial.recipe, job.data, device, prepared=ray.get(prepared))
@@ -108,8 +111,11 @@ def _here(job: Job, trial: Trial, config: ModelConfig, prepared: Any) -> Generat
 
 
 def _on_ray_train(job: Job, trial: Trial, config: ModelConfig, prepared: Any) -> Generator[Report]:
-    """The same, from several workers. Closing it ends their run in good order: if Tune killed it,
-    its cores would stay reserved."""
+    """Train on several workers, and yield what `_in_this_process` does.
+
+    Closing the generator ends their run in good order. If Tune killed the run instead, its cores
+    would stay reserved.
+    """
     entries: SimpleQueue[Report | None] = SimpleQueue()
     placement = job.placement
     scaling = ray.train.ScalingConfig(num_workers=placement.workers, use_gpu=placement.gpus > 0)

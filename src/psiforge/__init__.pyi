@@ -26,6 +26,8 @@ from ._src.factory.solver.solve import solve_many as solve_many
 from ._src.surrogates.evaluation.metrics import Score as Score
 from ._src.surrogates.models.architecture import Architecture as Architecture
 from ._src.surrogates.training.losses import LossContext as LossContext
+from ._src.tune.report.result import TuneResult as TuneResult
+from ._src.tune.report.result import Winner as Winner
 from .workflows.bench import BenchResult as BenchResult
 from .workflows.bench import BenchRow as BenchRow
 from .workflows.bench import Timing as Timing

@@ -1,7 +1,6 @@
 """The report's tables, as text."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,22 +13,10 @@ from psiforge._src.surrogates.reports.comparison import (
     mean_and_spread,
 )
 from psiforge._src.surrogates.reports.coverage import extrapolations
+from psiforge._src.surrogates.reports.formatting import Cell, percent
+from psiforge._src.surrogates.reports.formatting import TextTable as Table
 
 _WORST_CASES = 3
-
-
-class Cell(NamedTuple):
-    text: str
-    note: str = ""  # in small print below it
-
-
-class Table(NamedTuple):
-    heading: list[str]
-    rows: list[list[Cell]]
-
-
-def percent(fraction: float, digits: int = 3) -> str:
-    return np.format_float_positional(100 * fraction, digits, fractional=False, trim="-") + "%"
 
 
 def _error(by_seed: Sequence[float] | Doubles, paper: float | None = None) -> Cell:

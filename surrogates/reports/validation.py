@@ -10,9 +10,10 @@ from matplotlib.figure import Figure
 
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
 from psiforge._src.surrogates.evaluation.metrics import relative_l2
-from psiforge._src.surrogates.reports.flux_pictures import chain_picture
+from psiforge._src.surrogates.reports.flux_pictures import differences_picture
+from psiforge._src.surrogates.reports.formatting import Cell, percent
+from psiforge._src.surrogates.reports.formatting import TextTable as Table
 from psiforge._src.surrogates.reports.page import render_template
-from psiforge._src.surrogates.reports.tables import Cell, Table, percent
 
 LINKS = {
     "solver_vs_file": ("solver", "file"),
@@ -48,7 +49,9 @@ class Chain:
             self.facts["q95"] = {name: float(eq.q(0.95)) for name, eq in self.stages.items()}
 
     def picture(self) -> Figure:
-        return chain_picture(self.stages["solver"], self.fields, LINKS.values())
+        return differences_picture(
+            self.stages["solver"], self.fields, [p for p in LINKS.values() if p[0] in self.fields]
+        )
 
     def summary(self) -> dict[str, Any]:
         status = {"status": "failed" if self.error else "ok", "error": self.error}

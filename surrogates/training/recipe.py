@@ -58,16 +58,23 @@ def _one_of(kind: str, allowed: Iterable[str]) -> BeforeValidator:
     return BeforeValidator(check)
 
 
+EncodingName = Annotated[str, _one_of("encoding", ENCODINGS)]
+OptimiserName = Annotated[str, _one_of("optimiser", OPTIMISERS)]
+BatchSize = Annotated[int, *whole(2, 1_000_000)]
+LearningRate = Annotated[Number, Field(gt=0, le=1), must("be above 0, up to 1")]
+Seed = Annotated[int, *whole(0, 2**32 - 1)]
+
+
 @dataclass(frozen=True, config=ConfigDict(extra="forbid"))
 class Recipe:
     """`Recipe.of` turns pydantic's complaints into an InputError."""
 
-    encoding: Annotated[str, _one_of("encoding", ENCODINGS)]
-    optimiser: Annotated[str, _one_of("optimiser", OPTIMISERS)]
+    encoding: EncodingName
+    optimiser: OptimiserName
     epochs: Annotated[int, *whole(1, MOST_EPOCHS)]
-    batch_size: Annotated[int, *whole(2, 1_000_000)]  # over all workers
-    learning_rate: Annotated[Number, Field(gt=0, le=1), must("be above 0, up to 1")]  # at its peak
-    seed: Annotated[int, *whole(0, 2**32 - 1)] = 0
+    batch_size: BatchSize  # over all workers
+    learning_rate: LearningRate  # at its peak
+    seed: Seed = 0
     subset: int | None = None  # train on only so many of the first training cases
 
     @classmethod

@@ -3,7 +3,7 @@
 import pytest
 
 import psiforge as pf
-from psiforge._src.tune.placement import Request
+from psiforge._src.tune.placement import TrialResources
 from psiforge._src.tune.study import PRESETS, Study
 from psiforge.cli.main import main
 from tests.helpers import ROOT
@@ -45,9 +45,31 @@ def test_base_is_changed_key_by_key(tmp_path):
 
 def test_paths_start_at_the_file(tmp_path):
     (tmp_path / "tall.toml").write_text('base = "iid"\nkappa = [2, 3]')
-    study = loaded(tmp_path, 'architectures = "cnn"\ndata = {space = "tall.toml", grid = [33, 41]}')
+    data = 'data = {space = "tall.toml", grid = [33, 41]}\nood = {count = 100}'
+    study = loaded(tmp_path, f'architectures = "cnn"\n{data}')
     assert study.data.cases.ranges["kappa"].high == 3
     assert study.ood.grid == (33, 41)
+
+
+@pytest.mark.parametrize(
+    ("lines", "count"),
+    [
+        ("", 1_000),
+        ("data = {seed = 5, grid = [33, 41]}", 1_000),
+        ("data = {space = 'exl50u'}", None),
+        ("data = {space = 'shapes'}", None),
+        ("data = {space = 'exl50u'}\nood = {seed = 2}", 1_000),
+        ("data = {space = 'shapes'}\nood = {space = 'shapes', count = 500}", 500),
+    ],
+)
+def test_only_the_papers_space_gets_an_ood_set_unasked(lines, count, tmp_path):
+    study = loaded(tmp_path, f'base = "quick"\n{lines}')
+    assert (study.ood and study.ood.plan["count"]) == count
+
+
+def test_preset_on_imported_maps_has_no_ood_set():
+    data = pf.Dataset.open(ROOT / "tests" / "stored" / "v2" / "dataset")
+    assert Study.load("search", data=data).ood is None
 
 
 @pytest.mark.parametrize(
@@ -63,7 +85,12 @@ def test_paths_start_at_the_file(tmp_path):
         ("ranges = {learning_rate = [0, 1]}", "must be above 0"),
         ("ranges = {optimiser = 'sgd'}", "must be one of: soap, adam"),
         ("ranges = {parameters = [1e4, 1e5]}", 'Only kind = "search"'),
-        ("ranges = 3", "must be a table"),
+        ("ranges = 3", "ranges = 3 must be a table"),
+        ("data = 3", "data = 3 must be a dataset's folder, or a table"),
+        ("data = {count = 0}", "data.count = 0 must be a whole number from 1 to"),
+        ("kind = 'serach'", "kind = 'serach' must be 'scaling' or 'search'"),
+        ("seeds = true", "seeds = True must be a whole number from 1 to 100"),
+        ("ood = {space = 'shapes'}", "Give two of a kind"),
         ("kind = 'search'", "A search takes one number of cases"),
         ("cases = [1000, 7000]", "7,000 is more than the 6,000 training cases"),
         ("cases = ['many']", "must be a whole number"),
@@ -110,7 +137,7 @@ def test_more_than_the_cluster_has_is_refused(option, cluster, tmp_path, monkeyp
     ],
 )
 def test_trials_at_once_fit_the_cluster(workers, gpus, cluster_has, expected):
-    placement = Request(workers, gpus).placed(*cluster_has)
+    placement = TrialResources(workers, gpus).placed(*cluster_has)
     assert (placement.workers, placement.gpus, placement.slots(*cluster_has)) == expected
 
 

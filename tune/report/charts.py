@@ -1,5 +1,7 @@
 """Figure 13 of the paper, and a search's Pareto front."""
 
+from itertools import product
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -10,32 +12,32 @@ from psiforge._src.surrogates.reports.charts import figure_of_panels
 from psiforge._src.tune.report.findings import Curve, Findings
 from psiforge._src.tune.trials import COMPLETE
 
-_PANELS = {"cases": "ab", "parameters": "cd"}
 _AXES = {"cases": "training cases", "parameters": "parameters, as counted"}
-_TESTS = {"iid": "In distribution", "ood": "Out of distribution"}
+_TITLES = {"iid": "Test set, in distribution", "ood": "Out of distribution"}
 _NORMS = {"rel_l1": ("L1", "o", "-"), "rel_l2": ("L2", "s", "--")}  # with a marker and a line
 
 
 def scaling(findings: Findings) -> Figure:
-    axes = list(dict.fromkeys(curve.axis for curve in findings.curves))
-    figure, places = figure_of_panels(2 * len(axes), 2, 4.6)
-    names = [*findings.study.architectures, *(quote.architecture for quote in findings.quotes)]
-    colours = {name: f"C{n}" for n, name in enumerate(dict.fromkeys(names))}
-    views = [(axis, *pair) for axis in axes for pair in zip(_TESTS, _PANELS[axis], strict=True)]
-    for ax, (axis, test, letter) in zip(places, views, strict=True):
+    """A panel for each axis and test set, with the winners' errors and their power laws."""
+    axes = dict.fromkeys(curve.axis for curve in findings.curves)
+    views = list(product(axes, findings.tests))
+    figure, panels = figure_of_panels(len(views), min(len(views), 2), 4.6)
+    colours = {name: f"C{n}" for n, name in enumerate(findings.study.architectures)}
+    paper = [value for value in findings.paper if value.architecture in colours]
+    for ax, (axis, test) in zip(panels, views, strict=True):
         for norm, (_, marker, _) in _NORMS.items():
             for curve in (curve for curve in findings.curves if curve.axis == axis):
                 _draw_curve(ax, curve, test, norm, colours[curve.architecture])
-            for quote in findings.quotes:
-                if (quote.axis, quote.error) == (axis, f"{test}_{norm}"):
-                    colour = colours[quote.architecture]
-                    ax.plot(quote.size, 100 * quote.value, marker, color=colour, mfc="none", ms=9)
-        ax.set(title=f"({letter}) {_TESTS[test]}", xlabel=_AXES[axis], ylabel="mean test error [%]")
+            for each in paper:
+                if (each.axis, each.error) == (axis, f"{test}_{norm}"):
+                    colour = colours[each.architecture]
+                    ax.plot(each.size, 100 * each.value, marker, color=colour, mfc="none", ms=9)
+        ax.set(title=_TITLES[test], xlabel=_AXES[axis], ylabel="mean error [%]")
         _logarithmic(ax)
     keys = {name: Line2D([], [], color=colour) for name, colour in colours.items()}
     for label, marker, line in _NORMS.values():
         keys[f"{label} and its power law"] = Line2D([], [], color="0.3", marker=marker, ls=line)
-    if findings.quotes:
+    if paper:
         keys["the paper's"] = Line2D([], [], color="0.3", marker="o", ls="", mfc="none", ms=9)
     figure.legend(
         list(keys.values()), list(keys), loc="outside upper center", ncols=7, frameon=False
@@ -53,6 +55,7 @@ def _draw_curve(ax: Axes, curve: Curve, test: str, norm: str, colour: str) -> No
 
 
 def pareto(findings: Findings) -> Figure:
+    """Each complete trial's error against its latency, with a line through the winners."""
     figure, (ax,) = figure_of_panels(1, 1, 5)
     for n, point in enumerate(findings.networks.points):
         trials = [t for t in findings.trials if t.point == point.name and t.state == COMPLETE]
@@ -73,7 +76,8 @@ def pareto(findings: Findings) -> Figure:
 def _logarithmic(ax: Axes) -> None:
     ax.set(xscale="log", yscale="log")
     for axis, formatter in ((ax.xaxis, EngFormatter(sep="")), (ax.yaxis, FormatStrFormatter("%g"))):
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        low, high = axis.get_view_interval()  # a short axis would have too few labels
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high > 10 * low else "all"))
         axis.set_major_formatter(formatter)
         axis.set_minor_formatter(NullFormatter())
     ax.grid(alpha=0.3)

@@ -7,10 +7,9 @@ from statistics import fmean
 from typing import Any
 
 from psiforge._base.storage.location import Location
-from psiforge._src.factory.dataset.space import Space
 from psiforge._src.tune.job import Networks
 from psiforge._src.tune.report.laws import PowerLaw, fit_power_law
-from psiforge._src.tune.report.paper import QUOTES, Quote
+from psiforge._src.tune.report.paper import PAPER_VALUES, PaperValue
 from psiforge._src.tune.study import Study
 from psiforge._src.tune.trials import TEST_ERRORS, Trial
 from psiforge._src.tune.winners import winner_folder
@@ -21,6 +20,8 @@ _RESULT = ("learning_rate", "batch_size", "validation_error", "latency_us", "mod
 
 @dataclass(frozen=True)
 class Curve:
+    """One architecture's winners along one axis of a scaling study."""
+
     axis: str  # cases, or parameters
     architecture: str
     winners: list[Trial]  # of every size and seed
@@ -38,6 +39,8 @@ class Curve:
 
 @dataclass(frozen=True)
 class Findings:
+    """A study's winners, the curves through them, and the paper's values beside them."""
+
     networks: Networks
     trials: list[Trial]
     folder: Location
@@ -64,32 +67,47 @@ class Findings:
                     curves.append(Curve(axis, architecture, winners))
         return curves
 
-    @cached_property
-    def quotes(self) -> list[Quote]:
-        """Those on the study's axes, if it trains and tests on the paper's ranges."""
-        sources = {"iid": self.study.data, "ood": self.study.ood}
-        same = {n: Space.load(n).extent == each.cases.extent for n, each in sources.items()}
-        axes = {curve.axis for curve in self.curves}
-        return [q for q in QUOTES if q.axis in axes and same["iid"] and same[q.error[:3]]]
+    @property
+    def tests(self) -> dict[str, str]:
+        """What a reader calls each of the study's test sets, by its prefix in TEST_ERRORS."""
+        return {"iid": "test"} | ({"ood": "ood"} if self.study.ood else {})
 
-    def ours_beside(self, quote: Quote) -> float | None:
-        """The mean over seeds, if the study has that point."""
-        own = self.networks.classes.get(quote.architecture)
+    @property
+    def test_errors(self) -> list[str]:
+        """Those of TEST_ERRORS that the study measures."""
+        return [name for name in TEST_ERRORS if name.partition("_")[0] in self.tests]
+
+    @cached_property
+    def paper(self) -> list[PaperValue]:
+        """The paper's values on the study's axes, if it trains and tests on the paper's spaces."""
+        study, axes = self.study, {curve.axis for curve in self.curves}
+        if study.data.preset != "iid":
+            return []
+        spaces = ("iid", "ood") if study.ood and study.ood.preset == "ood" else ("iid",)
+        return [
+            each for each in PAPER_VALUES if each.axis in axes and each.error.startswith(spaces)
+        ]
+
+    def ours_beside(self, value: PaperValue) -> float | None:
+        """Our error at the point of that value, as a mean over seeds, if the study has it."""
+        own = self.networks.classes.get(value.architecture)
         errors = [
-            getattr(trial, quote.error)
+            getattr(trial, value.error)
             for curve in self.curves
-            if own and (curve.axis, curve.architecture) == (quote.axis, quote.architecture)
+            if own and (curve.axis, curve.architecture) == (value.axis, value.architecture)
             for trial in curve.winners
-            if quote.size == (trial.cases if quote.axis == "cases" else trial.budget or own.budget)
+            if value.size == (trial.cases if value.axis == "cases" else trial.budget or own.budget)
         ]
         return fmean(errors) if errors else None
 
     @property
     def without_winner(self) -> list[str]:
+        """The names of the points at which no trial completed."""
         won = {trial.point for trial in self.winners}
         return [point.name for point in self.networks.points if point.name not in won]
 
     def summary(self) -> dict[str, Any]:
+        """The findings' part of a TuneResult."""
         return {
             "states": dict(Counter(trial.state for trial in self.trials)),
             "training_seconds": sum(trial.training_seconds for trial in self.trials),
@@ -103,8 +121,8 @@ class Findings:
                 {"axis": curve.axis, "architecture": curve.architecture, "error": name}
                 | law._asdict()
                 for curve in self.curves
-                for name in TEST_ERRORS
+                for name in self.test_errors
                 if (law := curve.law(name))
             ],
-            "paper": [q._asdict() | {"ours": self.ours_beside(q)} for q in self.quotes],
+            "paper": [each._asdict() | {"ours": self.ours_beside(each)} for each in self.paper],
         }

@@ -18,7 +18,7 @@ class PowerLaw(NamedTuple):
 
 
 def fit_power_law(sizes: Sequence[float], errors: Sequence[float]) -> PowerLaw | None:
-    """By least squares on the logarithms. It takes two sizes, and a third point for margins."""
+    """Fit by least squares on the logarithms. That needs two sizes, and margins three points."""
     if len(set(sizes)) < 2:
         return None
     x = np.log(sizes)

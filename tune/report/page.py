@@ -11,6 +11,7 @@ REPORT, FIGURE = "report.html", "figure.png"
 
 
 def files_of(findings: Findings) -> dict[str, bytes]:
+    """The content of each file, by its name. A study without a winner has no figure."""
     draw = charts.pareto if findings.study.kind == "search" else charts.scaling
     figure = draw(findings) if findings.winners else None
     template = Path(__file__).with_name("study.html")

@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 
-class Quote(NamedTuple):
+class PaperValue(NamedTuple):
+    """An error that the paper states for one architecture at one size."""
+
     axis: str  # cases, or parameters
     size: int
     architecture: str
@@ -46,12 +48,12 @@ _AT_ENDS: dict[tuple[str, str], dict[str, tuple[float, ...]]] = {
         "transformer": (0.0531, 0.0617),
     },
 }
-QUOTES = sorted(
+PAPER_VALUES = sorted(
     [
-        Quote(axis, size, architecture, error, value)
+        PaperValue(axis, size, architecture, error, value)
         for (axis, error), curves in _AT_ENDS.items()
         for architecture, values in curves.items()
         for size, value in zip(_ENDS[axis], values, strict=False)
     ]
-    + [Quote("cases", 40_000, "fno", "iid_rel_l1", 2.36e-3)]
+    + [PaperValue("cases", 40_000, "fno", "iid_rel_l1", 2.36e-3)]
 )

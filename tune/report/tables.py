@@ -1,75 +1,95 @@
-"""The report's tables, as text."""
+"""The tables of a study's report, as text. Each has its results in its first columns."""
 
 import math
 
-from psiforge._src.surrogates.reports.tables import Cell, Table, percent
+from psiforge._src.surrogates.reports.formatting import Cell, TextTable, percent
 from psiforge._src.tune.report.findings import Findings
 from psiforge._src.tune.report.laws import PowerLaw
-from psiforge._src.tune.trials import TEST_ERRORS, Trial
-
-_ERRORS = dict(zip(TEST_ERRORS, ("iid L1", "iid L2", "ood L1", "ood L2"), strict=True))
-_SETTINGS = ["parameters", "learning rate", "batch", "encoding", "optimiser", "validation L2"]
+from psiforge._src.tune.trials import Trial
 
 
-def paper_table(findings: Findings) -> Table:
-    rows = []
-    for quote in findings.quotes:
-        ours = findings.ours_beside(quote)
-        texts = [quote.architecture, f"{quote.size:,} {quote.axis}", _ERRORS[quote.error]]
-        texts += [percent(quote.value, 4)]
-        texts += [percent(ours), f"{quote.value / ours:.1f}"] if ours else ["not run", ""]
-        rows.append([*map(Cell, texts)])
-    return Table(["architecture", "size", "error", "the paper", "ours", "times lower"], rows)
+def _error_headings(findings: Findings) -> dict[str, str]:
+    """The heading of each test error that the study measures, by its field in a Trial."""
+    return {
+        f"{prefix}_rel_l{norm}": f"{test} L{norm}"
+        for prefix, test in findings.tests.items()
+        for norm in (2, 1)
+    }
 
 
-def laws_table(findings: Findings) -> Table:
-    rows = [
-        [Cell(curve.architecture), Cell(curve.axis), *(_law(curve.law(name)) for name in _ERRORS)]
-        for curve in findings.curves
-    ]
-    return Table(["architecture", "size", *_ERRORS.values()], rows)
-
-
-def _law(law: PowerLaw | None) -> Cell:
-    if law is None:
-        return Cell("one size")
-    exponent, level = f"{law.exponent:.2f}", percent(law.level)
-    if law.exponent_margin is not None and law.level_margin is not None:
-        exponent += f" ± {law.exponent_margin:.2f}"
-        level += f" ×/÷ {math.exp(law.level_margin):.2f}"
-    return Cell(exponent, f"{level} at {law.centre:,.0f}")
-
-
-def winners_table(findings: Findings) -> Table:
+def winners_table(findings: Findings) -> TextTable:
+    """The test errors of each winner."""
+    errors = _error_headings(findings)
     rows = [
         [
             Cell(trial.name, trial.model or ""),
-            *_settings(trial),
-            *(Cell(percent(getattr(trial, name))) for name in _ERRORS),
+            *(Cell(percent(getattr(trial, name))) for name in errors),
+            *_measurements(trial),
         ]
         for trial in findings.winners
     ]
-    return Table(["trial", *_SETTINGS, *_ERRORS.values()], rows)
+    heading = ["winner", *errors.values(), "validation L2", "latency", "parameters"]
+    return TextTable(heading, rows).without_empty_columns()
 
 
-def trials_table(findings: Findings) -> Table:
+def trials_table(findings: Findings) -> TextTable:
+    """How each trial ended, with the settings that Optuna chose for it."""
     places = {point.name: place for place, point in enumerate(findings.networks.points)}
+    rows = []
+    for trial in sorted(findings.trials, key=lambda trial: places[trial.point]):
+        error, latency, size = _measurements(trial)
+        state = "winner" if trial.winner else trial.state
+        rows.append(
+            [
+                Cell(trial.name, trial.reason or ""),
+                error,
+                latency,
+                Cell(state, f"epoch {trial.last_epoch} of {trial.epochs}"),
+                size,
+                Cell(f"{trial.learning_rate:.2g}", trial.optimiser),
+                Cell(str(trial.batch_size), trial.encoding),
+                Cell(f"{trial.training_seconds:.0f} s"),
+            ]
+        )
+    settings = ["parameters", "rate, optimiser", "batch, encoding"]
+    heading = ["trial", "validation L2", "latency", "state", *settings, "time"]
+    return TextTable(heading, rows).without_empty_columns()
+
+
+def _measurements(trial: Trial) -> list[Cell]:
+    return [
+        Cell("" if trial.validation_error is None else percent(trial.validation_error)),
+        Cell(f"{trial.latency_us:,.0f} µs" if trial.latency_us else ""),
+        Cell(f"{trial.parameters:,}" if trial.parameters else ""),
+    ]
+
+
+def laws_table(findings: Findings) -> TextTable:
+    """The power laws of each curve that has winners of more than one size."""
+    errors, rows = _error_headings(findings), []
+    for curve in findings.curves:
+        if cells := [_law(law) for name in errors if (law := curve.law(name))]:
+            rows.append([Cell(curve.architecture, f"over {curve.axis}"), *cells])
+    return TextTable(["curve", *errors.values()], rows)
+
+
+def _law(law: PowerLaw) -> Cell:
+    exponent, level = f"{law.exponent:z.2f}", percent(law.level)
+    if law.exponent_margin is not None and law.level_margin is not None:
+        exponent += f" ± {law.exponent_margin:.2f}"
+        level += f" ×/÷ {math.exp(law.level_margin):.3g}"
+    return Cell(exponent, f"{level} at {law.centre:,.0f}")
+
+
+def paper_table(findings: Findings) -> TextTable:
+    """Our errors beside the paper's, at the points that both have."""
+    errors = _error_headings(findings)
     rows = [
         [
-            Cell(trial.name, trial.reason or ""),
-            Cell("winner" if trial.winner else trial.state),
-            Cell(f"{trial.last_epoch} of {trial.epochs}"),
-            *_settings(trial),
-            Cell(f"{trial.training_seconds:.0f} s"),
+            Cell(f"{each.architecture}, {each.size:,} {each.axis}: {errors[each.error]}"),
+            *map(Cell, (percent(ours), percent(each.value), f"{each.value / ours:.2g}")),
         ]
-        for trial in sorted(findings.trials, key=lambda trial: places[trial.point])
+        for each in findings.paper
+        if (ours := findings.ours_beside(each))
     ]
-    return Table(["trial", "state", "epochs", *_SETTINGS, "training"], rows)
-
-
-def _settings(trial: Trial) -> list[Cell]:
-    latency = f"{trial.latency_us:,.0f} µs" if trial.latency_us else ""
-    error = "" if trial.validation_error is None else percent(trial.validation_error)
-    texts = f"{trial.learning_rate:.2g}", str(trial.batch_size), trial.encoding, trial.optimiser
-    size = f"{trial.parameters:,}" if trial.parameters else ""
-    return [Cell(size, latency), *map(Cell, texts), Cell(error)]
+    return TextTable(["point and error", "ours", "the paper's", "the paper's / ours"], rows)

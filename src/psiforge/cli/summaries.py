@@ -128,16 +128,23 @@ def _ui(addresses: Result) -> str:
 
 
 def _tune(result: Result) -> str:
-    errors = ("validation_error", "iid_rel_l1", "iid_rel_l2", "ood_rel_l1", "ood_rel_l2")
-    heading = ["winner", "parameters", "validation", "iid L1", "iid L2", "ood L1", "ood L2"]
-    timed = any(winner["latency_us"] for winner in result["winners"])
+    winners = result["winners"]
+    columns: dict[str, tuple[str, str]] = {
+        "iid_rel_l2": ("test L2", "{:.4%}"),
+        "iid_rel_l1": ("test L1", "{:.4%}"),
+        "ood_rel_l2": ("ood L2", "{:.4%}"),
+        "ood_rel_l1": ("ood L1", "{:.4%}"),
+        "validation_error": ("validation L2", "{:.4%}"),
+        "latency_us": ("latency", "{:,.0f} µs"),
+        "parameters": ("parameters", "{:,}"),
+        "model": ("registered as", "{}"),
+    }
+    columns = {key: column for key, column in columns.items() if winners[0][key] is not None}
     rows = [
-        [winner["name"], f"{winner['parameters']:,}", *(f"{winner[key]:.4%}" for key in errors)]
-        + ([f"{winner['latency_us']:,.0f} µs"] if timed else [])
-        + [winner["model"]]
-        for winner in result["winners"]
+        [winner["name"], *(form.format(winner[key]) for key, (_, form) in columns.items())]
+        for winner in winners
     ]
-    lines = [_table([heading + ["latency"] * timed + ["registered as"], *rows]), ""]
+    lines = [_table([["winner", *(heading for heading, _ in columns.values())], *rows]), ""]
     lines += [f"No trial completed at {point}." for point in result["without_winner"]]
     if ratios := [each["value"] / each["ours"] for each in result["paper"] if each["ours"]]:
         below = sum(ratio > 1 for ratio in ratios)

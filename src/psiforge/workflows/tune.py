@@ -1,5 +1,6 @@
 """psiforge tune. Torch and Ray take seconds to import, so a bad file is refused before they are."""
 
+import copy
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,13 +10,15 @@ from psiforge._base.cluster.autoscaling import available, grow_to
 from psiforge._base.cluster.connection import is_ray_client, ray_cluster
 from psiforge._base.cluster.tasks import require_seen, require_shared
 from psiforge._base.errors import InputError
-from psiforge._base.storage.folders import claimed
+from psiforge._base.storage.folders import PLAN, claimed, plan_identity
 from psiforge._base.storage.location import Location, PathLike
 from psiforge._base.storage.outputs import output_folder
 from psiforge._src.factory.dataset.manifest import MANIFEST
 from psiforge._src.factory.dataset.reader import Dataset
 from psiforge._src.surrogates.models import registered_name
-from psiforge._src.tune.placement import Placement, Request
+from psiforge._src.tune.data import StudyData
+from psiforge._src.tune.placement import Placement, TrialResources
+from psiforge._src.tune.report.result import TuneResult
 from psiforge._src.tune.study import Study
 from psiforge.workflows.generate import generate_planned
 
@@ -36,11 +39,38 @@ def tune(
     seeds: int | None = None,
     workers: int | None = None,
     gpus: float | None = None,
-) -> dict[str, Any]:
-    """Run a study: data-scaling, model-scaling, search, quick or a TOML file.
+) -> TuneResult:
+    """Run a scaling study or a search, with Ray Tune and Optuna, and register its winners.
 
-    The other arguments replace the study's keys of their names. The same call after an
+    The arguments after `out` replace the study's keys of their names. The same call after an
     interruption continues, and repeats no finished trial.
+
+    Args:
+        study: A preset (quick, data-scaling, model-scaling or search), or a TOML file.
+        out: The study's folder. By default it is in the workspace.
+        architectures: The networks to tune, as `train` takes them.
+        data: A dataset or its folder, to train, validate and test on.
+        ood: A second dataset to test the winners on, outside the range of `data`. By default a
+            study of the paper's iid space has the paper's ood set, and any other study has none.
+        trials: How many trials each point gets.
+        samples: The length of a trial, as its cases times its epochs.
+        seeds: How often each point is tuned anew.
+        workers: The workers of a trial. With several it is a Ray Train run.
+        gpus: The GPUs of a trial: 0, a share of one, or one for each worker.
+
+    Returns:
+        The `winners` with their errors, the `power_laws` through them, and the paths of the
+        `report` and of the `table` of trials.
+
+    Raises:
+        InputError: If a setting is not allowed, or the folder holds other work.
+        TrainingError: If no trial completes.
+
+    Example:
+        >>> import psiforge as pf
+        >>> result = pf.tune("quick", architectures=["spectral"], trials=1, samples=6_000)
+        >>> sorted({winner.cases for winner in result.winners})
+        [1500, 3000, 6000]
     """
     started = time.perf_counter()
     plan = Study.load(
@@ -54,7 +84,7 @@ def tune(
         workers=workers,
         gpus=gpus,
     )
-    return _run(plan, out) | {"seconds": time.perf_counter() - started}
+    return TuneResult.of(_run(plan, out) | {"seconds": time.perf_counter() - started})
 
 
 def _run(study: Study, out: PathLike | Location | None) -> dict[str, Any]:
@@ -63,14 +93,22 @@ def _run(study: Study, out: PathLike | Location | None) -> dict[str, Any]:
 
     networks = Networks(study)
     plan = study.to_dict() | {"code": networks.fingerprints}
+    if (ood := study.omitted_ood) and _was_started(out, study.name, plan | {"ood": ood.plan}):
+        # Release 0.1.0 gave every study the paper's ood set. One that it started keeps that set.
+        return _run(copy.replace(study, ood=ood, omitted_ood=None), out)
     folder = output_folder(out, "studies", study.name, plan)
     with claimed(folder, plan):
         return run_study(networks, folder, _job(networks, folder))
 
 
+def _was_started(out: PathLike | Location | None, name: str, plan: dict[str, Any]) -> bool:
+    file = output_folder(out, "studies", name, plan) / PLAN
+    return file.is_file() and plan_identity(file.read_json()) == plan_identity(plan)
+
+
 @contextmanager
 def _job(networks: "Networks", folder: Location) -> Iterator["Job"]:
-    """The cluster and the data, which a finished study does without."""
+    """Start the cluster and get the data. A finished study needs neither."""
     from psiforge._src.deploy.registry.permissions import check_registration
     from psiforge._src.surrogates.distributed.trainer import send_with_tasks
     from psiforge._src.tune.job import Job
@@ -83,24 +121,26 @@ def _job(networks: "Networks", folder: Location) -> Iterator["Job"]:
         )
     check_registration(map(registered_name, study.architectures))
     with ray_cluster(dashboard=True):
-        placement = _placement(study.request)
+        placement = _placement(study.resources)
         require_shared(folder)
-        data, ood = (
-            source.dataset
-            if isinstance(source.dataset, Dataset)
-            else generate_planned(source.dataset, source.name)
-            for source in (study.data, study.ood)
-        )
-        for dataset in (data, ood):
-            dataset.check_sizes()
-            require_seen(dataset.folder / MANIFEST)
+        data, ood = _dataset(study.data), _dataset(study.ood) if study.ood else None
         for architecture in networks.classes.values():
             send_with_tasks(architecture.__module__)
         yield Job(networks, data, ood, folder, placement)
 
 
-def _placement(request: Request) -> Placement:
+def _dataset(data: StudyData) -> Dataset:
+    """The dataset, generated if need be, once it is known that every node can read it."""
+    dataset = data.dataset
+    if not isinstance(dataset, Dataset):
+        dataset = generate_planned(dataset, data.name)
+    dataset.check_sizes()
+    require_seen(dataset.folder / MANIFEST)
+    return dataset
+
+
+def _placement(asked: TrialResources) -> Placement:
     from psiforge._src.surrogates.distributed.hardware import usable_gpus
 
-    gpus = 0 if request.gpus == 0 else usable_gpus(request.workers)
-    return request.placed(available("CPU") if gpus else grow_to("CPU", request.workers), gpus)
+    gpus = 0 if asked.gpus == 0 else usable_gpus(asked.workers)
+    return asked.placed(available("CPU") if gpus else grow_to("CPU", asked.workers), gpus)
