@@ -36,17 +36,30 @@ from psiforge._src.factory.problems.problem import Extent, Problem
 
 
 class DatasetSummary(Record):
-    """A dataset in figures. It also reads as a dictionary."""
+    """A dataset in figures. It also reads as a dictionary.
+
+    Attributes:
+        path: The dataset's folder.
+        count: How many rows it has.
+        splits: How many rows each split has.
+        statuses: How many rows have each status. Only those that are "ok" have a flux map.
+        mean_error_estimate: The mean estimated relative L2 error of our solver's labels. It is 0
+            for imported ones.
+        shards: How many Parquet files hold the rows.
+        bytes: Their size in all.
+        hash: The hash that identifies its content.
+        skipped: The `file` and the `reason` of each file that was not imported.
+    """
 
     path: str
-    count: int  # of its rows
-    splits: dict[str, int]  # the rows in each
-    statuses: dict[str, int]  # the rows of each; only those that are "ok" have a field
-    mean_error_estimate: float  # relative L2 of our solver's labels; 0 for imported ones
+    count: int
+    splits: dict[str, int]
+    statuses: dict[str, int]
+    mean_error_estimate: float
     shards: int
     bytes: int
     hash: str
-    skipped: list[dict[str, str]] | None = None  # the `file` and `reason` of each not imported
+    skipped: list[dict[str, str]] | None = None
 
 
 class Dataset:

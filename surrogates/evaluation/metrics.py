@@ -32,15 +32,24 @@ class Statistics(Record):
 class Score(Record):
     """A network's errors on a split, over the grid points inside each plasma.
 
-    It also reads as a dictionary.
+    It also reads as a dictionary. Each error has its `mean`, `median`, `p99` and `max` over the
+    cases.
+
+    Attributes:
+        rel_l1: Σ|Δψ| / Σ|ψ|, as a fraction.
+        rel_l2: ‖Δψ‖ / ‖ψ‖, as a fraction.
+        mae: The mean of |Δψ| [Wb/rad].
+        split: The split's name.
+        count: How many cases were scored.
+        unlabelled: How many were left out, since they have no flux map.
     """
 
-    rel_l1: Statistics  # Σ|Δψ| / Σ|ψ|, as a fraction
-    rel_l2: Statistics  # ‖Δψ‖ / ‖ψ‖, as a fraction
-    mae: Statistics  # mean |Δψ| [Wb/rad]
+    rel_l1: Statistics
+    rel_l2: Statistics
+    mae: Statistics
     split: str
-    count: int  # of the cases that were scored
-    unlabelled: int  # cases that had no field
+    count: int
+    unlabelled: int
 
 
 def relative_l2[Array: Any](predicted: Array, label: Array) -> Array:

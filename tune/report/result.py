@@ -4,25 +4,45 @@ from psiforge._base.records import Record
 
 
 class Winner(Record):
-    """The best trial at one point of a study. It also reads as a dictionary."""
+    """The best trial at one point of a study. It also reads as a dictionary.
+
+    Attributes:
+        name: The trial's name.
+        architecture: The name of its architecture.
+        cases: How many cases it trained on.
+        parameters: How many weights its network has.
+        seed: The seed of its weights and of the order of its cases.
+        encoding: The encoding that it used.
+        optimiser: The optimiser that it used.
+        learning_rate: The peak of its learning rate.
+        batch_size: The cases of one step.
+        validation_error: The relative L2 error by which it was chosen.
+        latency_us: The time for one case in ONNX Runtime [µs]. Only a search measures it.
+        model: Its version in the registry, as models:/NAME/VERSION.
+        iid_rel_l1: Its mean relative L1 error on the test split of the study's data.
+        iid_rel_l2: Its mean relative L2 error there.
+        ood_rel_l1: Its mean relative L1 error on the study's ood set, if there is one.
+        ood_rel_l2: Its mean relative L2 error there.
+        path: Its model's folder.
+    """
 
     name: str
     architecture: str
-    cases: int  # that it trained on
-    parameters: int  # as counted
+    cases: int
+    parameters: int
     seed: int
     encoding: str
     optimiser: str
     learning_rate: float
     batch_size: int
-    validation_error: float  # the relative L2 error by which it was chosen
-    latency_us: float | None  # of one case in ONNX Runtime [µs]; only a search measures it
-    model: str  # its version in the registry, as models:/NAME/VERSION
-    iid_rel_l1: float  # on the test split of the study's data
+    validation_error: float
+    latency_us: float | None
+    model: str
+    iid_rel_l1: float
     iid_rel_l2: float
-    ood_rel_l1: float | None  # on the study's ood set, if it has one
+    ood_rel_l1: float | None
     ood_rel_l2: float | None
-    path: str  # its model folder
+    path: str
 
 
 class PowerLawFit(Record):

@@ -1,5 +1,6 @@
 """Typed records that are also dictionaries, so that they read and store as JSON does."""
 
+import re
 from collections.abc import Mapping
 from functools import cache
 from inspect import get_annotations
@@ -19,26 +20,28 @@ class Record(dict[str, Any]):
 
     def __init_subclass__(cls) -> None:
         for name in get_annotations(cls):
-            setattr(cls, name, _field(name, vars(cls).get(name, _REQUIRED)))
+            # The field's entry under "Attributes:" becomes its own docstring, for `help`.
+            entry = re.search(rf"^    {name}: (.+(?:\n {{8}}.+)*)", cls.__doc__ or "", re.M)
+            setattr(cls, name, _field(name, vars(cls).get(name, _REQUIRED), entry and entry[1]))
 
     @classmethod
     def of(cls, content: Mapping[str, Any]) -> Self:
-        """The record of plain data, in which each part that is declared as a record becomes one."""
+        """Make a record of the plain data in `content`, whose parts become records as declared."""
         types = _field_types(cls)
         return cls(**{key: _typed(value, types.get(key)) for key, value in content.items()})
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some fields changed or added."""
+        """Make a copy in which the fields that `changes` names are changed or added."""
         return type(self)(**self | changes)
 
 
-def _field(name: str, default: object) -> property:
+def _field(name: str, default: object, doc: str | None) -> property:
     def read(record: Record) -> Any:
         if (value := record.get(name, default)) is _REQUIRED:
             raise AttributeError(f"This {type(record).__name__} has no {name}.")
         return value
 
-    return property(read, lambda record, value: record.__setitem__(name, value))
+    return property(read, lambda record, value: record.__setitem__(name, value), doc=doc)
 
 
 _field_types = cache(get_type_hints)

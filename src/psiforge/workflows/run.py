@@ -27,7 +27,7 @@ from psiforge._src.surrogates.models import ARCHITECTURES
 from psiforge._src.surrogates.reports.paper import best_of_paper
 from psiforge._src.surrogates.training.recipe import RECIPES
 from psiforge.workflows.compare import compare
-from psiforge.workflows.deploy import deploy
+from psiforge.workflows.deploy import DeployResult, deploy
 from psiforge.workflows.train import TrainResult, train
 
 
@@ -52,7 +52,7 @@ class RunResult(Record):
     paper: dict[str, dict[str, float | str]]
     datasets: dict[str, DatasetSummary]
     model: TrainResult
-    deployment: dict[str, Any]
+    deployment: DeployResult
     report: dict[str, Any]
     picture: str
     example: str

@@ -27,16 +27,27 @@ _CHECKPOINTS = "_checkpoints"
 
 
 class TrainResult(Record):
-    """What `train` returns. It also reads as a dictionary."""
+    """What `train` returns. It also reads as a dictionary.
 
-    path: str  # the model's folder
-    uri: str  # its version in the registry, as models:/NAME/VERSION
-    run_id: str  # of its run in MLflow
-    champion: bool  # whether it has the alias of the best version of its name
+    Attributes:
+        path: The model's folder.
+        uri: Its version in the registry, as models:/NAME/VERSION.
+        run_id: The id of its run in MLflow.
+        champion: Whether it has the alias of the best version of its name.
+        parameter_count: How many weights the network has.
+        workers: How many workers trained it.
+        device: What they trained on: cpu or cuda.
+        scores: Its Score on each split.
+    """
+
+    path: str
+    uri: str
+    run_id: str
+    champion: bool
     parameter_count: int
     workers: int
-    device: str  # cpu or cuda
-    scores: dict[str, Score]  # by the split
+    device: str
+    scores: dict[str, Score]
 
 
 def train(
