@@ -25,6 +25,10 @@ from ._src.factory.solver.solve import solve as solve
 from ._src.factory.solver.solve import solve_many as solve_many
 from ._src.surrogates.evaluation.metrics import Score as Score
 from ._src.surrogates.models.architecture import Architecture as Architecture
+from ._src.surrogates.reports.results import CompareResult as CompareResult
+from ._src.surrogates.reports.results import ModelScores as ModelScores
+from ._src.surrogates.reports.results import ValidatedFile as ValidatedFile
+from ._src.surrogates.reports.results import ValidateResult as ValidateResult
 from ._src.surrogates.training.losses import LossContext as LossContext
 from ._src.tune.report.result import TuneResult as TuneResult
 from ._src.tune.report.result import Winner as Winner

@@ -1,1 +1,1 @@
-"""Trained models beside each other, the solver and the paper."""
+"""Reports that set trained models beside each other, their data and the paper."""

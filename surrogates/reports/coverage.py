@@ -1,38 +1,39 @@
-"""Which cases a model's training has seen, by their range or as the very same cases."""
+"""Which cases lie in the range of a model's training data."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from psiforge._base.arrays import Doubles, Flags
-from psiforge._src.factory.dataset.space import Space
-from psiforge._src.factory.dataset.splits import split_of
-from psiforge._src.factory.equilibrium.limits import COLUMNS, EXPONENTS
-from psiforge._src.factory.equilibrium.table import CaseTable
+from psiforge._src.factory.equilibrium.limits import EXPONENTS
+from psiforge._src.factory.problems.problem import Extent
 
 SHAPE = ("epsilon", "kappa", "delta")
 PROFILE = (*EXPONENTS, "beta0", "hollow")
 SCALE = ("R0", "a", "Ip")
 
-_IDS_AT_ONCE = 1 << 18
+_SLACK = 1e-6  # rounding must not put the ends of a range outside it
+
+Quantities = Mapping[str, Doubles]  # as a problem gives them
 
 
-def parameter(cases: CaseTable, name: str) -> Doubles:
-    return cases.column("a") / cases.column("R0") if name == "epsilon" else cases.column(name)
+def known(quantities: Quantities, extent: Extent, names: Iterable[str]) -> tuple[str, ...]:
+    """Those of the names that both the cases and the extent have."""
+    return tuple(name for name in names if name in quantities and name in extent)
 
 
-def within(cases: CaseTable, space: Space, names: Iterable[str]) -> Flags:
-    ends, inside = space.extent, np.ones(len(cases), np.bool_)
-    for name in names:
-        values = parameter(cases, name)
-        inside &= (ends[name][0] <= values) & (values <= ends[name][1])
+def within(quantities: Quantities, extent: Extent, names: Iterable[str]) -> Flags:
+    """Whether each case lies in the extent, in those of the named quantities that are known."""
+    inside = np.ones(len(next(iter(quantities.values()))), np.bool_)
+    for name in known(quantities, extent, names):
+        values, (low, high) = quantities[name], extent[name]
+        inside &= (low - _SLACK * abs(low) <= values) & (values <= high + _SLACK * abs(high))
     return inside
 
 
-def extrapolations(cases: CaseTable, space: Space) -> dict[str, Flags]:
-    """The cases, parted by how they leave a space."""
-    shape, profile, scale = (within(cases, space, names) for names in (SHAPE, PROFILE, SCALE))
+def extrapolations(quantities: Quantities, extent: Extent) -> dict[str, Flags]:
+    """Divide the cases by how they leave an extent."""
+    shape, profile, scale = (within(quantities, extent, names) for names in (SHAPE, PROFILE, SCALE))
     return {
         "inside": shape & profile & scale,
         "size or current only": shape & profile & ~scale,
@@ -40,21 +41,3 @@ def extrapolations(cases: CaseTable, space: Space) -> dict[str, Flags]:
         "profile": shape & ~profile,
         "shape and profile": ~shape & ~profile,
     }
-
-
-def trained_on(cases: CaseTable, dataset: dict[str, Any]) -> Flags:
-    """Which cases are among a card's training cases. Those are drawn anew, so that they are also
-    found in a dataset with other splits or another tolerance."""
-    space, count = Space.from_dict(dataset["space"]), dataset["count"]
-    wanted, found = _keys(cases), np.zeros(len(cases), np.bool_)
-    for start in range(0, count, _IDS_AT_ONCE):
-        ids = np.arange(start, min(start + _IDS_AT_ONCE, count))
-        ids = ids[split_of(space.splits, count, ids) == "train"]
-        if len(ids):
-            found |= np.isin(wanted, _keys(space.draw(count, dataset["seed"], ids)))
-    return found
-
-
-def _keys(cases: CaseTable) -> np.ndarray:
-    values = np.ascontiguousarray(cases.columns(name for name in COLUMNS if name != "B0"))
-    return values.view(f"V{values.itemsize * values.shape[1]}")[:, 0]

@@ -1,9 +1,15 @@
 """Tables, numbers and names, as a report shows them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
+
+from psiforge._base.arrays import Doubles
+from psiforge._base.storage.uri_secrets import public_part
+
+SYMBOLS = {"epsilon": "a / R0", "kappa": "κ", "delta": "δ", "beta0": "β0"}
+UNITS = {"R0": ("m", 1), "a": ("m", 1), "Ip": ("MA", 1e6)}  # with the size of each in SI
 
 
 class Cell(NamedTuple):
@@ -44,6 +50,21 @@ def duration(seconds: float) -> str:
     if minutes >= 60:
         return f"{minutes // 60} h {minutes % 60} min"
     return f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
+
+
+def case_in_words(quantities: Mapping[str, Doubles], place: int) -> str:
+    """The quantities of the case at that place. Those that are 0 for every case are left out."""
+    words = []
+    for name, column in quantities.items():
+        unit, size = UNITS.get(name, ("", 1))
+        if column.any():
+            words.append(f"{SYMBOLS.get(name, name)} = {rounded(column[place] / size)} {unit}")
+    return ", ".join(each.strip().replace(" ", "\N{NO-BREAK SPACE}") for each in words)
+
+
+def as_typed(source: object) -> str:
+    """A path or a name as the user gave it, and a URI without what may be secret in it."""
+    return public_part(str(source)) if "://" in str(source) else str(source)
 
 
 def distinct_endings(paths: Sequence[str]) -> list[str]:

@@ -2,8 +2,12 @@
 
 from typing import NamedTuple
 
+PAPER_SPACES = ("iid", "ood")
+
 
 class PaperRow(NamedTuple):
+    """One architecture's figures."""
+
     train_l1: float
     train_l2: float
     minutes: int  # of training, on seven GPUs
@@ -24,6 +28,7 @@ PAPER = {
 
 
 def best_of_paper(space: str) -> dict[str, float | str]:
+    """The lowest test error on one of its spaces, and the architecture that has it."""
     error, architecture = min((row.test_l2[space], name) for name, row in PAPER.items())
     return {"rel_l2": error, "architecture": architecture}
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -11,73 +10,93 @@ from matplotlib.figure import Figure
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
 from psiforge._src.surrogates.evaluation.metrics import relative_l2
 from psiforge._src.surrogates.reports.flux_pictures import differences_picture
-from psiforge._src.surrogates.reports.formatting import Cell, percent
-from psiforge._src.surrogates.reports.formatting import TextTable as Table
+from psiforge._src.surrogates.reports.formatting import Cell, TextTable, percent
 from psiforge._src.surrogates.reports.page import render_template
+from psiforge._src.surrogates.reports.results import ValidatedFile
 
-LINKS = {
-    "solver_vs_file": ("solver", "file"),
-    "surrogate_vs_solver": ("surrogate", "solver"),
+SOURCES = ("file", "solver", "surrogate")
+PAIRS = {
     "surrogate_vs_file": ("surrogate", "file"),
+    "surrogate_vs_solver": ("surrogate", "solver"),
+    "solver_vs_file": ("solver", "file"),
 }
 
 
 @dataclass
-class Chain:
-    """As far as it got for one file."""
+class FileComparison:
+    """One file's equilibria, as far as they could be had, and what was measured of them."""
 
-    file: str
-    stages: dict[str, Equilibrium] = field(default_factory=dict)  # by their source
-    facts: dict[str, Any] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    error: str | None = None
+    result: ValidatedFile
+    equilibria: dict[str, Equilibrium] = field(default_factory=dict)  # by their source
+
+    @property
+    def _on_our_grid(self) -> Equilibrium:
+        return self.equilibria.get("solver") or self.equilibria["surrogate"]
 
     @cached_property
-    def fields(self) -> dict[str, np.ndarray]:
-        """On the solver's grid."""
-        solved = self.stages["solver"]
-        return {name: eq.psi_at(solved.R[:, None], solved.Z) for name, eq in self.stages.items()}
+    def _fields(self) -> dict[str, np.ndarray]:
+        R, Z = self._on_our_grid.R[:, None], self._on_our_grid.Z
+        return {source: eq.psi_at(R, Z) for source, eq in self.equilibria.items()}
+
+    @property
+    def _pairs(self) -> dict[str, tuple[str, str]]:
+        return {key: pair for key, pair in PAIRS.items() if set(pair) <= self.equilibria.keys()}
 
     def measure(self) -> None:
-        fields = self.fields
-        for link, (one, other) in LINKS.items():
-            if one in fields:
-                self.facts[link] = float(relative_l2(fields[one][None], fields[other][None])[0])
-        self.facts["profile_scale"] = self.stages["solver"].profile_scale
-        self.facts["li3"] = {name: eq.li3 for name, eq in self.stages.items()}
-        if self.stages["file"].case.B0:
-            self.facts["q95"] = {name: float(eq.q(0.95)) for name, eq in self.stages.items()}
+        """Fill in the result's errors and figures. It needs the file's and one other map."""
+        result, equilibria = self.result, self.equilibria
+        for key, pair in self._pairs.items():
+            result[key] = float(relative_l2(*(self._fields[each][None] for each in pair))[0])
+        if "solver" in equilibria:
+            result.profile_scale = equilibria["solver"].profile_scale
+        result.li3 = {source: eq.li3 for source, eq in equilibria.items()}
+        if equilibria["file"].case.B0:
+            result.q95 = {source: float(eq.q(0.95)) for source, eq in equilibria.items()}
 
     def picture(self) -> Figure:
-        return differences_picture(
-            self.stages["solver"], self.fields, [p for p in LINKS.values() if p[0] in self.fields]
-        )
-
-    def summary(self) -> dict[str, Any]:
-        status = {"status": "failed" if self.error else "ok", "error": self.error}
-        blank = dict.fromkeys((*LINKS, "profile_scale", "guard_passes", "li3", "q95"))
-        return {"file": self.file} | status | blank | self.facts | {"notes": self.notes}
+        """The flux surfaces of all the maps, and the difference of each pair."""
+        return differences_picture(self._on_our_grid, self._fields, self._pairs.values())
 
 
-def render(chains: list[Chain], model: str) -> str:
-    template = Path(__file__).with_name("validation.html")
-    return render_template(template, chains=chains, model=model, errors=_table(chains))
+def render_validation(files: list[FileComparison], model: str, follows_solver: bool) -> str:
+    """The report of `validate`. A model of imported maps does not follow our solver."""
+    results = [each.result for each in files]
+    return render_template(
+        Path(__file__).with_name("validation.html"),
+        files=files,
+        model=model,
+        follows_solver=follows_solver,
+        errors=_errors_table(results),
+        figures=_figures_table(results),
+    )
 
 
-def _table(chains: list[Chain]) -> Table:
-    def each_stage(values: dict[str, float] | None) -> Cell:
-        return Cell(" / ".join(f"{value:.3f}" for value in (values or {}).values()))
+def _errors_table(results: list[ValidatedFile]) -> TextTable:
+    rows = [
+        [Cell(result.name), Cell("failed", span=len(PAIRS) + 1)]
+        if result.error
+        else [
+            Cell(result.name),
+            *(Cell("n/a" if result[key] is None else percent(result[key], 2)) for key in PAIRS),
+            Cell(result.answered_by or "refuses"),
+        ]
+        for result in results
+    ]
+    return TextTable(["file", *(" − ".join(pair) for pair in PAIRS.values()), "predict"], rows)
+
+
+def _figures_table(results: list[ValidatedFile]) -> TextTable:
+    def number(value: float | None, digits: int = 3) -> Cell:
+        return Cell("n/a" if value is None else f"{value:#.{digits}g}")
 
     rows = [
         [
-            Cell(Path(row["file"]).name, "failed" if row["error"] else ""),
-            *(Cell(percent(row[link], 2) if row[link] is not None else "") for link in LINKS),
-            Cell({True: "network", False: "solver", None: ""}[row["guard_passes"]]),
-            Cell(f"{row['profile_scale']:.4f}" if row["profile_scale"] else ""),
-            each_stage(row["q95"]),
-            each_stage(row["li3"]),
+            Cell(result.name),
+            *(number((each or {}).get(s)) for each in (result.q95, result.li3) for s in SOURCES),
+            number(result.profile_scale, 4),
         ]
-        for row in (chain.summary() for chain in chains)
+        for result in results
+        if not result.error
     ]
-    links = [" − ".join(pair) for pair in LINKS.values()]
-    return Table(["file", *links, "predict uses", "profile scale", "q95", "l_i(3)"], rows)
+    groups = [Cell(name, span=len(SOURCES)) for name in ("q95", "l_i(3)")]
+    return TextTable(["", *SOURCES * len(groups), "profile scale"], rows, groups)

@@ -15,11 +15,12 @@ from psiforge._src.factory.dataset.space import Space
 from psiforge._src.factory.equilibrium.table import ParametricTable
 from psiforge._src.surrogates.models import ARCHITECTURES
 from psiforge._src.surrogates.reports.charts import loss_curves
-from psiforge._src.surrogates.reports.comparison import Comparison, group_by_seed
+from psiforge._src.surrogates.reports.comparison import ComparedModel, Comparison, group_by_seed
 from psiforge._src.surrogates.reports.coverage import extrapolations
 from psiforge._src.surrogates.tracking import runs
 from psiforge.cli.summaries import SUMMARIES
 from tests.helpers import SMALL_GRID, example, trained_without_ray
+from tests.pages import first_number, opened, rows
 
 workflow = import_module("psiforge.workflows.run")
 
@@ -52,23 +53,6 @@ def paper(home):
     assert len(done) == 2
     assert done == {path: path.stat().st_mtime_ns for path in done}
     return result
-
-
-def opened(browser, path):
-    page, problems = browser.new_page(), []
-    page.on("console", lambda message: problems.append(message.text))
-    page.on("request", lambda request: problems.append(request.url))
-    page.goto(Path(path).as_uri())
-    assert problems == [Path(path).as_uri()]  # it needs nothing else
-    return page
-
-
-def rows(page, table):
-    return [row.locator("td").all_inner_texts() for row in page.locator(f"#{table} tbody tr").all()]
-
-
-def first_number(text):
-    return float(text.partition("%")[0]) / 100
 
 
 def test_all_six_are_trained_by_two_workers_registered_and_scored(paper):
@@ -117,11 +101,12 @@ def test_report_shows_the_scores_beside_the_papers(paper, browser):
     table = {row[0]: row for row in rows(page, "accuracy")}
     for model in paper["report"]["models"]:
         scores = [
-            model["scores"][s][m]["mean"] for s in ("iid", "ood") for m in ("rel_l1", "rel_l2")
+            model["scores"][s][m]["mean"] for s in ("iid", "ood") for m in ("rel_l2", "rel_l1")
         ]
-        assert [*map(first_number, table[model["label"]][5:])] == pytest.approx(scores, rel=6e-3)
-    assert [cell.partition("paper ")[2] for cell in table["kan"][1:]] == [
-        *("~10,000", "66 h 48 min", "0.218%", "0.252%", "0.22%", "0.253%", "", "67.2%")
+        assert [*map(first_number, table[model["label"]][1:])] == pytest.approx(scores, rel=6e-3)
+    (training,) = (row for row in rows(page, "training") if row[0] == "kan")
+    assert [cell.partition("paper ")[2] for cell in table["kan"][1:] + training[1:]] == [
+        *("0.253%", "0.22%", "67.2%", "", "0.252%", "0.218%", "", "~10,000", "66 h 48 min")
     ]
     widths = page.locator("img").evaluate_all("images => images.map(i => i.naturalWidth)")
     assert (len(widths), min(widths) > 1000, page.locator("#flags").count()) == (10, True, 0)
@@ -147,7 +132,7 @@ def test_seeds_are_pooled_leaks_are_flagged_and_names_stay_text(home, browser, t
     page = opened(browser, report["path"])
     (row,) = rows(page, "accuracy")
     means = [model["scores"][name]["rel_l2"]["mean"] for model in report["models"]]
-    shown = [*map(first_number, row[-1].split(" ± "))]
+    shown = [*map(first_number, row[1].split("±"))]
     assert row[0].split("\n") == ["spectral (lean+soap)", "2 seeds"]
     assert shown == pytest.approx([np.mean(means), np.std(means, ddof=1)], rel=0.06)
     cases, ranges = page.locator("#flags li").all_inner_texts()
@@ -159,13 +144,15 @@ def test_seeds_are_pooled_leaks_are_flagged_and_names_stay_text(home, browser, t
     ("encoding", "loss"), [("tuned", "relative L2"), ("lean", "relative L2"), ("paper", "MSE")]
 )
 def test_loss_curve_names_the_loss(encoding, loss):
-    card = pf.load().card
-    contenders = group_by_seed([card | {"recipe": card["recipe"] | {"encoding": encoding}}])
-    assert loss_curves(Comparison(contenders, [], None)).axes[0].get_ylabel().startswith(loss)
+    model = pf.load()
+    model.card.recipe.encoding = encoding
+    groups = group_by_seed([ComparedModel(model, [], [])])
+    assert loss_curves(Comparison(groups, [])).axes[0].get_ylabel().startswith(loss)
 
 
 def test_shape_and_profile_extrapolation_are_told_apart():
     changes = [{}, {"R0": 2.5, "a": 0.8}, {"a": 0.2}, {"m_f": 9}, {"delta": 0.6, "beta0": 0.5}]
     cases = ParametricTable.from_rows([example(**change).parameters for change in changes])
-    parts = extrapolations(cases, Space.load("iid"))
+    space = Space.load("iid")
+    parts = extrapolations(space.problem.quantities(cases), space.extent)
     np.testing.assert_array_equal(list(parts.values()), np.eye(5))

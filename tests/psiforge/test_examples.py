@@ -51,6 +51,7 @@ def test_one_real_file_gives_a_deployed_surrogate_for_its_machine(run, real_file
 
 def test_seventh_architecture_is_trained_and_compared(run, cluster, capsys):
     own, shipped = run("own_architecture.py")["report"]["models"]
-    assert (own["label"], shipped["label"]) == ("mypackage:Net", "spectral (lean+soap)")
+    assert own["label"].startswith("models:/mypackage.Net/")
+    assert shipped["label"] == "wide"
     assert max(score["rel_l2"]["mean"] for score in own["scores"].values()) < 0.01
-    assert "mypackage:Net: 0." in capsys.readouterr().out
+    assert f"{own['label']}: 0." in capsys.readouterr().out

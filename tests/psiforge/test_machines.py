@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from importlib import import_module
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -15,9 +16,11 @@ from psiforge._src.factory.equilibrium.shapes import ShapeTable
 from psiforge._src.surrogates.evaluation.metrics import relative_l2
 from psiforge._src.surrogates.tracking import runs
 from psiforge.cli.main import main
+from psiforge.cli.summaries import SUMMARIES
 from scripts.rebuild_any_shape import PLAN
 from scripts.rebuilding import scored_cases
-from tests.helpers import distance, example
+from tests.helpers import as_new_version, distance, example
+from tests.pages import opened, rows
 from tests.plasmas import ANGLE, lopsided, single_null
 
 
@@ -130,7 +133,8 @@ def test_commands_read_and_write_geqdsk(shot, tmp_path, capsys):
 
 def test_validate_reports_a_bad_file_and_goes_on(shot, tmp_path, browser, capsys):
     (tmp_path / "cut").write_text(shot.read_text()[:50_000])
-    result = run(capsys, "validate", tmp_path / "cut", shot, tmp_path / "absent")
+    namesake = tmp_path / ("absent" * 30) / shot.name
+    result = run(capsys, "validate", tmp_path / "cut", shot, namesake)
     cut, good, _ = result["files"]
     assert (result["statuses"], "psirz" in cut["error"]) == ({"failed": 2, "ok": 1}, True)
     assert 0 < good["solver_vs_file"] < 1e-3
@@ -138,11 +142,29 @@ def test_validate_reports_a_bad_file_and_goes_on(shot, tmp_path, browser, capsys
     client = runs.connect()
     logged = client.get_run(result["run_id"]).data.metrics
     assert logged["surrogate_vs_file_max"] == good["surrogate_vs_file"]
-    page = browser.new_page()
-    page.goto(f"file://{result['path']}")
-    assert "g<b>1.00200" in page.locator("#errors").inner_text()
+    page = opened(browser, result["path"])
+    names = ["cut", f"{tmp_path.name}/g<b>1.00200", f"{namesake.parent.name}/g<b>1.00200"]
+    assert [row[0] for row in rows(page, "errors")] == names
+    assert [line.split()[0] for line in SUMMARIES["validate"](result).splitlines()[1:4]] == names
     assert page.locator("img").evaluate("picture => picture.naturalWidth") > 500
     assert "only the nine parameters" in run(capsys, "validate", shot, "--model=wide", status=2)
+
+
+def test_validate_judges_a_model_of_imported_maps_by_the_files(any_shape, shot, monkeypatch):
+    model = as_new_version(any_shape, "", any_shape.card.replace(problem="imported-shapes"))
+    pf.solve(example(kappa=4, B0=4)).write_geqdsk(tall := shot.with_name("tall"))
+    result = pf.validate([shot, tall], model)
+    answers = [(file.status, file.guard_passes, file.answered_by) for file in result.files]
+    assert answers == [("ok", True, "surrogate"), ("ok", False, None)]
+    assert "refuses" in SUMMARIES["validate"](result)
+
+    def fail(*_):
+        raise pf.SolveError("It did not converge.")
+
+    monkeypatch.setattr(import_module("psiforge.workflows.validate"), "solve", fail)
+    (unsolved,) = pf.validate(shot, model).files
+    assert (unsolved.status, unsolved.solver_vs_file) == ("ok", None)
+    assert unsolved.surrogate_vs_file == pytest.approx(result.files[0].surrogate_vs_file, rel=0.01)
 
 
 def test_exl50u_space_has_the_published_ranges_and_solves():

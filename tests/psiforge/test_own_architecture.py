@@ -40,7 +40,7 @@ def test_it_is_trained_registered_compared_and_deployed(package, dataset, traine
     deployed = command_json("deploy", "models:/mypackage.Net@champion", cwd=tmp_path)
     assert deployed["uri"] == own["uri"]
     report = pf.compare([deployed["path"], trained["path"]], dataset)
-    assert [model["label"] for model in report["models"]] == ["mypackage:Net", "spectral"]
+    assert [model["label"] for model in report["models"]] == [deployed["path"], trained["path"]]
     assert report["models"][0]["scores"]["data"] == own["scores"]["test"]
 
 

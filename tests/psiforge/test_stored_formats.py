@@ -81,6 +81,22 @@ def test_stored_study_opens_in_a_new_workspace(version, tmp_path, monkeypatch):
     assert (folder / "report.html").is_file()
 
 
+@pytest.mark.parametrize("has_out", [True, False])
+def test_released_study_of_other_data_keeps_its_ood_set(has_out, tmp_path, monkeypatch):
+    """Release 0.1.0 gave this file the paper's ood set, and a folder of this name."""
+    monkeypatch.setenv("PSIFORGE_HOME", str(tmp_path))
+    text = (STORED / "study.toml").read_text().replace('"iid"', '"exl50u"')
+    (file := tmp_path / "old.toml").write_text(text.replace("ood = ", "# "))
+    folder = shutil.copytree(STORED / "v1" / "study", tmp_path / "studies" / "old-4b80d461")
+    plan = json.loads((folder / "_plan.json").read_text())
+    plan["data"]["space"], plan["ood"]["count"] = Space.load("exl50u").to_dict(), 10_000
+    (folder / "_plan.json").write_text(json.dumps(plan))
+    result = pf.tune(file, folder if has_out else None)
+    assert result.path == str(folder)
+    assert result.winners[0].ood_rel_l2 > 0
+    assert result.paper == []
+
+
 @pytest.mark.parametrize(
     ("kind", "use"),
     [

@@ -20,6 +20,7 @@ from psiforge.cli.summaries import SUMMARIES
 from tests.leaks import files_in, holders_of
 from tests.limited_store import limited_store
 from tests.machines import wait_until
+from tests.pages import heading, opened
 
 
 def rows_of(result):
@@ -36,8 +37,8 @@ def test_failed_trials_are_recorded_and_the_study_goes_on(study_file, browser):
     assert "Its process died" in rows[-3]["reason"]
     assert len(result["without_winner"]) == 4
     assert "No trial completed at networks.Faulty-300-cases-3k" in SUMMARIES["tune"](result)
-    page = browser.new_page()
-    page.goto(f"file://{result['report']}")
+    page = opened(browser, result.report)
+    assert heading(page, "winners")[1:5] == ["test L2", "test L1", "ood L2", "ood L1"]
     assert page.locator("h1").inner_text() == "Study <i>odd"
     assert "KeyError: '<b>a slip</b>'" in page.locator("#trials").inner_text()
     assert page.locator("b, i").count() == 0
@@ -58,7 +59,11 @@ def test_data_that_fail_stop_the_study_and_cost_it_no_trial(study_file, dataset,
     assert [trial.state for trial in trial_store.trials] == ["interrupted"]
 
 
-def test_search_keeps_the_front_though_optuna_fails_to_store_results(study_file, monkeypatch):
+def test_search_keeps_the_front_though_optuna_fails_to_store_results(
+    study_file, dataset, browser, tmp_path, monkeypatch
+):
+    """It runs on imported maps, and so has no ood set."""
+
     def tell(*_, **__):
         raise optuna.exceptions.StorageInternalError("database is locked")
 
@@ -68,7 +73,11 @@ def test_search_keeps_the_front_though_optuna_fails_to_store_results(study_file,
     monkeypatch.setattr(
         "psiforge._src.tune.runner.ClusterSlots", lambda placement: lambda: 1
     )  # one worker
-    result = pf.tune(study_file(text + "ranges = {parameters = [3e3, 2e5], batch_size = 32}"))
+    cases = dataset.examples(800)
+    pf.Dataset.from_arrays(cases, 1.03 * pf.solve_many(cases, dataset.grid).psi, tmp_path / "own")
+    text += 'data = "own"\nranges = {parameters = [3e3, 2e5], batch_size = 32}'
+    (file := study_file("")).write_text(text)
+    result = pf.tune(file)
     done = [row for row in rows_of(result) if row["state"] == "complete"]
     (shown,) = open_store().get_all_studies()
     front = optuna.load_study(study_name=shown.study_name, storage=open_store()).best_trials
@@ -81,7 +90,11 @@ def test_search_keeps_the_front_though_optuna_fails_to_store_results(study_file,
             for other in done
         )
         assert row["winner"] != beaten
-    assert " µs" in SUMMARIES["tune"](result)
+    summary, page = SUMMARIES["tune"](result), opened(browser, result.report)
+    assert " µs" in summary
+    assert "ood" not in summary + page.locator("body").inner_text()
+    assert {winner.ood_rel_l2 for winner in result.winners} == {None}
+    assert not (tmp_path / "home" / "datasets").exists()
 
 
 def test_trials_on_ray_train_need_one_prefix_and_leave_no_key(study_file, tmp_path, monkeypatch):

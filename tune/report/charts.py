@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, FormatStrFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import EngFormatter
 
-from psiforge._src.surrogates.reports.charts import figure_of_panels
+from psiforge._src.surrogates.reports.charts import figure_of_panels, label_plainly
 from psiforge._src.tune.report.findings import Curve, Findings
 from psiforge._src.tune.trials import COMPLETE
 
@@ -68,16 +68,13 @@ def pareto(findings: Findings) -> Figure:
             place = trial.latency_us or 0, 100 * trial.validation_errors[-1]
             ax.annotate(str(trial.number), place, (-5, -11), textcoords="offset points", ha="right")
     ax.set(xlabel="latency of one case [µs]", ylabel="validation error [%]")
-    ax.legend(frameon=False)
+    figure.legend(loc="outside upper center", ncols=4, frameon=False)
     _logarithmic(ax)
     return figure
 
 
 def _logarithmic(ax: Axes) -> None:
     ax.set(xscale="log", yscale="log")
-    for axis, formatter in ((ax.xaxis, EngFormatter(sep="")), (ax.yaxis, FormatStrFormatter("%g"))):
-        low, high = axis.get_view_interval()  # a short axis would have too few labels
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high > 10 * low else "all"))
-        axis.set_major_formatter(formatter)
-        axis.set_minor_formatter(NullFormatter())
+    label_plainly(ax.xaxis, EngFormatter(sep=""))
+    label_plainly(ax.yaxis)
     ax.grid(alpha=0.3)

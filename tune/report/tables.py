@@ -44,7 +44,7 @@ def trials_table(findings: Findings) -> TextTable:
                 Cell(trial.name, trial.reason or ""),
                 error,
                 latency,
-                Cell(state, f"epoch {trial.last_epoch} of {trial.epochs}"),
+                Cell(state, f"{trial.last_epoch}/{trial.epochs} epochs"),
                 size,
                 Cell(f"{trial.learning_rate:.2g}", trial.optimiser),
                 Cell(str(trial.batch_size), trial.encoding),

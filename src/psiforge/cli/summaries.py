@@ -156,13 +156,16 @@ def _tune(result: Result) -> str:
 
 
 def _validate(result: Result) -> str:
-    links = ("solver_vs_file", "surrogate_vs_solver", "surrogate_vs_file")
-    rows = [["relative L2", *(link.replace("_", " ") for link in links), "profile scale"]]
+    pairs = ("surrogate_vs_file", "surrogate_vs_solver", "solver_vs_file")
+    rows = [
+        ["relative L2", *(pair.replace("_", " ") for pair in pairs), "predict", "profile scale"]
+    ]
     remarks = []
     for row in result["files"]:
-        errors = ["-" if row[link] is None else f"{row[link]:.3%}" for link in links]
+        errors = ["-" if row[pair] is None else f"{row[pair]:.3%}" for pair in pairs]
+        answer = "-" if row["error"] else row["answered_by"] or "refuses"
         scale = f"{row['profile_scale']:.4f}" if row["profile_scale"] else "-"
-        rows.append([name := Path(row["file"]).name, *errors, scale])
+        rows.append([name := row["name"], *errors, answer, scale])
         remarks += [f"{name}: {note}" for note in row["notes"]]
         remarks += [f"{name} failed: {row['error']}"] if row["error"] else []
     return "\n".join([_table(rows), *remarks, f"Report:  {_short(result['path'])}"])
@@ -173,18 +176,25 @@ def _means(result: Result) -> str:
     rows = [
         [
             model["label"],
+            *(f"{s['rel_l2']['mean']:.4%}" if s else "n/a" for s in model["scores"].values()),
+            *(f"{model[key]:,}" for key in ("training_cases", "parameter_count")),
             str(model["seed"]),
-            f"{model['parameter_count']:,}",
-            *(f"{score['rel_l2']['mean']:.4%}" for score in model["scores"].values()),
         ]
         for model in models
     ]
-    return _table([["mean relative L2", "seed", "parameters", *models[0]["scores"]], *rows])
+    heading = ["mean relative L2", *models[0]["scores"], "training cases", "parameters", "seed"]
+    return _table([heading, *rows])
 
 
 def _compare(result: Result) -> str:
-    flags = "".join(f"Warning: {flag}\n" for flag in result["flags"])
-    return f"{_means(result)}\n{flags}Report:  {_short(result['path'])}"
+    lines = [_means(result)]
+    for model in result["models"]:
+        lines += [
+            f"n/a:     {model['label']} on {n}: {why}" for n, why in model["unscored"].items()
+        ]
+    lines += [f"Warning: {flag}" for flag in result["flags"]]
+    lines += [f"Note:    {note}" for note in result["notes"]]
+    return "\n".join([*lines, f"Report:  {_short(result['path'])}"])
 
 
 def _program() -> str:

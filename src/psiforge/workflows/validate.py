@@ -3,11 +3,10 @@
 import json
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from statistics import median
-from typing import Any
 
 from psiforge._base.errors import InputError, SolveError
-from psiforge._base.processes.privacy import without_credentials
 from psiforge._base.progress import progress_bar
 from psiforge._base.storage.location import Location, PathLike
 from psiforge._base.storage.outputs import REPORT, listed, output_folder, report_file
@@ -15,10 +14,13 @@ from psiforge._src.deploy import shipped
 from psiforge._src.deploy.format.files import WEIGHTS
 from psiforge._src.deploy.loading import ModelSource, load
 from psiforge._src.deploy.model import Model
+from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.io.cocos import Cocos
 from psiforge._src.factory.io.geqdsk.reading import read_geqdsk
 from psiforge._src.factory.solver.solve import solve
-from psiforge._src.surrogates.reports.validation import LINKS, Chain, render
+from psiforge._src.surrogates.reports.formatting import as_typed, distinct_endings
+from psiforge._src.surrogates.reports.results import ValidatedFile, ValidateResult
+from psiforge._src.surrogates.reports.validation import PAIRS, FileComparison, render_validation
 
 _MOST_FILES = 500
 _TOLERANCE = 2e-4  # well below the errors that the solver's answer is to judge
@@ -29,58 +31,102 @@ def validate(
     model: ModelSource = shipped.ANY_SHAPE,
     out: PathLike | None = None,
     cocos: int | None = None,
-) -> dict[str, Any]:
+) -> ValidateResult:
     """Compare each G-EQDSK file with the solver and with a model's network, in an HTML report.
 
     A file that fails gets its `error` in the result, and the rest go on. MLflow gets the report.
+
+    Args:
+        files: Up to 500 G-EQDSK files.
+        model: A model for any shape, as `load` takes it. It may be one of imported maps, whose
+            error is then `surrogate_vs_file`.
+        out: The report, as an .html file. By default it is in the workspace.
+        cocos: The files' convention of signs and units. By default it is found from each file.
+
+    Returns:
+        The report's `path`, and for each of the `files` the relative L2 differences between its
+        map, the solver's and the network's.
+
+    Raises:
+        InputError: If the model takes only the paper's nine parameters.
+
+    Example:
+        >>> import psiforge as pf
+        >>> case = pf.Case.parametric(
+        ...     R0=1.25, a=0.4, kappa=1.7, delta=0.3, Ip=1.5e6, n_p=2, m_p=2, n_f=2, m_f=2, B0=4
+        ... )
+        >>> pf.solve(case).write_geqdsk("g000001.00100")
+        >>> (file,) = pf.validate("g000001.00100").files
+        >>> file.answered_by, file.surrogate_vs_file < 0.005
+        ('surrogate', True)
     """
     paths, loaded = [Location.of(path) for path in listed(files, "files", _MOST_FILES)], load(model)
-    name = without_credentials(model)
+    name = f"a {loaded.card.architecture} model" if isinstance(model, Model) else as_typed(model)
+    problem = loaded.files.spec.problem
     Cocos.of(1 if cocos is None else cocos)
-    if not loaded.files.spec.problem.table.general:
+    if not problem.table.general:
         raise InputError(
             f"{name} takes only the nine parameters. Give any-shape, or a model that was trained "
-            "on a space of shapes."
+            "on a space of shapes or on imported files."
         )
     plan = {"files": [path.path for path in paths], "weights": loaded.files.hashes[WEIGHTS]}
-    file = report_file(out or output_folder(None, "reports", "validate", plan) / REPORT, *paths)
-    chains = []
+    report = report_file(out or output_folder(None, "reports", "validate", plan) / REPORT, *paths)
+    compared = []
     with progress_bar("Validating", len(paths), "files", delay=1) as bar:
-        for path in paths:
-            chains.append(_chain(path, loaded, cocos))
+        for path, ending in zip(paths, distinct_endings([p.label for p in paths]), strict=True):
+            compared.append(_compared(path, ending, loaded, cocos))
             bar.update()
-    page = render(chains, name).encode(errors="replace")  # a file's name need not be UTF-8
-    file.write_bytes(page)
-    rows = [chain.summary() for chain in chains]
-    errors = {link: [row[link] for row in rows if row[link] is not None] for link in LINKS}
-    overall = {link: {"median": median(e), "max": max(e)} for link, e in errors.items() if e}
-    statuses = dict(Counter(row["status"] for row in rows))
+    # A file's name need not be UTF-8.
+    page = render_validation(compared, name, bool(problem.solver)).encode(errors="replace")
+    report.write_bytes(page)
+    rows = [each.result for each in compared]
+    errors = {key: [row[key] for row in rows if row[key] is not None] for key in PAIRS}
+    overall = {key: {"median": median(e), "max": max(e)} for key, e in errors.items() if e}
+    statuses = dict(Counter(row.status for row in rows))
     result = {"files": rows, "statuses": statuses} | overall
 
-    from psiforge._src.surrogates.tracking import (
-        runs,  # last, so that a failure of MLflow loses no report
-    )
+    # This comes last, so that a failure of MLflow loses no report.
+    from psiforge._src.surrogates.tracking import runs
 
     parameters = {"weights_sha256": plan["weights"]} | statuses
-    metrics = {f"{link}_{key}": value for link in overall for key, value in overall[link].items()}
+    metrics = {f"{pair}_{key}": value for pair in overall for key, value in overall[pair].items()}
     stored = {REPORT: page, "validation.json": json.dumps(result, indent=1).encode()}
-    run_id = runs.log_report("validate", parameters, metrics, stored, file)
-    return result | {"path": str(file), "run_id": run_id}
+    run_id = runs.log_report("validate", parameters, metrics, stored, report)
+    return ValidateResult.of(result | {"path": str(report), "run_id": run_id})
 
 
-def _chain(path: Location, model: Model, cocos: int | None) -> Chain:
-    chain = Chain(str(path))
+def _compared(path: Location, name: str, model: Model, cocos: int | None) -> FileComparison:
+    blank = dict.fromkeys(ValidatedFile.__annotations__)
+    result = ValidatedFile.of(
+        blank | {"file": str(path), "name": name, "status": "ok", "notes": []}
+    )
+    compared = FileComparison(result)
     try:
-        chain.stages["file"] = measured = read_geqdsk(path, cocos)
-        chain.notes += measured.notes
-        chain.stages["solver"] = solve(measured.case, model.grid, _TOLERANCE)
-        chain.facts["guard_passes"] = model.predict(measured.case).source == "surrogate"
-        try:
-            chain.stages["surrogate"] = model.predict(measured.case, tolerance=None)
-        except InputError as error:
-            chain.notes.append(str(error))
-        chain.measure()
+        compared.equilibria["file"] = stated = read_geqdsk(path, cocos)
+        result.notes += stated.notes
+        _add_answers(compared, stated.case, model)
+        compared.measure()
     except (InputError, SolveError, OSError) as error:
-        chain.error = str(error)
-        chain.notes = [note for note in chain.notes if note != chain.error]
-    return chain
+        result.status, result.error = "failed", str(error)
+        result.notes = [note for note in result.notes if note != result.error]
+    return compared
+
+
+def _add_answers(compared: FileComparison, case: Case, model: Model) -> None:
+    """Add the solver's and the network's equilibria. Raises if the file can't judge the model."""
+    equilibria, result = compared.equilibria, compared.result
+    try:
+        equilibria["solver"] = solve(case, model.grid, _TOLERANCE)
+    except SolveError as error:
+        if model.files.spec.problem.solver:
+            raise
+        result.notes.append(str(error))  # a model of imported maps is judged by the file alone
+    try:
+        equilibria["surrogate"] = model.predict(case, tolerance=None)
+    except InputError as error:
+        if "solver" not in equilibria:
+            raise
+        result.notes.append(str(error))
+    with suppress(InputError):  # a model of imported maps refuses what its guard does not accept
+        result.answered_by = model.predict(case).source
+    result.guard_passes = result.answered_by == "surrogate"
