@@ -53,7 +53,7 @@ def _no_work(info: ShardInfo, shard: int) -> ShardInfo:
 
 
 def _driver(dataset: Dataset) -> None:
-    """Tasks that only return a receipt, with the queue of a large cluster."""
+    """Tasks that only return a shard's entry, with the queue of a large cluster."""
     info = dataset.manifest["shards"][0]
     with ray_cluster(), mock.patch.object(ray, "cluster_resources", return_value={"CPU": _CORES}):
         list(map_unordered(_no_work, (info,), range(100)))

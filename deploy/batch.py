@@ -111,7 +111,8 @@ class GuardedBatch(PredictedBatch):
     ) -> None:
         deferred = accepted.copy(), lambda: estimates, lambda: True
         super().__init__(kind, lambda: cases, psi, *deferred, solutions)
-        self._accepted, self._tolerance = accepted, tolerance
+        assert kind[0].solver
+        self._accepted, self._solver, self._tolerance = accepted, kind[0].solver, tolerance
         self._solved: Batch | None = None
         if not accepted.all():
             self._solved = self._solve(~accepted, psi.shape[1:])
@@ -138,10 +139,11 @@ class GuardedBatch(PredictedBatch):
         answer = super()._equilibrium_at(index)
         if self._tolerance is None:
             return answer
-        return GuardedEquilibrium.of(answer, self._tolerance, self._solutions.get(index))
+        return GuardedEquilibrium.of(
+            answer, self._solver, self._tolerance, self._solutions.get(index)
+        )
 
     def _solve(self, chosen: Flags, grid: tuple[int, int]) -> Batch:
-        cases, solver = select(self.cases, chosen), self._kind[0].solver
-        assert solver
+        cases = select(self.cases, chosen)
         cases = cases.for_full_solve() if isinstance(cases, CaseTable) else cases
-        return solver.many(cases, grid, solver_tolerance(self._tolerance))
+        return self._solver.many(cases, grid, solver_tolerance(self._tolerance))

@@ -1,35 +1,41 @@
 """A network's field as an equilibrium that the solver stands behind."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
 from psiforge._src.factory.equilibrium.flux_functions import FluxFunctions
 from psiforge._src.factory.equilibrium.flux_map import FluxMap
+from psiforge._src.factory.problems.problem import Solver
 from psiforge._src.factory.solver.settings import DEFAULT_TOLERANCE
-from psiforge._src.factory.solver.solve import solve
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class GuardedEquilibrium(Equilibrium):
     """`psi` is the network's. All that is derived from ψ is the solver's, solved on first use.
 
     A small error in ψ does not bound the error in its derivatives, which q and the shear need.
     """
 
-    tolerance: float = field(default=DEFAULT_TOLERANCE, repr=False)  # the solver's
-    known_solution: Equilibrium | None = field(default=None, repr=False)
+    solver: Solver
+    tolerance: float  # the solver's
+    known_solution: Equilibrium | None
 
     @classmethod
     def of(
-        cls, answer: Equilibrium, tolerance: float, solution: Equilibrium | None
+        cls, answer: Equilibrium, solver: Solver, tolerance: float, solution: Equilibrium | None
     ) -> "GuardedEquilibrium":
         """From the network's answer, the guard's tolerance, and the solution if it is known."""
-        return cls(**vars(answer), tolerance=solver_tolerance(tolerance), known_solution=solution)
+        return cls(
+            **vars(answer),
+            solver=solver,
+            tolerance=solver_tolerance(tolerance),
+            known_solution=solution,
+        )
 
     @cached_property
     def _solution(self) -> Equilibrium:
-        return self.known_solution or solve(self.case, self.psi.shape, self.tolerance)
+        return self.known_solution or self.solver.one(self.case, self.psi.shape, self.tolerance)
 
     @cached_property
     def flux_map(self) -> FluxMap:  # type: ignore[override]

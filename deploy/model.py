@@ -116,7 +116,7 @@ class Model:
             answer = self._task.equilibrium(case, psi[0], estimate, solution)
             if tolerance is None or solver is None:
                 return answer
-            return GuardedEquilibrium.of(answer, tolerance, solution)
+            return GuardedEquilibrium.of(answer, solver, tolerance, solution)
         if solver is None:
             status = "inaccurate" if self._in_trained_range(asked)[0] else "out of range"
             raise refusal("This case", status, self._problem)

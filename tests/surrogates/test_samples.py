@@ -42,7 +42,7 @@ def test_partitions_together_give_each_training_case_once_with_its_field(sharded
     assert (len(seen), dict(seen)) == (540, expected)
 
 
-def test_a_lane_reads_only_its_own_shards(sharded, monkeypatch):
+def test_a_partition_reads_only_its_own_shards(sharded, monkeypatch):
     files, read = [], Dataset.read
 
     def recording(self, split, shards):

@@ -210,5 +210,5 @@ def test_subset_trains_on_the_first_cases_and_prepared_data_change_nothing(datas
         [entry["validation_error"] for entry in epochs]
         for epochs in (plain.epochs(), shared.epochs(use_ema=True))
     ]
-    assert errors[0][0] != errors[1][0]  # foresight validates other weights, and leaves these alone
+    assert errors[0][0] != errors[1][0]  # the running mean is validated, and the weights stay
     assert errors[0][1] == errors[1][1]
