@@ -22,7 +22,11 @@ def naming(file: Location, name: str | None = None) -> Iterator[None]:
         raise InputError(f"There is no file {file}. Check the path.")
     try:
         yield
-    except (ValueError, RecursionError, csv.Error) as error:  # each parser has its own ValueError
+    except RecursionError:
+        raise InputError(
+            f"{name or file}: its brackets are nested too deeply. Check them."
+        ) from None
+    except (ValueError, csv.Error) as error:  # each parser has its own ValueError
         raise InputError(f"{name or file}: {error}") from None
 
 

@@ -36,9 +36,7 @@ def rows_of(cases: Sequence[Case], solved: bool) -> tuple[Problem, CaseTable]:
     """Some cases as the rows of a dataset, with its problem. Refuses a case that no row holds."""
     if not len(cases):
         raise InputError("There are no cases. Give at least one.")
-    problem = problem_of(
-        [type(cases) if isinstance(cases, CaseTable) else _SOLVED[-1].table], solved
-    )
+    problem = problem_of([type(cases) if isinstance(cases, CaseTable) else Shapes.table], solved)
     table, representable = problem.table.encoding(cases)
     if not representable.all():
         which = f"Case {representable.argmin()}" if len(cases) > 1 else "The case"

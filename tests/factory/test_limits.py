@@ -51,7 +51,7 @@ REFUSALS = {
     "99,999 x 99,999": lambda at: pf.read_geqdsk(written(at / "g", "EFIT 3 99999 99999\n1.0")),
     "100,000 characters": lambda at: pf.read_cases(written(at / "a.csv", "1," * 10**6)),
     "rows = 101000000": lambda at: pf.read_cases(tall_parquet(at / "a.parquet")),
-    "recursion": lambda at: pf.read_cases(written(at / "a.json", "[" * 10**6)),
+    "nested too deeply": lambda at: pf.read_cases(written(at / "a.json", "[" * 10**6)),
     "Ip = inf": lambda _: example(Ip=10**400),
 }
 
