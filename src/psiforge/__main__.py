@@ -1,6 +1,7 @@
 """The psiforge program: the command line, in a process that does nothing else."""
 
 import gc
+import sys
 
 from psiforge._base.processes.garbage import collect_rarely
 from psiforge.cli.main import main
@@ -10,7 +11,9 @@ def run() -> int:
     """Run the command in `sys.argv`, and return its exit status."""
     collect_rarely()
     status = main()
-    gc.freeze()  # Otherwise the collector would go through every object again on exit.
+    # Freezing spares the exit a collection. But torch's Triton would report its objects as leaks.
+    if "triton" not in sys.modules:
+        gc.freeze()
     return status
 
 

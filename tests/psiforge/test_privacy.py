@@ -29,6 +29,7 @@ def watched_run(machine):
     while command.process.poll() is None:
         seen |= listeners(machine)
         time.sleep(0.2)
+    assert "nanobind: leaked" not in command.output()
     return result_in(command.output()), seen
 
 

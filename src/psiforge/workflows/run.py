@@ -25,6 +25,7 @@ from psiforge._src.factory.solver.solve import solve
 from psiforge._src.surrogates.evaluation.metrics import Score
 from psiforge._src.surrogates.models import ARCHITECTURES
 from psiforge._src.surrogates.reports.paper import best_of_paper
+from psiforge._src.surrogates.reports.results import CompareResult
 from psiforge._src.surrogates.training.recipe import RECIPES
 from psiforge.workflows.compare import compare
 from psiforge.workflows.deploy import DeployResult, deploy
@@ -53,7 +54,7 @@ class RunResult(Record):
     datasets: dict[str, DatasetSummary]
     model: TrainResult
     deployment: DeployResult
-    report: dict[str, Any]
+    report: CompareResult
     picture: str
     example: str
     seconds: float
