@@ -126,5 +126,5 @@ def _reported(results: Iterable[Labelled | Skipped]) -> Iterator[Labelled | Skip
             if (first := first_with.setdefault(key, name)) != name:
                 each = Skipped(name, f"{name}: it holds the same equilibrium as {first}.")
         if isinstance(each, Skipped):
-            announce(f"Skipped {each.reason}")
+            announce(f"Skipped: {each.reason}")
         yield each
