@@ -79,7 +79,12 @@ class ValidatedFile(Record):
 
 
 class ErrorSummary(Record):
-    """A relative L2 difference, over the files that have it. It also reads as a dictionary."""
+    """A relative L2 difference, over the files that have it. It also reads as a dictionary.
+
+    Attributes:
+        median: Its median over the files.
+        max: Its largest value.
+    """
 
     median: float
     max: float
@@ -93,9 +98,10 @@ class ValidateResult(Record):
         run_id: Its run in MLflow.
         files: The result for each file, in the order given.
         statuses: How many files are "ok", and how many "failed".
-        solver_vs_file: The `median` and the `max` of that difference, if any file has it.
-        surrogate_vs_solver: Likewise.
-        surrogate_vs_file: Likewise.
+        solver_vs_file: The `median` and the `max` of the solver's difference from the file. Like
+            the next two, it is absent if no file has that difference.
+        surrogate_vs_solver: Those of the network's difference from the solver.
+        surrogate_vs_file: Those of the network's difference from the file.
     """
 
     path: str

@@ -12,11 +12,14 @@ import pytest
 from benchmarks.search import searched
 from psiforge._base.storage.location import Location
 from psiforge._src.tune.halving import PointHalving
+from psiforge._src.tune.job import Networks
 from psiforge._src.tune.optuna_store import open_store
+from psiforge._src.tune.report.findings import Findings
 from psiforge._src.tune.report.laws import fit_power_law
+from psiforge._src.tune.report.tables import paper_table
 from psiforge._src.tune.search import PointSearch, PointsInTurn
 from psiforge._src.tune.study import Study, StudyPoint
-from psiforge._src.tune.trials import Trial, TrialStore
+from psiforge._src.tune.trials import TEST_ERRORS, Trial, TrialStore
 from psiforge._src.tune.winners import best_trials
 
 POINT = StudyPoint("cnn", 6000, None, 0)
@@ -30,7 +33,7 @@ def verdict(halving, error, **changes):
     return halving.on_trial_result(None, run, {"epoch": 2, "validation_error": error})
 
 
-def test_trial_is_stopped_only_by_its_own_rivals():
+def test_trial_is_stopped_only_within_its_own_bracket():
     halving = PointHalving([])
     assert verdict(halving, 1e-3) == "CONTINUE"
     assert verdict(halving, 1e-1, point="few cases") == "CONTINUE"
@@ -38,7 +41,7 @@ def test_trial_is_stopped_only_by_its_own_rivals():
     assert verdict(halving, 2e-3, number=2) == "STOP"
 
 
-def test_resumed_halving_remembers_the_rivals():
+def test_resumed_halving_remembers_the_bracket():
     earlier = replace(TRIAL, state="complete", checked_epochs=[2, 8], validation_errors=[1e-3, 0])
     assert verdict(PointHalving([earlier]), 2e-3, number=1) == "STOP"
 
@@ -127,6 +130,17 @@ def test_commands_that_create_optunas_database_together_all_open_it(tmp_path, mo
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(create, "abcd"))
     assert sorted(optuna.get_all_study_names(open_store())) == list("abcd")
+
+
+def test_report_quotes_the_paper_only_at_points_that_were_run(tmp_path):
+    networks = Networks(Study.load("quick", architectures=["cnn"]))
+    point = StudyPoint("cnn", 6000, 10_000, 0)
+    errors = dict.fromkeys(TEST_ERRORS, 1e-3)
+    winner = replace(
+        TRIAL, point=point.name, budget=10_000, parameters=9_900, winner=True, **errors
+    )
+    table = paper_table(Findings(networks, [winner], Location.of(tmp_path)))
+    assert [row[2].text for row in table.rows] == ["0.3035%", "0.3245%", "4.31%", "4.22%"]
 
 
 def test_power_law_is_recovered_and_needs_points_for_its_margins():

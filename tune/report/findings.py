@@ -51,6 +51,8 @@ class Findings:
 
     @cached_property
     def winners(self) -> list[Trial]:
+        """The winning trials, by architecture and then by size."""
+
         def place(trial: Trial) -> tuple[float, ...]:
             architecture = self.study.architectures.index(trial.architecture)
             return architecture, trial.cases, trial.latency_us or trial.parameters or 0, trial.seed
@@ -59,6 +61,7 @@ class Findings:
 
     @cached_property
     def curves(self) -> list[Curve]:
+        """The curves of a scaling study that have any winner. A search has none."""
         curves = []
         for axis, points in self.networks.curves.items() if self.study.kind == "scaling" else ():
             for architecture in self.study.architectures:

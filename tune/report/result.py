@@ -46,27 +46,47 @@ class Winner(Record):
 
 
 class PowerLawFit(Record):
-    """A fit of error = level · (size / centre) ** -exponent. It also reads as a dictionary."""
+    """A fit of error = level · (size / centre) ** -exponent. It also reads as a dictionary.
 
-    axis: str  # what the size counts: cases, or parameters
+    Attributes:
+        axis: What the size counts: "cases" or "parameters".
+        architecture: The architecture whose winners were fitted.
+        error: The field of a Winner that was fitted.
+        centre: The geometric mean of the winners' sizes.
+        level: The fitted error at that size.
+        exponent: How fast the error falls with the size.
+        level_margin: Half the 95% interval of ln(level). It is None with only two winners.
+        exponent_margin: Half the 95% interval of the exponent, or None likewise.
+    """
+
+    axis: str
     architecture: str
-    error: str  # the field of a Winner that was fitted
+    error: str
     centre: float
     level: float
     exponent: float
-    level_margin: float | None  # half the 95% interval of ln(level), given three winners
+    level_margin: float | None
     exponent_margin: float | None
 
 
 class PaperComparison(Record):
-    """An error that arXiv 2608.23217 states, beside ours. It also reads as a dictionary."""
+    """An error that arXiv 2608.23217 states, beside ours. It also reads as a dictionary.
 
-    axis: str  # what the size counts: cases, or parameters
+    Attributes:
+        axis: What the size counts: "cases" or "parameters".
+        size: How many of those the paper's model had.
+        architecture: Its architecture.
+        error: The field of a Winner that the value corresponds to.
+        value: The paper's error.
+        ours: Ours, as a mean over seeds. It is None if the study has no such point.
+    """
+
+    axis: str
     size: int
     architecture: str
-    error: str  # the field of a Winner that it corresponds to
-    value: float  # the paper's
-    ours: float | None  # None if the study has no such point
+    error: str
+    value: float
+    ours: float | None
 
 
 class TuneResult(Record):

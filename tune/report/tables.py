@@ -2,7 +2,7 @@
 
 import math
 
-from psiforge._src.surrogates.reports.formatting import Cell, TextTable, percent
+from psiforge._src.surrogates.reports.formatting import Cell, TextTable, percent, rounded
 from psiforge._src.tune.report.findings import Findings
 from psiforge._src.tune.report.laws import PowerLaw
 from psiforge._src.tune.trials import Trial
@@ -68,8 +68,10 @@ def laws_table(findings: Findings) -> TextTable:
     """The power laws of each curve that has winners of more than one size."""
     errors, rows = _error_headings(findings), []
     for curve in findings.curves:
-        if cells := [_law(law) for name in errors if (law := curve.law(name))]:
-            rows.append([Cell(curve.architecture, f"over {curve.axis}"), *cells])
+        if laws := [law for name in errors if (law := curve.law(name))]:
+            middle = f"at {float(rounded(laws[0].centre)):,.0f} {curve.axis}"
+            name = Cell(f"{curve.architecture}, over {curve.axis}", middle)
+            rows.append([name, *map(_law, laws)])
     return TextTable(["curve", *errors.values()], rows)
 
 
@@ -78,7 +80,7 @@ def _law(law: PowerLaw) -> Cell:
     if law.exponent_margin is not None and law.level_margin is not None:
         exponent += f" ± {law.exponent_margin:.2f}"
         level += f" ×/÷ {math.exp(law.level_margin):.3g}"
-    return Cell(exponent, f"{level} at {law.centre:,.0f}")
+    return Cell(exponent, level)
 
 
 def paper_table(findings: Findings) -> TextTable:
@@ -87,7 +89,7 @@ def paper_table(findings: Findings) -> TextTable:
     rows = [
         [
             Cell(f"{each.architecture}, {each.size:,} {each.axis}: {errors[each.error]}"),
-            *map(Cell, (percent(ours), percent(each.value), f"{each.value / ours:.2g}")),
+            *map(Cell, (percent(ours), percent(each.value, 4), rounded(each.value / ours, 2))),
         ]
         for each in findings.paper
         if (ours := findings.ours_beside(each))

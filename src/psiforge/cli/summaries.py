@@ -219,8 +219,8 @@ def _run(result: Result) -> str:
         )
     psiforge, model = _program(), result["model"]["uri"]
     iid, ood = (shlex.quote(_short(result["datasets"][name]["path"])) for name in ("iid", "ood"))
-    rivals = f"\n{_means(result['report'])}\n" if len(result["report"]["models"]) > 1 else ""
-    return f"""{rivals}
+    all_models = f"\n{_means(result['report'])}\n" if len(result["report"]["models"]) > 1 else ""
+    return f"""{all_models}
 {_table(rows)}
 
 {_registered(result["model"])}

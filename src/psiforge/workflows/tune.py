@@ -68,9 +68,10 @@ def tune(
 
     Example:
         >>> import psiforge as pf
-        >>> result = pf.tune("quick", architectures=["spectral"], trials=1, samples=6_000)
-        >>> sorted({winner.cases for winner in result.winners})
-        [1500, 3000, 6000]
+        >>> data = pf.generate("exl50u", 60, grid=(9, 9), out="data")
+        >>> (winner,) = pf.tune("search", "study", data=data, trials=1, samples=360).winners
+        >>> winner.cases, winner.ood_rel_l2
+        (36, None)
     """
     started = time.perf_counter()
     plan = Study.load(
