@@ -46,7 +46,7 @@ def test_a_row_holds_a_case_and_does_not_depend_on_its_neighbours():
         table, representable = ShapeTable.encoding([case])
         assert representable.all()
         assert distance(pf.solve(table[0]).psi, pf.solve(case).psi) < 5e-4
-    whole, part = (PLAN.space.draw(40, 1, ids) for ids in (None, np.array([7])))
+    whole, part = (PLAN.source.draw(40, 1, ids) for ids in (None, np.array([7])))
     np.testing.assert_array_equal(whole.values[7], part.values[0])
     fields = pf.solve_many(whole).psi
     np.testing.assert_array_equal(fields[7], pf.solve_many(part).psi[0])
