@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from psiforge._base.errors import InputError
 from psiforge._base.storage.location import Location, PathLike
@@ -54,17 +55,28 @@ def model_files(source: ModelSource) -> ModelFiles:
     return _find(source, DEFAULT_TARGET)[0]
 
 
+def registry_uri(source: ModelSource) -> str | None:
+    """The source as a version's address, or None if it is a folder, a shipped name or a Model."""
+    return str(source) if str(source).startswith("models:") else None
+
+
+def _store_in_registry(uri: str, target: str, files: ModelFiles) -> None:
+    from psiforge._src.deploy.registry.versions import attach_artifact  # MLflow is slow to import
+
+    attach_artifact(files, find_target(target), files, uri)
+
+
 def _find(
     source: ModelSource, backend: Backend
 ) -> tuple[ModelFiles, Callable[[ModelFiles], object]]:
     """The files, and a function that stores a changed card where they came from."""
     if isinstance(source, Model):
         return source.files, lambda _: None
-    if str(source).startswith("models:"):
-        from psiforge._src.deploy.registry import versions  # MLflow is slow to import
+    if uri := registry_uri(source):
+        from psiforge._src.deploy.registry.storage import download  # MLflow is slow to import
 
-        files = versions.download(str(source), backend.name if backend.needs_deployment else None)
-        return files, lambda changed: versions.attach_artifact(changed, find_target(backend.name))
+        files = download(uri, backend.name if backend.needs_deployment else None)
+        return files, partial(_store_in_registry, uri, backend.name)
     folder = Location.of(source)
     # A model of the user's own in a folder of that name must not be passed over.
     if isinstance(source, str) and source in shipped.FOLDERS and not (folder / CARD).is_file():

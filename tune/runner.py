@@ -19,6 +19,7 @@ from psiforge._src.tune.job import SCRATCH, Job, Networks
 from psiforge._src.tune.loggers.mlflow import MlflowRuns
 from psiforge._src.tune.loggers.tensorboard import TensorBoardRuns
 from psiforge._src.tune.loggers.terminal import in_terminal
+from psiforge._src.tune.names import claim_name, study_name
 from psiforge._src.tune.optuna_store import open_store
 from psiforge._src.tune.placement import ClusterSlots
 from psiforge._src.tune.report.findings import Findings
@@ -38,17 +39,19 @@ _HEADER = {"kind": "study", "format_version": FORMAT_VERSION}
 def run_study(
     networks: Networks, folder: Location, starting: AbstractContextManager[Job]
 ) -> dict[str, Any]:
-    """`starting` is entered only if the study is unfinished."""
+    """Run what is left of a study, and report on it. Only an unfinished one enters `starting`."""
     study, manifest = networks.study, _read_manifest(folder)
     with ExitStack() as stack:
         job = None if manifest.get("finished") else stack.enter_context(starting)
         if job and not manifest:
             # The id tells this study from another of its name, in the stores that they share.
-            manifest = _HEADER | {"id": uuid.uuid4().hex}
+            manifest = _HEADER | {"id": uuid.uuid4().hex, "name": study_name(folder)}
             manifest |= {"dataset_hash": job.data.hash, "ood_hash": job.ood and job.ood.hash}
             (folder / MANIFEST).write_json(manifest)
         identity = uuid.UUID(manifest["id"]).hex
-        title = f"{study.name}-{identity[:6]}"
+        # A study of release 0.1.0 keeps the names that its dashboards have already.
+        is_named = "name" in manifest
+        title = claim_name(manifest.get("name", f"{study.name}-{identity[:6]}"), identity)
         budget = {key: getattr(study, key) for key in ("trials", "samples", "seeds")}
         hashes = {key: manifest[key] for key in ("dataset_hash", "ood_hash") if manifest[key]}
         facts = {"kind": study.kind} | hashes
@@ -58,10 +61,10 @@ def run_study(
             trial_store = TrialStore(
                 folder, [study_runs, TensorBoardRuns(tensorboard_folder() / title)]
             )
-            searches = _searches(networks, title, trial_store)
+            searches = _searches(networks, title, is_named, trial_store)
             if job:
                 _run_trials(job, searches, trial_store, study_runs)
-            findings = _report(Findings(networks, trial_store.trials, folder), study_runs)
+            findings = _report(Findings(networks, trial_store.trials, folder, title), study_runs)
     (folder / MANIFEST).write_json(manifest | {"finished": True})
     paths = {"path": str(folder), "report": str(folder / REPORT), "table": str(folder / TABLE)}
     return (
@@ -75,13 +78,14 @@ def _read_manifest(folder: Location) -> dict[str, Any]:
 
 
 def _searches(
-    networks: Networks, title: str, trial_store: TrialStore
+    networks: Networks, title: str, numbered: bool, trial_store: TrialStore
 ) -> dict[StudyPoint, PointSearch]:
     study, storage = networks.study, open_store()
-    return {
-        point: PointSearch(study, point, f"{title}: {point.name}", storage, trial_store.at(point))
-        for point in networks.points
-    }
+    searches = {}
+    for place, point in enumerate(networks.points, 1):
+        name = f"p{place} " * numbered + f"{title}: {point.name}"
+        searches[point] = PointSearch(study, point, name, storage, trial_store.at(point))
+    return searches
 
 
 def _run_trials(

@@ -10,6 +10,7 @@ from optuna.trial import TrialState
 from ray.tune.search import Searcher
 from ray.tune.search.optuna import OptunaSearch
 
+from psiforge._src.tune.names import trial_name
 from psiforge._src.tune.ranges import WORDS, first_guess
 from psiforge._src.tune.study import Study, StudyPoint
 from psiforge._src.tune.trials import COMPLETE, INTERRUPTED, STOPPED, Trial, TrialStore
@@ -61,7 +62,8 @@ class PointSearch:
             self.optuna.add_trials(map(self._frozen, trials))
         self.optuna.set_metric_names(self._metrics)
 
-    def suggest(self, key: str) -> Trial:
+    def suggest(self, key: str, place: int) -> Trial:
+        """The next trial, which Tune knows by `key` and which has that place in the study."""
         if self._waiting:
             settings = self._waiting.pop(0)
             self.optuna.enqueue_trial(
@@ -71,6 +73,7 @@ class PointSearch:
         assert config
         architecture, cases, budget, seed = self._point
         trial = Trial(
+            name=trial_name(place, self._point.name),
             point=self._point.name,
             architecture=architecture,
             cases=cases,
@@ -161,7 +164,7 @@ class PointsInTurn(Searcher):
             return None
         search = min(ready, key=self._started.__getitem__)
         self._started[search] += 1
-        trial = search.suggest(trial_id)
+        trial = search.suggest(trial_id, len(self._trial_store.trials) + 1)
         self.running[trial_id] = search, trial
         self._trial_store.trials.append(trial)
         self._trial_store.record(trial)
@@ -200,7 +203,7 @@ def _labels(trial: Trial) -> dict[str, str]:
 
 
 def _unfinished_settings(trials: list[Trial]) -> list[dict[str, Any]]:
-    """Those of interrupted trials that no later trial has taken up."""
+    """The settings of interrupted trials that no later trial has taken up."""
     return [
         trial.settings
         for place, trial in enumerate(trials, 1)

@@ -22,6 +22,9 @@ TEST_ERRORS = ("iid_rel_l1", "iid_rel_l2", "ood_rel_l1", "ood_rel_l2")
 
 @dataclass
 class Trial:
+    """One training of a study, which is one row of its table."""
+
+    name: str = field(kw_only=True)  # in the table, in each dashboard and of a winner's folder
     point: str
     number: int  # within the point, as in Optuna
     architecture: str
@@ -52,10 +55,6 @@ class Trial:
     ood_rel_l2: float | None = None
 
     @property
-    def name(self) -> str:
-        return f"{self.point}-trial{self.number}"
-
-    @property
     def curve(self) -> list[tuple[int, float]]:
         """Each checked epoch, with its validation error."""
         return list(zip(self.checked_epochs, self.validation_errors, strict=True))
@@ -66,7 +65,7 @@ class Trial:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """By their names in a study's ranges."""
+        """The trial's settings, by their names in a study's ranges."""
         names = ("learning_rate", "batch_size", "encoding", "optimiser")
         return {name: getattr(self, name) for name in names} | {"parameters": self.budget}
 
@@ -90,11 +89,15 @@ _SCHEMA = pa.schema(
 
 
 class TrialLogger(Protocol):
+    """A place where a study can be watched."""
+
     def show(self, trial: Trial) -> None:
         """Catch up with a trial. Showing it again as it was changes nothing."""
 
 
 class TrialStore:
+    """A study's trials, which it keeps in the table and shows in each logger."""
+
     def __init__(self, folder: Location, loggers: Sequence[TrialLogger] = ()) -> None:
         self._file, self.loggers = folder / TABLE, list(loggers)
         self.trials: list[Trial] = self._read() if self._file.is_file() else []
@@ -111,8 +114,8 @@ class TrialStore:
         return sum(trial.state != INTERRUPTED for trial in self.at(point))
 
     def record(self, trial: Trial) -> None:
-        """The table comes first, so that a failure of a dashboard loses nothing."""
-        rows = [asdict(each) | {"name": each.name} for each in self.trials]
+        """Store a trial and then show it, so that a failure of a dashboard loses nothing."""
+        rows = [asdict(each) for each in self.trials]
         pq.write_table(pa.Table.from_pylist(rows, _SCHEMA), stream := pa.BufferOutputStream())
         self._file.write_bytes(stream.getvalue())
         self.show(trial)
@@ -128,4 +131,4 @@ class TrialStore:
             raise InputError(
                 f"{self._file} is damaged. Restore it, or start again in another folder."
             ) from None
-        return [Trial(**row) for row in table.drop_columns("name").to_pylist()]
+        return [Trial(**row) for row in table.to_pylist()]

@@ -1,4 +1,4 @@
-"""Winners become models like any other. Only here is a test split read."""
+"""Making a study's winners into registered models. No other part of it reads a test split."""
 
 from operator import attrgetter
 
@@ -17,7 +17,7 @@ from psiforge._src.tune.loggers.mlflow import MlflowRuns
 from psiforge._src.tune.trials import COMPLETE, Trial, TrialStore
 from psiforge._src.tune.worker import HISTORY
 
-_SCORES = {"iid": "test", "ood": "ood"}  # our names for the card's
+_SCORES = {"iid": "test", "ood": "ood"}  # the table's name for each of the card's splits
 
 
 def best_trials(trials: list[Trial], objectives: list[str]) -> list[Trial]:
@@ -40,14 +40,15 @@ def winner_folder(folder: Location, trial: Trial) -> Location:
 def register_best(
     job: Job, winners: list[Trial], trial_store: TrialStore, runs: MlflowRuns
 ) -> None:
-    """Export, score and register them. One whose card exists is not scored again."""
+    """Export, score and register the winners. One whose card exists is not scored again."""
     with progress_bar("Scoring the winners", len(winners), "models") as bar:
         largest_first = sorted(winners, key=lambda trial: -trial.training_seconds)
         for trial, _ in map_unordered(_write_model, (job,), largest_first):
             model = Model(ModelFiles.read(winner_folder(job.folder, trial)))
-            for name, key in _SCORES.items():
-                for metric in ("rel_l1", "rel_l2") if key in model.card.scores else ():
-                    setattr(trial, f"{name}_{metric}", model.card["scores"][key][metric]["mean"])
+            for name, split in _SCORES.items():
+                if score := model.card.scores.get(split):
+                    setattr(trial, f"{name}_rel_l1", score.rel_l1.mean)
+                    setattr(trial, f"{name}_rel_l2", score.rel_l2.mean)
             trial.model = register(model, job.data, runs.run_of(trial)).uri
             trial.winner = True
             trial_store.record(trial)

@@ -43,9 +43,7 @@ class ModelFiles:
                 "train has finished, a registered model such as models:/spectral@champion, or "
                 "a shipped one: wide or any-shape."
             )
-        card = Card.of(read_versioned(folder / CARD, "model", FORMAT_VERSION))
-        if "problem" not in card:  # release 0.1.0 named neither
-            card.problem, card.task = card.dataset.problem_name, DEFAULT_TASK.name
+        card = read_card(folder / CARD)
         files = cls(
             card, {name: (folder / name).read_bytes() for name in _file_names(card, folder)}
         )
@@ -101,6 +99,7 @@ class ModelFiles:
 
     @property
     def name(self) -> str:
+        """The architecture's name, as a folder's name may hold it."""
         return registered_name(self.card.architecture)
 
     @property
@@ -127,10 +126,18 @@ class ModelFiles:
         return stored[np.arange(count) % len(stored)]
 
     def examples(self, count: int) -> CaseTable:
-        """The same, as cases."""
+        """Some training cases, which repeat if more are wanted than are stored."""
         spec, rows = self.spec, self.example_rows(count)
         fixed = np.tile(list(spec.fixed.values()), (count, 1))
         return spec.problem.table.from_array(np.c_[rows, fixed], [*spec.inputs, *spec.fixed])
+
+
+def read_card(file: Location) -> Card:
+    """A card of any format up to today's."""
+    card = Card.of(read_versioned(file, "model", FORMAT_VERSION))
+    if "problem" not in card:  # release 0.1.0 named neither
+        card.problem, card.task = card.dataset.problem_name, DEFAULT_TASK.name
+    return card
 
 
 def _artifacts(card: Card) -> dict[str, Artifact]:

@@ -17,7 +17,7 @@ from psiforge._src.surrogates.tracking.errors import (
     using_artifact_store,
 )
 
-_TAG = "psiforge"  # holds the version that last wrote there
+_TAG = "mlflow.psiforge.version"  # of the release that last wrote there; MLflow's pages hide it
 
 
 @failing_plainly()
@@ -33,7 +33,7 @@ def check_registration(names: Iterable[str]) -> None:
         client.set_experiment_tag(experiment, _TAG, ours)
     _write_and_delete(client, client.get_experiment(experiment).artifact_location)
     for name in names:
-        remedy = "Ask its owner to let you edit it, or unset MLFLOW_TRACKING_URI."
+        remedy = "Ask its owner to let you edit it, use another name, or unset MLFLOW_TRACKING_URI."
         with needing_permission(f"the registered model {name}", remedy):
             try:
                 client.set_registered_model_tag(name, _TAG, ours)

@@ -1,246 +1,219 @@
-"""Model folders as versions in MLflow's registry."""
+"""Adding models and their artifacts to MLflow's registry."""
 
 import json
 import re
 import tempfile
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import mlflow.artifacts
 import mlflow.onnx
 import numpy as np
 import onnx
 from mlflow import MlflowClient
 from mlflow.entities import Dataset as LoggedDataset
-from mlflow.entities import DatasetInput, InputTag
+from mlflow.entities import DatasetInput, InputTag, LifecycleStage
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
 from mlflow.types import Schema, TensorSpec
+from mlflow.utils.mlflow_tags import MLFLOW_RUN_NOTE
 
 from psiforge._base.errors import InputError
-from psiforge._base.processes.privacy import environment, without_credentials
 from psiforge._base.progress import announce
 from psiforge._base.storage.location import Location
-from psiforge._base.storage.relocation import adopt_stray_databases, relocated
-from psiforge._base.storage.workspace import store_exists, tracking_database
-from psiforge._src.deploy.format.files import GRAPH, GRAPH_RECORD, WEIGHTS, ModelFiles
+from psiforge._src.deploy.format.card import Card
+from psiforge._src.deploy.format.files import GRAPH, ModelFiles
 from psiforge._src.deploy.format.migration import upgraded
 from psiforge._src.deploy.model import Model
-from psiforge._src.deploy.registry.pages import (
-    DATASET,
-    PICTURE,
-    describe_dataset,
-    describe_version,
-    picture,
+from psiforge._src.deploy.registry import pages, tags
+from psiforge._src.deploy.registry.champion import CHAMPION, beats
+from psiforge._src.deploy.registry.names import data_label, name_of, shipped_name
+from psiforge._src.deploy.registry.pictures import CURVES, pictures
+from psiforge._src.deploy.registry.storage import (
+    download,
+    find_version,
+    uri_of,
+    versions_with_weights,
 )
 from psiforge._src.deploy.runtimes.runtime import INPUT, OUTPUTS
 from psiforge._src.deploy.targets.target import Target
 from psiforge._src.factory.dataset.reader import Dataset
+from psiforge._src.surrogates.evaluation.metrics import Score
 from psiforge._src.surrogates.tracking import runs
-from psiforge._src.surrogates.tracking.errors import failing_plainly, using_artifact_store
-
-CHAMPION = "champion"
-
-_ABOUT = "Tokamak flux maps. The champion has beaten each earlier one of its space, on equal data."
-_URI = re.compile(r"models:/([\w.-]+)(?:@([\w-]+)|/(\d+))")
-_NOT_FOUND = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 
 
 @dataclass(frozen=True)
 class Registration:
+    """Where a model stands in the registry."""
+
     uri: str
     run_id: str
     champion: bool
 
 
-@failing_plainly()
-def download(uri: str, target: str | None = None) -> ModelFiles:
-    """A version as it was trained, or as it was deployed in float32 for that target."""
-    match = _URI.fullmatch(uri)
-    if not match:
-        raise InputError(f"{uri!r} must read models:/NAME@ALIAS or models:/NAME/VERSION.")
-    name, alias, number = match.groups()
-    missing = InputError(
-        f"The registry has no {uri}. Train a model first, or set PSIFORGE_HOME or "
-        "MLFLOW_TRACKING_URI to where it was registered."
-    )
-    adopt_stray_databases()
-    if not store_exists():
-        raise missing
-    client = runs.connect()
-    try:
-        version = (
-            client.get_model_version_by_alias(name, alias)
-            if alias
-            else client.get_model_version(name, number)
-        )
-    except MlflowException as error:
-        if error.error_code in _NOT_FOUND:
-            raise missing from None
-        raise
-    if target is None:
-        return _files_at(client, client.get_model_version_download_uri(name, version.version))
-    if f"{target}.artifact" not in version.tags:
-        raise InputError(f"{uri} has no {target} artifact. Run psiforge deploy --target {target}.")
-    _, run_id, *folder, _ = version.tags[f"{target}.artifact"].split("/")  # runs:/ID/FOLDER/FILE
-    return _files_at(client, "/".join([str(client.get_run(run_id).info.artifact_uri), *folder]))
+def register(
+    model: Model, dataset: Dataset, run_id: str | None = None, name: str | None = None
+) -> Registration:
+    """Add a version, unless these weights have one of that name, and let it contest the alias.
 
-
-def register(model: Model, dataset: Dataset, run_id: str | None = None) -> Registration:
-    """Add a version, unless these weights have one. The best of the champion's space takes over.
-
-    Its training is logged as a new run, unless it has one already.
+    Args:
+        model: The model.
+        dataset: What it was trained on.
+        run_id: The run of its training. By default that is logged as a new run.
+        name: A checked name. By default it follows from the architecture and the data.
     """
-    client, name = runs.connect(), model.files.name
-    version = _version_of(client, model.files) or _add_version(client, model, dataset, run_id)
+    client, name = runs.connect(), name or name_of(model.files)
+    known = [each for each in versions_with_weights(client, model.files) if each.name == name]
+    version = known[0] if known else _add_version(client, name, model, dataset, run_id)
     holder = client.get_registered_model(name).aliases.get(CHAMPION)
     wins = str(holder) == str(version.version)
-    if not wins and (holder is None or _beats(model, f"models:/{name}/{holder}", dataset)):
+    if not wins and (holder is None or _displaces(model, dataset, f"models:/{name}/{holder}")):
         client.set_registered_model_alias(name, CHAMPION, version.version)
         wins = True
-    return Registration(f"models:/{name}/{version.version}", str(version.run_id), wins)
+    if wins:
+        _show_in_list(client, name, model.card)
+    return Registration(uri_of(version), str(version.run_id), wins)
 
 
-def attach_artifact(deployed: ModelFiles, target: Target, source: ModelFiles | None = None) -> str:
-    """Store a deployed model with the version that has its weights, and return that one's URI.
+def attach_artifact(
+    deployed: ModelFiles, target: Target, source: ModelFiles, uri: str | None = None
+) -> str:
+    """Store a deployed model with its version, and return that version's address.
 
-    If there is none, the model that it was deployed from becomes one, with no alias.
+    Args:
+        deployed: The model with the artifact.
+        target: The artifact's target.
+        source: The model that it was built from. If no version has its weights, it becomes one,
+            with no alias.
+        uri: The address that it was loaded by, if any. Weights may have several versions.
     """
     client = runs.connect()
-    version = _version_of(client, deployed) or _add_version(
-        client, Model(upgraded(source or deployed).without_exports()), None
-    )
-    record = deployed.artifacts[target.name]
-    path = f"deploy/{_label(target.name, record)}"
+    version = _version_for(client, source, uri)
+    record, run = deployed.artifacts[target.name], client.get_run(str(version.run_id)).info
+    label = tags.artifact_label(target.name, record)
+    path = f"deploy/{label}"
     if variant := target.variant(record):
         path += "/" + re.sub(r"\W+", "-", variant)
     with tempfile.TemporaryDirectory() as folder:
         deployed.write(Location.of(folder))
-        runs.log_folder(client, str(version.run_id), folder, path)
-    for key, value in _tags(target.name, record, f"runs:/{version.run_id}/{path}").items():
+        runs.log_folder(client, run.run_id, folder, path)
+    for key, value in tags.artifact_tags(label, record, run.run_id, path).items():
         client.set_model_version_tag(version.name, version.version, key, value)
-    return f"models:/{version.name}/{version.version}"
+    version = client.get_model_version(version.name, version.version)  # with all its tags by now
+    _update_page(client, version, pages.artifacts_section(run, version.tags))
+    return uri_of(version)
 
 
-def _label(target: str, record: dict[str, Any]) -> str:
-    return target if record["precision"] == "float32" else f"{target}-{record['precision']}"
+def add_scores(uri: str, card: Card, scores: Mapping[str, Score]) -> None:
+    """Show scores on further datasets, by their names, on a version's page and in its run."""
+    client, version = runs.connect(), find_version(uri)
+    _update_page(client, version, pages.scores_section(card, scores))
+    run = client.get_run(str(version.run_id)).info
+    if run.lifecycle_stage == LifecycleStage.ACTIVE:  # a version outlives its run
+        runs.log_scores(client, run.run_id, scores)
 
 
-def _tags(target: str, record: dict[str, Any], folder: str) -> dict[str, str]:
-    unknown, latency = "unknown until its first load", record["latency"]
-    facts = {
-        "artifact": f"{folder}/{record['file']}",
-        "libraries": ", ".join(map(" ".join, record["libraries"].items())),
-        **{key: str(record[key]) for key in ("target_gpu", "precision")},
-        "verified": str(record["verified"]).lower(),
-        "measured_on": record["measured_on"] or unknown,
-        "rel_l2_against_torch": f"{record['rel_l2_against_torch']:.2e}" if latency else unknown,
-        "latency_us": f"{latency['median_us']:.1f}" if latency else unknown,
-    }
-    return {f"{_label(target, record)}.{key}": value for key, value in facts.items()}
+def _version_for(client: MlflowClient, files: ModelFiles, uri: str | None) -> ModelVersion:
+    known = versions_with_weights(client, files)
+    if uri:  # an alias may have moved since, so only the name is taken from the address
+        name = find_version(uri).name
+        known = [each for each in known if each.name == name] or known
+    elif own := shipped_name(files):
+        known = [each for each in known if each.name == own]
+    if known:
+        return known[0]
+    return _add_version(client, name_of(files), Model(upgraded(files).without_exports()), None)
 
 
-def _beats(model: Model, champion: str, dataset: Dataset) -> bool:
-    """Whether the model serves the champion's users better.
-
-    Only one of the same space can: a model that wins on its own cases may be far off on theirs.
-    """
+def _displaces(model: Model, dataset: Dataset, champion: str) -> bool:
     try:
-        holder = download(champion)
+        return beats(model, dataset, download(champion))
     except InputError as error:
-        announce(f"{champion} can't be compared, so it stays the champion. {error}")
+        announce(
+            f"{champion} can't be compared, so it stays the champion. {error} Give the new model "
+            "another name, or move the alias in MLflow."
+        )
         return False
-    spaces = [(card.problem, card.dataset.training_extent()) for card in (model.card, holder.card)]
-    if spaces[0] != spaces[1] or model.files.spec.grid != holder.spec.grid:
-        announce(f"{champion} was trained on another space or grid, so it stays the champion.")
-        return False
-    same_data = holder.card["dataset"]["hash"] == dataset.hash
-    stored = holder.card["scores"]["validation"]
-    theirs = stored if same_data else Model(holder).score(dataset, "validation")
-    return bool(model.card["scores"]["validation"]["rel_l2"]["mean"] < theirs["rel_l2"]["mean"])
 
 
-def _version_of(client: MlflowClient, files: ModelFiles) -> ModelVersion | None:
-    found = client.search_model_versions(f"tags.weights_sha256 = '{files.hashes[WEIGHTS]}'")
-    return found[0] if found else None
+def _add_version(
+    client: MlflowClient,
+    name: str,
+    model: Model,
+    dataset: Dataset | None,
+    run_id: str | None = None,
+) -> ModelVersion:
+    card, has_own_run = model.card, run_id is None
+    run = client.get_run(run_id or _log_training(client, name, card)).info
+    if not has_own_run:  # a study's trial has logged only its validation error
+        runs.log_curves(client, run, card.history, runs.LOSSES)
+    runs.log_scores(client, run.run_id, card.scores)
+    _log_datasets(client, run.run_id, dataset)
+    drawn = pictures(model, dataset)
+    with tempfile.TemporaryDirectory() as scratch:
+        _save_for_mlflow(model, Path(scratch) / pages.MODEL_FOLDER)
+        folders = [_address(part) for part in dataset.parts] if dataset else []
+        files = drawn | {pages.DATASET: pages.describe_dataset(card, folders).encode()}
+        for file, content in files.items():
+            (Path(scratch) / file).write_bytes(content)
+        runs.log_folder(client, run.run_id, scratch)
+    if CURVES in drawn:  # the run's own charts list the curves among dozens of scores
+        client.set_tag(run.run_id, MLFLOW_RUN_NOTE, pages.loss_curves(run))
+    _create_name(client, name, card)
+    source = f"{run.artifact_uri}/{pages.MODEL_FOLDER}"
+    version = client.create_model_version(name, source, run.run_id, tags.version_tags(model.files))
+    # The page and the run's name have the version's number, which is known only now.
+    page = pages.describe_version(card, uri_of(version), run, drawn)
+    client.update_model_version(name, version.version, page)
+    if has_own_run:
+        client.update_run(run.run_id, name=f"v{version.version} {name}")
+    return version
 
 
-def _files_at(client: MlflowClient, source: str) -> ModelFiles:
-    quiet = environment({"MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false"})
-    if database := tracking_database():
-        source = relocated(database, source)
-    with quiet, tempfile.TemporaryDirectory() as folder:
-        try:
-            with using_artifact_store(source):
-                path = mlflow.artifacts.download_artifacts(
-                    source, dst_path=folder, tracking_uri=client.tracking_uri
-                )
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-                raise
-            raise InputError(
-                f"The model's files are not in {without_credentials(source)}. Put them back, or "
-                "load the model's own folder. Move a workspace only as a whole."
-            ) from None
-        return ModelFiles.read(Location.of(path))
+def _create_name(client: MlflowClient, name: str, card: Card) -> None:
+    try:
+        client.create_registered_model(name, tags.name_tags(card), pages.ABOUT_A_NAME)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
 
 
-def _log_training(client: MlflowClient, model: Model) -> str:
-    card = model.card
+def _show_in_list(client: MlflowClient, name: str, card: Card) -> None:
+    for key, value in tags.name_tags(card).items():
+        client.set_registered_model_tag(name, key, value)
+
+
+def _update_page(client: MlflowClient, version: ModelVersion, section: str) -> None:
+    page = pages.with_section(version.description or "", section)
+    client.update_model_version(version.name, version.version, page)
+
+
+def _log_training(client: MlflowClient, name: str, card: Card) -> str:
     parameters: dict[str, Any] = {
         key: card[key] for key in ("architecture", "parameter_count", "workers", "device")
     }
-    parameters |= {
-        "recipe" if key == "name" else key: value for key, value in card["recipe"].items()
-    }
-    parameters |= {f"dataset_{key}": card["dataset"][key] for key in ("hash", "count", "seed")}
-    run_id = runs.log_run(client, model.files.name, parameters, card["history"])
+    parameters |= {"recipe" if key == "name" else key: value for key, value in card.recipe.items()}
+    parameters |= {f"dataset_{key}": card.dataset[key] for key in ("hash", "count", "seed")}
+    optional = {"init": card.init and card.init.source, "loss": card.loss}
+    parameters |= {"training_cases": card.training_cases}
+    parameters |= {key: value for key, value in optional.items() if value}
+    run_id = runs.log_run(client, name, parameters, card.history)
     client.set_terminated(run_id)
     return run_id
 
 
-def _add_version(
-    client: MlflowClient, model: Model, dataset: Dataset | None, run_id: str | None = None
-) -> ModelVersion:
-    card, name = model.card, model.files.name
-    run_id = run_id or _log_training(client, model)
-    runs.log_scores(client, run_id, card["scores"])
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch) / "model"
-        _save_for_mlflow(model, folder)
-        runs.log_folder(client, run_id, str(folder), "model")
-    _log_dataset(client, run_id, card, dataset)
-    if png := picture(model):
-        runs.log_file(client, run_id, png, PICTURE)
-    if not client.search_registered_models(f"name = '{name}'"):
-        client.create_registered_model(name, description=_ABOUT)
-    run = client.get_run(run_id).info
-    tags = {"weights_sha256": model.files.hashes[WEIGHTS], "dataset_hash": card["dataset"]["hash"]}
-    tags |= {
-        f"{split}_rel_l2_mean": f"{score['rel_l2']['mean']:.3e}"
-        for split, score in card["scores"].items()
-    }
-    tags |= _tags(GRAPH_RECORD, card.onnx, f"runs:/{run_id}/model")
-    description = describe_version(card, run.experiment_id, run_id)
-    return client.create_model_version(
-        name, f"{run.artifact_uri}/model", run_id, tags, description=description
-    )
+def _log_datasets(client: MlflowClient, run_id: str, dataset: Dataset | None) -> None:
+    context = [InputTag("mlflow.data.context", "training")]
+    for part in dataset.parts if dataset else ():
+        source = json.dumps({"uri": _address(part)})
+        logged = LoggedDataset(data_label(part.identity), part.hash[:32], "local", source)
+        client.log_inputs(run_id, [DatasetInput(logged, context)])
 
 
-def _log_dataset(
-    client: MlflowClient, run_id: str, card: dict[str, Any], dataset: Dataset | None
-) -> None:
-    folder = None
-    if dataset:
-        folder = dataset.folder.path if dataset.folder.is_local else str(dataset.folder)
-        name, source = folder.rstrip("/").rpartition("/")[2], json.dumps({"uri": folder})
-        logged = LoggedDataset(name, dataset.hash[:32], "local", source)
-        client.log_inputs(
-            run_id, [DatasetInput(logged, [InputTag("mlflow.data.context", "training")])]
-        )
-    runs.log_file(client, run_id, describe_dataset(card, folder).encode(), DATASET)
+def _address(dataset: Dataset) -> str:
+    return dataset.folder.path if dataset.folder.is_local else str(dataset.folder)
 
 
 def _save_for_mlflow(model: Model, folder: Path) -> None:

@@ -42,6 +42,9 @@ from .workflows.deploy import deploy as deploy
 from .workflows.evaluate import evaluate as evaluate
 from .workflows.generate import generate as generate
 from .workflows.import_dataset import import_dataset as import_dataset
+from .workflows.models import ModelsResult as ModelsResult
+from .workflows.models import RegisteredVersion as RegisteredVersion
+from .workflows.models import models as models
 from .workflows.predict import predict_file as predict_file
 from .workflows.run import RunResult as RunResult
 from .workflows.run import run as run

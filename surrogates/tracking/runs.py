@@ -5,14 +5,15 @@ import os
 import shlex
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 from mlflow import MlflowClient
-from mlflow.entities import LifecycleStage, Metric, Param
+from mlflow.entities import LifecycleStage, Metric, Param, RunInfo
 from mlflow.exceptions import MlflowException
 
 from psiforge._base.progress import announce
@@ -34,11 +35,13 @@ from psiforge._src.surrogates.tracking.errors import (
     using_artifact_store,
 )
 
+LOSSES = ("train_loss", "validation_loss")
+
 _ANOTHER_NAME = "Set MLFLOW_EXPERIMENT_NAME to a new name"
 
 
 class _RetryNotice(logging.Handler):
-    """MLflow's client waits for its server in silence."""
+    """Tells the user that MLflow's client is waiting for its server, which it does in silence."""
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.getMessage().startswith(f"Retrying (Retry(total={_RETRIES - 2},"):
@@ -68,7 +71,7 @@ def connect() -> MlflowClient:
 
 
 def _create(database: Path) -> None:
-    """Making the tables takes seconds, in which no other command may use or make them."""
+    """Create the database as a draft, so that no other command sees half of its tables."""
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore  # a server needs none of it
 
     draft = database.with_name(f".{database.name}-draft")
@@ -81,6 +84,7 @@ def _create(database: Path) -> None:
 
 
 def experiment_name() -> str:
+    """The name of the experiment that holds all our runs."""
     return os.environ.get("MLFLOW_EXPERIMENT_NAME") or "psiforge"
 
 
@@ -117,24 +121,29 @@ def log_run(
     tags: dict[str, str] | None = None,
 ) -> str:
     """Start a run with its settings and loss curves, and return its id."""
-    clock = time.time() - sum(entry["seconds"] for entry in history)
+    started = time.time() - sum(entry["seconds"] for entry in history)
     with writing_to_experiment():
-        run_id: str = client.create_run(
-            experiment(client), int(clock * 1000), tags, name
-        ).info.run_id
-    curves = []
-    for epoch, entry in enumerate(history, 1):
-        clock += entry["seconds"]
-        curves += [
-            Metric(key, entry[key], int(clock * 1000), epoch)
-            for key in ("train_loss", "validation_loss", "validation_error")
-        ]
-    client.log_batch(run_id, curves, [Param(key, str(value)) for key, value in parameters.items()])
-    return run_id
+        run = client.create_run(experiment(client), int(started * 1000), tags, name).info
+    client.log_batch(run.run_id, params=[Param(key, str(each)) for key, each in parameters.items()])
+    log_curves(client, run, history, (*LOSSES, "validation_error"))
+    return str(run.run_id)
+
+
+def log_curves(
+    client: MlflowClient, run: RunInfo, history: list[dict[str, float]], keys: Sequence[str]
+) -> None:
+    """Log those figures of each epoch. Logging the same history again changes nothing."""
+    ends = accumulate(entry["seconds"] for entry in history)
+    points = [
+        Metric(key, entry[key], run.start_time + int(1000 * seconds), epoch)
+        for epoch, (entry, seconds) in enumerate(zip(history, ends, strict=True), 1)
+        for key in keys
+    ]
+    client.log_batch(run.run_id, points)
 
 
 def log_scores(client: MlflowClient, run_id: str, scores: Mapping[str, Mapping[str, Any]]) -> None:
-    """Log each named result of metrics.score, as in test_rel_l2_mean."""
+    """Log each named Score, as metrics such as test_rel_l2_mean."""
     now = int(time.time() * 1000)
     metrics = [
         Metric(f"{label}_{metric}_{statistic}", value, now, 0)
@@ -152,6 +161,7 @@ def log_folder(client: MlflowClient, run_id: str, folder: str, path: str | None 
 
 
 def log_file(client: MlflowClient, run_id: str, content: bytes, name: str) -> None:
+    """Store a file of that content and name with a run."""
     with tempfile.TemporaryDirectory() as folder:
         (Path(folder) / name).write_bytes(content)
         log_folder(client, run_id, folder)
@@ -164,10 +174,10 @@ def log_report(
     files: Mapping[str, bytes],
     report: object,
 ) -> str:
-    """A finished run for a report that has been written. Returns its id."""
+    """Log a finished run for a report that has been written, and return its id."""
     with failing_plainly(report):
         client = connect()
-        run_id = log_run(client, name, parameters, [])
+        run_id = log_run(client, f"{name} {time.strftime('%H:%M:%S')}", parameters, [])
         for key, value in metrics.items():
             client.log_metric(run_id, key, value)
         for file, content in files.items():

@@ -108,7 +108,7 @@ def test_second_command_on_an_object_store_is_refused(trained_there):
 
 def test_outage_is_waited_out_or_named(trained_there):
     assert "MLflow does not answer" in trained_there["deploy"]
-    assert "stored with models:/spectral/" in trained_there["deploy"]
+    assert "stored with models:/wide/" in trained_there["deploy"]
     assert trained_there["late"].startswith(f"psiforge: Cannot reach {BUCKET}/data")
     assert not any("Traceback" in log for log in trained_there.values())
 

@@ -1,4 +1,5 @@
 from copy import deepcopy
+from pathlib import Path
 
 import mlflow.pyfunc
 import numpy as np
@@ -43,16 +44,18 @@ def test_worse_model_is_registered_but_not_champion(trained, model, dataset):
     assert again == trained  # no new version, and the better model takes the alias
 
 
-@pytest.mark.parametrize("change", [{"R0": [1.0, 9.0]}, {"kappa": [1.5, 1.6]}])
+@pytest.mark.parametrize(
+    "change", [{"R0": [1.0, 9.0]}, {"kappa": [1.5, 1.6]}, {"skew": {"kappa": 2}}]
+)
 def test_alias_never_passes_to_a_model_of_another_space(trained, model, dataset, change, capsys):
-    """Even though its scores are better, and the champion can be scored on its cases."""
+    """Even though it is given the champion's name, and its scores are better."""
     card = deepcopy(model.card)
     card["dataset"]["space"] |= change
     card["scores"]["validation"]["rel_l2"]["mean"] /= 2
-    rival = register(as_new_version(model, repr(change), card), dataset)
+    rival = register(as_new_version(model, repr(change), card), dataset, name="spectral")
     assert rival.uri != trained["uri"]
     assert not rival.champion
-    assert "another space or grid, so it stays the champion" in capsys.readouterr().err
+    assert "stays the champion. It was trained on another space" in capsys.readouterr().err
     assert pf.load("models:/spectral@champion").files.hashes == model.files.hashes
 
 
@@ -68,6 +71,29 @@ def test_alias_passes_to_a_better_model_of_the_same_space_with_other_splits(
     assert better.champion
 
 
+def test_finished_training_is_registered_again_under_a_new_name(trained, dataset):
+    card = Path(trained.path, "card.json")
+    written = card.stat().st_mtime_ns
+    for _ in range(2):
+        again = pf.train("spectral", dataset, trained.path, name="Ω_1.b-2", **TRAINED)
+        assert (again.uri, again.champion) == ("models:/Ω_1.b-2/1", True)
+    assert card.stat().st_mtime_ns == written
+    client = runs.connect()
+    assert client.get_run(again.run_id).info.run_name == "v1 Ω_1.b-2"
+    page = client.get_model_version("Ω_1.b-2", "1").description
+    client.update_model_version("Ω_1.b-2", "1", f"Ours.\n\n{page}\nUsed in campaign 7.")
+
+    assert pf.deploy("models:/Ω_1.b-2@champion").uri == again.uri
+    page = client.get_model_version("Ω_1.b-2", "1").description
+    assert page.startswith("Ours.")
+    assert page.endswith("Used in campaign 7.")
+    assert page.count("#### Artifacts") == page.count("path=deploy/onnx/model.onnx") == 1
+    (row,) = [each for each in pf.models().models if each.uri == again.uri]
+    assert (row.aliases, row.space, row.training_cases) == (["champion"], "iid", 3000)
+    assert row.error == trained.scores["test"].rel_l2.mean
+    client.delete_registered_model("Ω_1.b-2")  # other tests deploy these weights by their folder
+
+
 def test_deployment_is_stored_with_its_version(trained, tmp_path):
     assert pf.deploy(trained["uri"], "onnx", tmp_path / "out")["uri"] == trained["uri"]
     client = runs.connect()
@@ -81,10 +107,12 @@ def test_deployed_model_that_was_not_registered_becomes_a_version_but_no_champio
     tmp_path, monkeypatch
 ):
     monkeypatch.setenv("PSIFORGE_HOME", str(tmp_path))
-    assert [pf.deploy("wide")["uri"] for _ in range(2)] == ["models:/spectral/1"] * 2
-    assert not runs.connect().get_registered_model("spectral").aliases
+    assert [pf.deploy(each).uri for each in ("wide", pf.load())] == ["models:/wide/1"] * 2
+    assert not runs.connect().get_registered_model("wide").aliases
+    with pytest.raises(pf.InputError, match=r"no models:/spectral@champion\. .* include wide\."):
+        pf.load("models:/spectral@champion")
     with pytest.raises(pf.InputError, match="has no tensorrt artifact"):
-        pf.load("models:/spectral/1", runtime="tensorrt")
+        pf.load("models:/wide/1", runtime="tensorrt")
 
 
 def test_mlflow_runs_the_version_without_our_code(trained, model, monkeypatch):

@@ -14,7 +14,7 @@ from psiforge._src.surrogates.tracking import runs
 from tests.helpers import as_new_version
 
 ODD = "50%20 a?b=c#d @e :f'g\"é[1]*"
-VERSION = "models:/spectral/1"
+VERSION = "models:/wide/1"
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +80,7 @@ def test_copy_that_is_named_by_its_database_follows_too(copy_to, monkeypatch):
     monkeypatch.delenv("PSIFORGE_HOME")
     monkeypatch.chdir(copy.parent)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", sqlite_uri(copy / "mlflow.db"))
-    source = runs.connect().get_model_version_download_uri("spectral", "1")
+    source = runs.connect().get_model_version_download_uri("wide", "1")
     assert source.startswith(copy.as_uri())
 
 

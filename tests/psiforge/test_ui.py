@@ -21,6 +21,7 @@ import psiforge as pf
 from psiforge._base.processes.servers import Server, free_port, running
 from psiforge._base.storage.workspace import tracking_uri
 from psiforge._src.deploy.registry.pages import describe_dataset
+from psiforge._src.deploy.registry.tags import percent
 from psiforge._src.factory.equilibrium.limits import EXAMPLE
 from psiforge.dashboards.token_check import TokenCheck
 
@@ -67,7 +68,7 @@ def test_version_page_shows_what_a_model_is_and_where_it_came_from(
     served, trained, dataset, browser
 ):
     pf.deploy(trained["uri"], "torchscript")
-    browse(browser, served[0]["mlflow"], trained, dataset)
+    browse(browser, served[0], trained, dataset)
 
 
 @pytest.mark.parametrize("name", REQUESTS)
@@ -110,53 +111,72 @@ def test_browser_keeps_the_token_in_a_cookie_that_serves_only_our_own_pages():
     assert browser.post("/", headers={"Origin": "http://localhost:81"}).status_code == 401
 
 
-def browse(browser, address, trained, dataset):
+def browse(browser, addresses, trained, dataset):
     context, requested = browser.new_context(viewport={"width": 1400, "height": 2200}), []
     page = context.new_page()
     expect.set_options(timeout=30_000)
-    origin = address.partition("?")[0]
+    origin = addresses["mlflow"].partition("?")[0]
 
     def keep_local(route):
         requested.append(route.request.url)
         route.continue_() if route.request.url.startswith(origin) else route.abort()
 
     context.route("**/*", keep_local)
-    page.goto(address)
+    page.goto(addresses["mlflow"])
     page.get_by_role("dialog").get_by_role("button", name="Close").click()  # MLflow's own welcome
-    page.get_by_role("link", name="spectral", exact=True).click()
-    page.get_by_role(
-        "link", name=f"Version {trained['uri'].rpartition('/')[2]}", exact=True
-    ).click()
+    number, error = trained.uri.rpartition("/")[2], percent(trained.scores["test"].rel_l2.mean)
+    name = page.get_by_role("link", name="spectral", exact=True)
+    expect(page.get_by_role("row").filter(has=name)).to_contain_text("% on iid")
+    name.click()
+    version = page.get_by_role("link", name=f"Version {number}", exact=True)
+    for text in (f"{error} on iid", "cases: 3,000"):
+        expect(page.get_by_role("row").filter(has=version)).to_contain_text(text)
+    version.click()
     for text in (
         f"{trained['parameter_count']:,} parameters",
         f"{trained['scores']['test']['rel_l2']['mean']:.4%}",
+        f'pf.load("{trained.uri}")',
+        "trained on 3,000 cases",
+        "MAE in Wb/rad, validation",
         "torchscript.latency_us",
         "champion",
         "Inputs (1)",
         "Outputs (2)",
     ):
         expect(page.get_by_text(text).first).to_be_visible()
-    picture = page.locator("img[src*=flux]")
-    expect(picture).to_be_visible()
-    expect(picture).not_to_have_js_property("naturalWidth", 0)
-    for link, text in (("this dataset", dataset.hash), ("this run", trained["run_id"])):
+    for picture in (page.locator("img[src*=flux]"), page.locator("img[src*=loss]")):
+        expect(picture).to_be_visible()
+        expect(picture).not_to_have_js_property("naturalWidth", 0)
+    script = page.get_by_role("link", name="model.pt").evaluate("link => link.href")
+    assert context.request.get(script).body().startswith(b"PK")
+    links = {"this dataset": dataset.hash, "this run": trained.run_id, "loss curves": "train_loss"}
+    for link, text in links.items():
         target = page.get_by_role("link", name=link).evaluate("link => link.href")
         other = context.new_page()
         other.goto(target)
         expect(other.get_by_text(text).first).to_be_visible()
+        other.close()
+    # The printed address leads to the runs, and so does the experiment's own.
+    for address in (addresses["runs"], f"{origin}#/experiments/1"):
+        other = context.new_page()
+        other.goto(address)
+        expect(other.get_by_text(f"v{number} spectral", exact=True).first).to_be_visible()
+        other.close()
     assert all(url.startswith(origin) for url in requested)
     assert "token" not in page.url
 
 
 def test_folder_name_stays_text(model):
-    page = describe_dataset(model.card, "/data/![x](//host/a) <b>\n# title")
+    page = describe_dataset(model.card, ["/data/![x](//host/a) <b>\n# title"])
     assert not any(markup in page for markup in ("![", "<b>", "\n# title"))
 
 
 def test_users_server_is_named_without_its_secrets(monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "http://ada:secret@127.0.0.1:1/?token=secret")
     with pf.ui() as pages:
-        assert (pages.addresses["mlflow"], len(pages.servers)) == ("http://127.0.0.1:1/#/models", 2)
+        assert len(pages.servers) == 2
+    for name, page in (("mlflow", "models"), ("runs", "experiments")):
+        assert pages.addresses[name] == f"http://127.0.0.1:1/#/{page}?workflowType=machine_learning"
 
 
 def test_empty_workspace_is_named_and_served(monkeypatch, tmp_path, capsys):

@@ -23,11 +23,13 @@ from psiforge._src.tune.trials import TEST_ERRORS, Trial, TrialStore
 from psiforge._src.tune.winners import best_trials
 
 POINT = StudyPoint("cnn", 6000, None, 0)
-TRIAL = Trial("large", 0, "cnn", 6000, 0, 100_000, "tuned", "soap", 1e-2, 64, epochs=8)
+TRIAL = Trial(
+    "large", 0, "cnn", 6000, 0, 100_000, "tuned", "soap", 1e-2, 64, epochs=8, name="earlier"
+)
 
 
 def verdict(halving, error, **changes):
-    trial = replace(TRIAL, **changes)
+    trial = replace(TRIAL, name=repr(changes), **changes)
     run = SimpleNamespace(trial_id=trial.name, config={"trial": trial})
     halving.on_trial_add(None, run)
     return halving.on_trial_result(None, run, {"epoch": 2, "validation_error": error})

@@ -3,9 +3,11 @@
 import json
 import os
 import pty
+import re
 import termios
 import threading
 from contextlib import suppress
+from pathlib import Path
 
 import optuna
 import pyarrow.parquet as pq
@@ -16,6 +18,7 @@ import psiforge as pf
 from psiforge._base.processes.servers import free_port
 from psiforge._base.storage.workspace import optuna_uri
 from psiforge._src.surrogates.tracking import runs
+from psiforge._src.tune.names import claim_name
 from tests.watched import Watched
 
 STUDY = """
@@ -90,19 +93,19 @@ def browse(browser, addresses, folder):
         page.goto(addresses["optuna"])
         page.get_by_text(point).click()
         page.goto(page.url + "/trials?numbers=1")
-        for text in (state, f"{point}-trial1"):
+        for text in (state, re.compile(rf"t0\d-{point}")):
             expect(page.get_by_text(text).first).to_be_visible()
     page.screenshot(path=folder / "optuna.png")
 
     page.goto(addresses["tensorboard"])
-    expect(page.get_by_text(f"{LARGE}-trial0").first).to_be_visible()
+    expect(page.get_by_text(re.compile(rf"out/t0\d-{LARGE}")).first).to_be_visible()
     page.get_by_text("hparams", exact=True).first.click()
     expect(page.get_by_text("stopped", exact=True).locator("visible=true").first).to_be_visible()
     page.screenshot(path=folder / "tensorboard.png")
 
-    page.goto(addresses["mlflow"].replace("models", "experiments/1/runs"))
+    page.goto(addresses["runs"])
     page.locator(".ag-row button").first.click()
-    for text in (f"stopped: {SMALL}-trial1", f"{LARGE}-trial0"):
+    for text in (re.compile(rf"t0\d-stopped-{SMALL}"), re.compile(rf"t0\d-{LARGE}")):
         expect(page.get_by_text(text).first).to_be_visible()
     page.screenshot(path=folder / "mlflow.png")
 
@@ -148,3 +151,14 @@ def check_results(result, rows, dataset, ood):
     ]
     shown = {t.user_attrs["name"]: t.user_attrs["state"] for s in studies for t in s.trials}
     assert shown == {row["name"]: row["state"] for row in rows}
+
+    assert result["name"] == client.get_run(result["run_id"]).info.run_name == "out"
+    assert "Study out</title>" in Path(result["report"]).read_text()
+    assert all(" out: " in each.study_name for each in studies)
+    for names in ([each.study_name for each in studies], [each.info.run_name for each in found]):
+        assert len({name[:4] for name in names}) == len(names)
+    assert [claim_name("out", other) for other in "aba"] == ["2-out", "3-out", "2-out"]
+    run_id = client.get_model_version(*winner["model"].split("/")[1:]).run_id
+    for key in runs.LOSSES:
+        curve = [point.value for point in client.get_metric_history(run_id, key)]
+        assert curve == pytest.approx([entry[key] for entry in model.card.history])

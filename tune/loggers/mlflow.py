@@ -6,6 +6,7 @@ from typing import Any
 from mlflow.entities import Metric, Param, Run, RunTag
 
 from psiforge._src.surrogates.tracking import runs
+from psiforge._src.tune.names import with_state
 from psiforge._src.tune.trials import COMPLETE, INTERRUPTED, RUNNING, STOPPED, TEST_ERRORS, Trial
 
 _STATUSES = {COMPLETE: "FINISHED", STOPPED: "KILLED", INTERRUPTED: "KILLED"}  # or else FAILED
@@ -13,7 +14,7 @@ _PARENT, _STUDY, _TRIAL = "mlflow.parentRunId", "study", "trial"
 
 
 class MlflowRuns:
-    """Runs are found by their tags, so a study continues in whichever MLflow it finds."""
+    """A study's runs. They are found by their tags, so that it continues in any MLflow."""
 
     def __init__(self, title: str, identity: str, parameters: dict[str, Any]) -> None:
         self.client = runs.connect()
@@ -25,13 +26,14 @@ class MlflowRuns:
             if found
             else runs.log_run(self.client, title, parameters, [], tags)
         )
-        self.client.update_run(self.parent, "RUNNING")
+        self.client.update_run(self.parent, "RUNNING", title)
         children = self._search(_PARENT, self.parent)
         self._runs = {run.data.tags[_TRIAL]: run.info.run_id for run in children}
         self._shown = {run.data.tags[_TRIAL]: run.data.tags.get("state") for run in children}
         self._logged: dict[str, int] = {}  # how much of each running trial's curve
 
     def run_of(self, trial: Trial) -> str:
+        """The id of a trial's run, which is created if it is new."""
         if trial.name not in self._runs:
             tags = {_PARENT: self.parent, _TRIAL: trial.name, "point": trial.point}
             run = self.client.create_run(
@@ -60,7 +62,7 @@ class MlflowRuns:
             for key in ("parameters", "latency_us", "training_seconds", *TEST_ERRORS):
                 if (value := getattr(trial, key)) is not None:
                     metrics.append(Metric(key, value, now, 0))
-            name = trial.name if state == COMPLETE else f"{state}: {trial.name}"  # ends get cut off
+            name = trial.name if state == COMPLETE else with_state(trial.name, state)
             self.client.update_run(run, name=name)
             ended = int(1000 * (trial.ended or trial.started))
             self.client.set_terminated(run, _STATUSES.get(trial.state, "FAILED"), ended)

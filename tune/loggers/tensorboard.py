@@ -12,6 +12,8 @@ _ENDED = "ended"  # a file that TensorBoard ignores
 
 
 class TensorBoardRuns:
+    """Writes a folder of events for each trial."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._open: dict[str, tuple[SummaryWriter, int]] = {}  # with the points written so far

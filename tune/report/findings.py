@@ -44,6 +44,7 @@ class Findings:
     networks: Networks
     trials: list[Trial]
     folder: Location
+    name: str  # the study's, as in its dashboards
 
     @property
     def study(self) -> Study:

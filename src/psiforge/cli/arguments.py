@@ -115,6 +115,9 @@ def _build_parser() -> argparse.ArgumentParser:
     sub = command("train", "train a surrogate with Ray Train, and register it in MLflow")
     sub.add_argument("architecture", help=f"{', '.join(ARCHITECTURES)}, or mypackage:Net")
     data_option(sub)
+    sub.add_argument(
+        "--name", help="in the registry (default: DATA-ARCHITECTURE, or for iid the architecture)"
+    )
     sub.add_argument("--init", help=f"a model to start from: {_MODEL}")
     sub.add_argument("--loss", help="a function of your own, as mypackage:my_loss")
     sub.add_argument("--task", help="forward (the default): from a case to its flux map")
@@ -128,6 +131,8 @@ def _build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--batch-size", type=int, help="over all workers (default: likewise)")
     sub.add_argument("--learning-rate", type=float, help="at its peak (default: likewise)")
     sub.add_argument("--seed", type=int, help="of the weights and the data order (default: 0)")
+
+    command("models", "list the registered models: their versions, data, errors and artifacts")
 
     sub = command("evaluate", "score a model's network on a dataset")
     sub.add_argument("model", help=_MODEL)

@@ -88,6 +88,27 @@ def _train(result: Result) -> str:
     return f"{_table([['relative L2', *_STATISTICS], *rows])}\n{_registered(result)}"
 
 
+def _models(result: Result) -> str:
+    if not result["models"]:
+        return (
+            f"No models are registered in {result['registry']}. Train one with psiforge run or "
+            "psiforge train, or set PSIFORGE_HOME to another workspace."
+        )
+    rows = [["name", "version", "aliases", "space", "cases", "grid", "error", "artifacts"]]
+    for each in result["models"]:
+        trained = ["?"] * 4
+        if each["space"]:
+            error = f"{each['error']:.4%}" + ("" if each["split"] == "test" else " (validation)")
+            grid = "x".join(map(str, each["grid"]))
+            trained = [each["space"], f"{each['training_cases']:,}", grid, error]
+        aliases, artifacts = (", ".join(each[key]) for key in ("aliases", "artifacts"))
+        rows.append([each["name"], str(each["version"]), aliases, *trained, artifacts])
+    return (
+        f"{_table(rows)}\nThe error is the mean relative L2 on each model's own test split. "
+        "Load one as models:/NAME/VERSION or models:/NAME@ALIAS."
+    )
+
+
 def _deploy(result: Result) -> str:
     check = "unverified until its first load on a GPU"
     if result["verified"]:
@@ -241,6 +262,7 @@ SUMMARIES: dict[str, Callable[[Result], str]] = {
     "generate": _generate,
     "import": _generate,
     "train": _train,
+    "models": _models,
     "evaluate": _evaluate,
     "compare": _compare,
     "tune": _tune,

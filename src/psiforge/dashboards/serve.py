@@ -12,7 +12,8 @@ from wsgiref.types import WSGIApplication
 
 from psiforge._base.errors import InputError
 from psiforge._base.processes.servers import LOOPBACK
-from psiforge._base.storage.workspace import artifact_root, tensorboard_folder, tracking_uri
+from psiforge._base.storage.workspace import tensorboard_folder
+from psiforge._src.surrogates.tracking.addresses import MODELS_PAGE
 
 TOKEN_VARIABLE = "PSIFORGE_UI_TOKEN"
 READY = "Listening on"
@@ -20,24 +21,20 @@ READY = "Listening on"
 
 @dataclass(frozen=True)
 class Dashboard:
+    """A library's web application, and where it is served."""
+
     application: Callable[[], WSGIApplication]  # it imports its library, which takes seconds
     port: int  # the usual one
     path: str = "/"  # of its first page
-    fragment: str = ""
+    fragment: str = ""  # of that page's address
 
 
 def _mlflow() -> WSGIApplication:
     os.environ["MLFLOW_ENABLE_AI_GATEWAY"] = "false"
     os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
-    from mlflow.server import app, handlers, security
+    from psiforge.dashboards.mlflow_app import application
 
-    from psiforge._src.surrogates.tracking import runs
-
-    with runs.failing_plainly():
-        runs.connect()  # which creates the database, or follows its move
-        handlers.initialize_backend_stores(tracking_uri(), tracking_uri(), artifact_root())
-    security.init_security_middleware(app)
-    return app
+    return application()
 
 
 def _optuna() -> WSGIApplication:
@@ -61,7 +58,7 @@ def _tensorboard() -> WSGIApplication:
 
 
 DASHBOARDS = {
-    "mlflow": Dashboard(_mlflow, 5000, fragment="#/models"),
+    "mlflow": Dashboard(_mlflow, 5000, fragment=MODELS_PAGE),
     "optuna": Dashboard(_optuna, 8080, "/dashboard"),
     "tensorboard": Dashboard(_tensorboard, 6006),
 }

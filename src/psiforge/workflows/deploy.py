@@ -9,7 +9,7 @@ from psiforge._base.storage.outputs import output_folder
 from psiforge._src.deploy.format.card import Artifact
 from psiforge._src.deploy.format.files import WEIGHTS
 from psiforge._src.deploy.format.reference_outputs import TOLERANCES
-from psiforge._src.deploy.loading import ModelSource, model_files
+from psiforge._src.deploy.loading import ModelSource, model_files, registry_uri
 from psiforge._src.deploy.model import Model
 from psiforge._src.deploy.targets import DEFAULT_TARGET, find_target
 
@@ -78,7 +78,7 @@ def deploy(
         deployed = kind.build(files, precision, architecture)
         deployed.write(folder)
         with failing_plainly(folder):
-            uri = attach_artifact(deployed, kind, files)
+            uri = attach_artifact(deployed, kind, files, registry_uri(model))
     return DeployResult(
         **deployed.artifacts[target],
         target=target,

@@ -112,7 +112,7 @@ def _run(sizes: _Preset, recipe: str, folder: Location) -> dict[str, Any]:
     models[best] = load(results / "onnx")
     report = compare(models, datasets.values(), results / "report.html")
     scores, picture = report["models"][best]["scores"], results / "comparison.png"
-    _illustrate(models[best], datasets, scores, trained[best]["run_id"], picture)
+    _illustrate(models[best], datasets, scores, trained[best], picture)
     (folder / "case.json").write_json(EXAMPLE)
     return scores | {
         "paper": {space: best_of_paper(space) for space in datasets},
@@ -156,10 +156,11 @@ def _illustrate(
     model: Model,
     datasets: dict[str, Dataset],
     scores: dict[str, Any],
-    run_id: str,
+    trained: TrainResult,
     picture: Location,
 ) -> None:
     """Draw each test set's first case, and add the picture and the scores to the training run."""
+    from psiforge._src.deploy.registry.versions import add_scores
     from psiforge._src.factory.equilibrium.plot import (
         png_bytes,  # MLflow and matplotlib are slow to import
     )
@@ -177,7 +178,5 @@ def _illustrate(
     png = png_bytes(comparison_picture(pairs))
     picture.write_bytes(png)
     with runs.failing_plainly(picture.parent):
-        client = runs.connect()
-        if client.get_run(run_id).info.lifecycle_stage == "active":  # a version outlives its run
-            runs.log_scores(client, run_id, {"ood": scores["ood"]})
-            runs.log_file(client, run_id, png, "comparison.png")
+        add_scores(trained.uri, model.card, {"ood": Score.of(scores["ood"])})
+        runs.log_file(runs.connect(), trained.run_id, png, "comparison.png")

@@ -14,6 +14,7 @@ from psiforge._base.storage.outputs import output_folder
 from psiforge._src.deploy.format.files import CARD, ModelFiles
 from psiforge._src.deploy.loading import ModelSource
 from psiforge._src.deploy.model import Model
+from psiforge._src.deploy.registry.names import checked_name, default_name
 from psiforge._src.deploy.training_request import TrainingRequest
 from psiforge._src.factory.dataset.combined import Datasets, open_datasets
 from psiforge._src.factory.dataset.manifest import MANIFEST
@@ -67,6 +68,7 @@ def train(
     init: ModelSource | None = None,
     loss: Callable[..., Any] | str | None = None,
     task: str = "forward",
+    name: str | None = None,
 ) -> TrainResult:
     """Train a model with Ray Train, write its folder, and register it in MLflow.
 
@@ -93,6 +95,9 @@ def train(
             package:name. It returns a tensor of one number, or of one for each case. The fields
             are tensors [Wb/rad], and the context is a LossContext.
         task: What the network is to do. The forward task is from a case to its flux map.
+        name: The model's name in the registry. By default it is the architecture's, after that of
+            the data unless they are of the paper's iid space, as in exl50u-spectral. A finished
+            training is registered under a new name without being repeated.
 
     Returns:
         The model's `path`, its `uri` in the registry, and its `scores` on each split.
@@ -114,8 +119,9 @@ def train(
     )
     if workers is not None:
         check_whole("workers", workers, 1, request.recipe.batch_size)
-    name = registered_name(request.architecture_name)
-    folder = output_folder(out, "models", name, request.identity)
+    network = request.architecture_name
+    name = default_name(network, request.dataset.identity) if name is None else checked_name(name)
+    folder = output_folder(out, "models", registered_name(network), request.identity)
     with claimed(folder, request.plan):
         if not (folder / CARD).is_file():
             from psiforge._src.deploy.registry.permissions import check_registration
@@ -130,7 +136,7 @@ def train(
 
         model = Model(ModelFiles.read(folder))
         with failing_plainly(folder):
-            registration = register(model, request.dataset)
+            registration = register(model, request.dataset, name=name)
     return TrainResult(
         path=str(folder),
         uri=registration.uri,

@@ -13,6 +13,7 @@ from psiforge._base.errors import InputError
 from psiforge._base.storage.folders import PLAN, claimed, plan_identity
 from psiforge._base.storage.location import Location, PathLike
 from psiforge._base.storage.outputs import output_folder
+from psiforge._src.deploy.registry.names import PAPERS_SPACE, default_name
 from psiforge._src.factory.dataset.manifest import MANIFEST
 from psiforge._src.factory.dataset.reader import Dataset
 from psiforge._src.surrogates.models import registered_name
@@ -120,11 +121,15 @@ def _job(networks: "Networks", folder: Location) -> Iterator["Job"]:
             "A study cannot run through a ray:// address. Submit it as a job, with "
             "`ray job submit -- psiforge tune ...`, or run it on a node with RAY_ADDRESS=HEAD:6379."
         )
-    check_registration(map(registered_name, study.architectures))
+    # The names of other data's models are known, and checked, once those data exist.
+    is_papers = study.data.preset == PAPERS_SPACE
+    check_registration(map(registered_name, study.architectures) if is_papers else ())
     with ray_cluster(dashboard=True):
         placement = _placement(study.resources)
         require_shared(folder)
         data, ood = _dataset(study.data), _dataset(study.ood) if study.ood else None
+        if not is_papers:
+            check_registration([default_name(each, data.identity) for each in study.architectures])
         for architecture in networks.classes.values():
             send_with_tasks(architecture.__module__)
         yield Job(networks, data, ood, folder, placement)

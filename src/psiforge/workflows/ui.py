@@ -14,10 +14,11 @@ from psiforge._base.cluster import ray_dashboard
 from psiforge._base.errors import InputError
 from psiforge._base.processes.servers import LOOPBACK, Server, free_port, running, usual_port
 from psiforge._base.progress import announce
-from psiforge._base.storage.relocation import adopt_stray_databases
+from psiforge._base.storage.relocation import registry_exists
 from psiforge._base.storage.uri_secrets import public_part
-from psiforge._base.storage.workspace import optuna_uri, store_exists, tracking_server, workspace
+from psiforge._base.storage.workspace import optuna_uri, tracking_server, workspace
 from psiforge._base.waiting import wait_until
+from psiforge._src.surrogates.tracking.addresses import EXPERIMENTS_PAGE, MODELS_PAGE, RUNS_PATH
 from psiforge.dashboards.serve import DASHBOARDS, READY, TOKEN_VARIABLE
 
 
@@ -26,8 +27,8 @@ class Pages:
     """The dashboards that `ui` is serving.
 
     Attributes:
-        addresses: The addresses of mlflow, optuna, tensorboard and ray. Those that `ui` serves
-            itself carry the token, and open in a browser as they are.
+        addresses: The addresses of mlflow's models, its runs, optuna, tensorboard and ray. Those
+            that `ui` serves itself carry the token, and open in a browser as they are.
         servers: The servers' processes.
         token: The token alone, which a program sends as a bearer token.
     """
@@ -69,14 +70,16 @@ def ui(port: int | None = None) -> Iterator[Pages]:
     """
     token, addresses = secrets.token_hex(24), {}
     if (users := tracking_server() or "").startswith("http"):
-        addresses["mlflow"] = f"{public_part(users).rstrip('/')}/{DASHBOARDS['mlflow'].fragment}"
+        server = public_part(users).rstrip("/")
+        addresses = {"mlflow": f"{server}/{MODELS_PAGE}", "runs": f"{server}/{EXPERIMENTS_PAGE}"}
     ports = {name: _port(name, port) for name in DASHBOARDS if name not in addresses}
     for name, chosen in ports.items():
         page = f"{DASHBOARDS[name].path}?token={token}{DASHBOARDS[name].fragment}"
         addresses[name] = f"http://{LOOPBACK}:{chosen}{page}"
+        if name == "mlflow":
+            addresses["runs"] = f"http://{LOOPBACK}:{chosen}{RUNS_PATH}?token={token}"
     optuna_uri()  # refuses a workspace that can hold no database, which a server would only log
-    adopt_stray_databases()
-    if not store_exists():
+    if not (users or registry_exists()):
         announce(f"{workspace()} has no models yet. For another workspace, set PSIFORGE_HOME.")
     with running(*(_server(name, chosen, token) for name, chosen in ports.items())) as processes:
         yield Pages(addresses | {"ray": ray_dashboard.address()}, processes, token)

@@ -6,7 +6,13 @@ from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import unquote
 
-from psiforge._base.storage.workspace import ARTIFACTS, MLFLOW_DATABASE, OPTUNA_DATABASE, workspace
+from psiforge._base.storage.workspace import (
+    ARTIFACTS,
+    MLFLOW_DATABASE,
+    OPTUNA_DATABASE,
+    tracking_database,
+    workspace,
+)
 
 EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}  # picks MLflow's pages
 
@@ -48,6 +54,13 @@ def relocated(database: Path, uri: str) -> str:
             if uri.startswith(f"{old}/"):
                 return _root(database).as_uri() + uri.removeprefix(old)
     return uri
+
+
+def registry_exists() -> bool:
+    """Whether there is a registry to read. Asking MLflow would create an empty one."""
+    adopt_stray_databases()
+    database = tracking_database()
+    return database is None or database.is_file()
 
 
 def adopt_stray_databases() -> None:

@@ -88,7 +88,3 @@ def optuna_uri() -> str:
 
 def tensorboard_folder() -> Path:
     return workspace() / "tensorboard"
-
-
-def store_exists() -> bool:
-    return bool(tracking_server()) or (workspace() / MLFLOW_DATABASE).is_file()
