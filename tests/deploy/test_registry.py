@@ -7,7 +7,7 @@ import pytest
 
 import psiforge as pf
 from psiforge._base.storage.workspace import tracking_uri
-from psiforge._src.deploy.registry.versions import register
+from psiforge._src.deploy.registry.versions import add_scores, register
 from psiforge._src.factory.equilibrium.limits import EXAMPLE
 from psiforge._src.surrogates.tracking import runs
 from tests.helpers import TRAINED, as_new_version, python, trained_without_ray
@@ -109,6 +109,11 @@ def test_deployed_model_that_was_not_registered_becomes_a_version_but_no_champio
     monkeypatch.setenv("PSIFORGE_HOME", str(tmp_path))
     assert [pf.deploy(each).uri for each in ("wide", pf.load())] == ["models:/wide/1"] * 2
     assert not runs.connect().get_registered_model("wide").aliases
+    card = pf.load().card
+    add_scores("models:/wide/1", card, {"later": card.scores["test"]})
+    page = runs.connect().get_model_version("wide", "1").description
+    assert page.count("relative L2, later") == page.count("relative L2, test") == 1
+    assert len(page) < 4_000  # a server's database holds 5,000, and more artifacts may come
     with pytest.raises(pf.InputError, match=r"no models:/spectral@champion\. .* include wide\."):
         pf.load("models:/spectral@champion")
     with pytest.raises(pf.InputError, match="has no tensorrt artifact"):
