@@ -105,6 +105,13 @@ def train(
     Raises:
         InputError: If a setting is not allowed, or the folder holds other work.
         TrainingError: If the training diverges.
+
+    Example:
+        >>> import psiforge as pf
+        >>> data = pf.generate("exl50u", 200, grid=(33, 41), out="data")
+        >>> trained = pf.train("spectral", data, "model", workers=1, epochs=5, init="wide")
+        >>> pf.load(trained.uri).card.training_cases
+        120
     """
     settings = {
         "encoding": encoding,
