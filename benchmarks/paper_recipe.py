@@ -15,7 +15,7 @@ def main() -> None:
         ]
     report = pf.compare(folders, datasets)
     for folder, model in zip(folders, report["models"], strict=True):
-        history = pf.load(folder).card["history"]
+        history = pf.load(folder).card.history
         print(
             model["label"],
             f"{model['parameter_count']:,} parameters, {len(history)} epochs,",

@@ -101,9 +101,9 @@ def main() -> None:
     found: dict[str, list[float]] = {}
     for case in h_modes(options.cases, options.seed):
         eq = pf.solve(case)
-        assert eq.tabulated_case
-        truth = on_fine_grid(eq.tabulated_case, 1024)
-        for kind, each in (("from_profiles", case), ("p′ and FF′", eq.tabulated_case)):
+        assert eq.settled_case
+        truth = on_fine_grid(eq.settled_case, 1024)
+        for kind, each in (("from_profiles", case), ("p′ and FF′", eq.settled_case)):
             row = {name: 100 * error for name, error in errors(pf.solve(each), truth).items()}
             row["ms"] = latency(partial(pf.solve, each), 0.03)["median_us"] / 1e3
             for name, value in row.items():

@@ -327,4 +327,4 @@ class Model:
 
 def _with_sources(case: Case, solution: Equilibrium | None) -> Case:
     """The case in terms of p′ and FF′."""
-    return (solution and solution.tabulated_case) or case
+    return (solution and solution.settled_case) or case

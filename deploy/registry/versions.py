@@ -220,7 +220,7 @@ def _save_for_mlflow(model: Model, folder: Path) -> None:
     """Our folder, with the files beside it that let MLflow's own tools run the graph."""
     single, flag = np.dtype(np.float32), np.dtype(np.bool_)
     signature = ModelSignature(
-        Schema([TensorSpec(single, (-1, len(model.card["inputs"])), INPUT)]),
+        Schema([TensorSpec(single, (-1, len(model.card.inputs)), INPUT)]),
         Schema(
             [TensorSpec(single, (-1, *model.grid), OUTPUTS[0]), TensorSpec(flag, (-1,), OUTPUTS[1])]
         ),
@@ -230,7 +230,7 @@ def _save_for_mlflow(model: Model, folder: Path) -> None:
         str(folder),
         signature=signature,
         pip_requirements=[
-            f"{name}=={model.card['onnx']['libraries'][name]}" for name in ("onnx", "onnxruntime")
+            f"{name}=={model.card.onnx.libraries[name]}" for name in ("onnx", "onnxruntime")
         ],
         onnx_execution_providers=["CPUExecutionProvider"],
         save_as_external_data=False,

@@ -49,7 +49,7 @@ class Equilibrium(Quantities):
         profile_scale: The factor λ by which the solver scaled both profiles to meet Ip. For a case
             from `Case.from_profiles`, it is that of the current profile alone.
         known_map: The solver's or the file's own interpolant of ψ. Use `flux_map`.
-        tabulated_case: For a case from `Case.from_profiles`, the same in terms of p′ and FF′.
+        settled_case: For a case from `Case.from_profiles`, the same in terms of p′ and FF′.
 
     Example:
         >>> import psiforge as pf
@@ -69,7 +69,7 @@ class Equilibrium(Quantities):
     source: str
     profile_scale: float | None = None
     known_map: FluxMap | None = None
-    tabulated_case: Case | None = None
+    settled_case: Case | None = None
 
     def __init_subclass__(cls) -> None:
         # `dataclass` would give a subclass a repr of all its fields, unless it has its own.
@@ -105,8 +105,8 @@ class Equilibrium(Quantities):
     @cached_property
     def functions(self) -> FluxFunctions:  # type: ignore[override]
         """The functions of ψ̂ that lie behind `q`, `pressure` and `profiles`."""
-        if self.tabulated_case:
-            return FluxFunctions(self.tabulated_case, self.flux_map, 1.0)
+        if self.settled_case:
+            return FluxFunctions(self.settled_case, self.flux_map, 1.0)
         return FluxFunctions(self.case, self.flux_map, self.profile_scale)
 
     @property

@@ -22,7 +22,7 @@ from psiforge._src.factory.solver.settings import Settings
 class Solution(NamedTuple):
     flux_map: FluxMap
     profile_scale: float
-    tabulated_case: Case | None = None  # a pressure and a current profile, as p′ and FF′
+    settled_case: Case | None = None  # a pressure and a current profile, as p′ and FF′
 
 
 def solve_case(case: Case, settings: Settings, psi: Floats, reports: Records) -> Solution:
@@ -30,8 +30,8 @@ def solve_case(case: Case, settings: Settings, psi: Floats, reports: Records) ->
     report = reports[0]
     if isinstance(case.profiles, TransportProfiles):
         solution = _aligned(case, settings, psi[0], report)
-        if settings.method == "sor" and solution.tabulated_case:
-            flux_map, _ = solve_on_grid(solution.tabulated_case, settings, psi, reports)
+        if settings.method == "sor" and solution.settled_case:
+            flux_map, _ = solve_on_grid(solution.settled_case, settings, psi, reports)
             return solution._replace(flux_map=flux_map)
         return solution
     if case.is_parametric:

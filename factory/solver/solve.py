@@ -67,11 +67,11 @@ def solve(
         )
     settings = Settings(grid, tolerance, method)
     psi, reports = np.empty((1, *settings.grid), np.float32), np.zeros(1, REPORT)
-    flux_map, profile_scale, tabulated_case = solve_case(case, settings, psi, reports)
+    flux_map, profile_scale, settled_case = solve_case(case, settings, psi, reports)
     if reports[0]["status"] != OK:
         raise failure_of(reports[0], tolerance)
     estimate = float(reports[0]["error_estimate"])
-    return Equilibrium(case, psi[0], estimate, "solver", profile_scale, flux_map, tabulated_case)
+    return Equilibrium(case, psi[0], estimate, "solver", profile_scale, flux_map, settled_case)
 
 
 def solve_many(

@@ -47,5 +47,5 @@ class Forward(Task):
     ) -> Equilibrium:
         if solution is None:
             return Equilibrium(case, output, estimate, "surrogate")
-        scale, tabulated = solution.profile_scale, solution.tabulated_case
-        return Equilibrium(case, output, estimate, "surrogate", scale, tabulated_case=tabulated)
+        scale, tabulated = solution.profile_scale, solution.settled_case
+        return Equilibrium(case, output, estimate, "surrogate", scale, settled_case=tabulated)

@@ -97,7 +97,7 @@ def test_batch_equals_single_answers_to_cases_from_profiles(any_shape, tolerance
         assert quantities(eq) == pytest.approx(quantities(alone), rel=2e-3, abs=5e-3)
         assert eq.profile_scale == alone.profile_scale
     assert batch[0].profile_scale == pf.solve(cases[0]).profile_scale
-    assert batch[0].tabulated_case is not None
+    assert batch[0].settled_case is not None
     assert batch.psi_axis == pytest.approx([eq.psi_axis for eq in batch], rel=1e-4)
 
 

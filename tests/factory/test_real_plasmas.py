@@ -28,7 +28,7 @@ def ring(rho, on_axis, place=0.55, width=0.15):
 
 @pytest.mark.parametrize("case", list(h_modes(6, seed=5)))
 def test_h_mode_agrees_with_a_fine_grid(case):
-    settled = pf.solve(case).tabulated_case
+    settled = pf.solve(case).settled_case
     truth = on_fine_grid(settled, 512)
     for eq in map(pf.solve, (case, settled)):
         found = errors(eq, truth)
@@ -76,7 +76,7 @@ def test_spherical_tokamak_with_reversed_shear_solves_at_a_high_beta():
     eq = pf.solve(transport(shape, pressure=1.2e6 * pressure, j_tor=j, Ip=2.1e7, B0=3.2))
     assert eq.beta_N > 4.4
     assert eq.shear(rho_tor=0.3) < 0
-    assert distance(eq.psi, on_fine_grid(eq.tabulated_case, 256).psi) < 3e-4
+    assert distance(eq.psi, on_fine_grid(eq.settled_case, 256).psi) < 3e-4
 
 
 @pytest.mark.parametrize("changed", ["pressure", "j_tor", "kappa"])

@@ -123,7 +123,7 @@ def bench(
             files = untrained(config, space)
             timed = time_runtimes(files, seconds)
         for row in timed:
-            paper = MILLISECONDS.get(files.card["architecture"], {}).get(row["runtime"])
+            paper = MILLISECONDS.get(files.card.architecture, {}).get(row["runtime"])
             rows.append(
                 {"model": without_credentials(source)} | row | {"paper_us": paper and 1e3 * paper}
             )
