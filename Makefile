@@ -26,7 +26,7 @@ lint: .venv/.installed
 .venv/.installed: .python-version pyproject.toml requirements.txt
 	@command -v $(PYTHON) >/dev/null || { echo "psiforge needs $(PYTHON). Install it, or give its path: make PYTHON=..."; exit 1; }
 	$(PYTHON) -m venv --clear .venv
-	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet $(PIP_OPTIONS) --constraint requirements.txt --editable '.[dev]'
 	touch $@
 
 # The peers bound other libraries' versions, so they get an environment of their own.

@@ -131,7 +131,9 @@ def test_gpu_that_torch_cannot_use_costs_one_line(log):
 
 
 def test_client_finds_the_first_autoscalers_ceiling_and_is_refused_a_study(tmp_path):
-    with autoscaling(tmp_path / "first", {"CPU": 1}, idle_seconds=600) as machine:
+    # Ray forks a server for each client from gRPC's threads, and on a busy machine that can fail.
+    steady = {"GRPC_ENABLE_FORK_SUPPORT": "0", "RAY_CLIENT_SERVER_CHECK_CHANNEL_TIMEOUT_S": "120"}
+    with autoscaling(tmp_path / "first", {"CPU": 1}, idle_seconds=600, **steady) as machine:
         result = result_in(run(machine, THROUGH_CLIENT, "ray://127.0.0.1:10001"))
     gpus, within_reach, beyond_reach = result["sizes"]
     assert (gpus, within_reach) == (0, 2)

@@ -78,11 +78,12 @@ def test_guarded_answer_has_the_networks_field_and_the_solvers_quantities(name, 
 
 
 def test_guarded_field_needs_no_solve(monkeypatch):
-    for module in ("model", "guarded"):
-        monkeypatch.setattr(f"deploy.{module}.solve", None)
+    monkeypatch.setattr("psiforge._src.factory.solver.solve.solve_case", None)
     eq = pf.load().predict(example())
     assert (eq.psi.shape, eq.R.shape, eq.inside.any()) == ((101, 161), (101,), True)
     assert pf.load().predict(example(), None).li3 > 0
+    with pytest.raises(TypeError):  # which shows that a solve would have been noticed
+        _ = eq.li3
 
 
 @pytest.mark.parametrize("tolerance", [5e-3, None])

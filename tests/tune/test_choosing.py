@@ -141,7 +141,7 @@ def test_report_quotes_the_paper_only_at_points_that_were_run(tmp_path):
     winner = replace(
         TRIAL, point=point.name, budget=10_000, parameters=9_900, winner=True, **errors
     )
-    table = paper_table(Findings(networks, [winner], Location.of(tmp_path)))
+    table = paper_table(Findings(networks, [winner], Location.of(tmp_path), "study"))
     assert [row[2].text for row in table.rows] == ["0.3035%", "0.3245%", "4.31%", "4.22%"]
 
 

@@ -39,7 +39,8 @@ def test_failed_trials_are_recorded_and_the_study_goes_on(study_file, browser):
     assert "No trial completed at networks.Faulty-300-cases-3k" in SUMMARIES["tune"](result)
     page = opened(browser, result.report)
     assert heading(page, "winners")[1:5] == ["test L2", "test L1", "ood L2", "ood L1"]
-    assert page.locator("h1").inner_text() == "Study <i>odd"
+    assert page.locator("h1").inner_text() == f"Study {result.name}"
+    assert result.name.startswith("<i>odd")
     assert "KeyError: '<b>a slip</b>'" in page.locator("#trials").inner_text()
     assert page.locator("b, i").count() == 0
     assert page.locator("img").evaluate("picture => picture.naturalWidth") > 500
