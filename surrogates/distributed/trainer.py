@@ -68,7 +68,8 @@ def choose_workers(workers: int | None) -> ray.train.ScalingConfig:
 
 def send_with_tasks(module: str) -> None:
     """Let a user's package travel with the job, so that workers need not have it installed."""
-    if (package := module.partition(".")[0]) not in (*_INSTALLED, *sys.stdlib_module_names):
+    package = module.partition(".")[0]
+    if package in sys.modules and package not in (*_INSTALLED, *sys.stdlib_module_names):
         ray.cloudpickle.register_pickle_by_value(sys.modules[package])
 
 

@@ -6,6 +6,7 @@ import pkgutil
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -87,7 +88,8 @@ class UserLoss:
 
     def __init__(self, function: LossFunction | str) -> None:
         self.function = _imported(function) if isinstance(function, str) else function
-        named = self.function if hasattr(self.function, "__name__") else type(self.function)
+        inner = self.function.func if isinstance(self.function, partial) else self.function
+        named = inner if hasattr(inner, "__name__") else type(inner)
         self.module, self.name = named.__module__, f"{named.__module__}:{named.__name__}"
         try:
             signature = inspect.signature(getattr(self.function, "forward", self.function))
