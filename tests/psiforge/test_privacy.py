@@ -80,7 +80,9 @@ def test_run_and_ui_listen_on_loopback_and_connect_nowhere_else(machine, watched
     ui = machine.start("psiforge ui --json").wait_for("tensorboard")
     for name, address in result_in(ui.log.read_text()).items():
         if name != "ray":
-            machine.run(f"curl --fail --silent --location '{address}'")
+            # This one redirects to MLflow's page, which only a browser's cookie then opens.
+            follow = "" if name == "runs" else "--location"
+            machine.run(f"curl --fail --silent {follow} '{address}'")
             assert "needs a token" in machine.run(f"curl --silent {address.partition('?')[0]}")
     assert watched_run[1] == listeners(machine) == {ipaddress.ip_address("127.0.0.1")}
     (command,) = machine.processes("bin/psiforge ui")

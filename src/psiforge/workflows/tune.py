@@ -66,13 +66,6 @@ def tune(
     Raises:
         InputError: If a setting is not allowed, or the folder holds other work.
         TrainingError: If no trial completes.
-
-    Example:
-        >>> import psiforge as pf
-        >>> data = pf.generate("exl50u", 60, grid=(9, 9), out="data")
-        >>> (winner,) = pf.tune("search", "study", data=data, trials=1, samples=360).winners
-        >>> winner.cases, winner.ood_rel_l2
-        (36, None)
     """
     started = time.perf_counter()
     plan = Study.load(
