@@ -47,7 +47,7 @@ class PointBoundary(Boundary):
         points = _closed_path(finite_vector("R", R), finite_vector("Z", Z))
         if is_rough(points):
             points = _without_noise(points)
-        if _crosses_itself(points):
+        if crosses_itself(points):
             raise InputError(_TANGLED)
         control = spline_through(points)
         low, high = control[:, ::3].min(axis=1), control[:, ::3].max(axis=1)
@@ -103,7 +103,7 @@ def _without_noise(points: np.ndarray) -> np.ndarray:
     noise = measure_noise(points)
     radius = min(np.ptp(points.real), np.ptp(points.imag)) / 2
     allowed = _MOST_UNCERTAINTY * radius * math.sqrt(min(len(points), INDEPENDENT_POINTS))
-    if noise.scatter > _DISORDER * radius and _crosses_itself(points):
+    if noise.scatter > _DISORDER * radius and crosses_itself(points):
         raise InputError(f"{_TANGLED} If they are in order, give them with less noise.")
     curve, misfit = smoothed(points, noise) if noise.scatter <= allowed else (points, 0.0)
     if (scatter := max(noise.scatter, misfit)) > allowed:
@@ -116,7 +116,7 @@ def _without_noise(points: np.ndarray) -> np.ndarray:
 
 
 @entry_point
-def _crosses_itself(points: np.ndarray) -> bool:
+def crosses_itself(points: np.ndarray) -> bool:
     for one in range(len(points)):
         a, b = points[one - 1], points[one]
         low, high = min(a.imag, b.imag), max(a.imag, b.imag)

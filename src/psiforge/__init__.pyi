@@ -20,7 +20,10 @@ from ._src.factory.equilibrium.profiles import PowerProfiles as PowerProfiles
 from ._src.factory.equilibrium.profiles import TabulatedProfiles as TabulatedProfiles
 from ._src.factory.io.case_files import read_cases as read_cases
 from ._src.factory.io.geqdsk.reading import read_geqdsk as read_geqdsk
+from ._src.factory.io.machines.reading import read_machine as read_machine
 from ._src.factory.io.result_files import FileResult as FileResult
+from ._src.factory.machine.machine import Machine as Machine
+from ._src.factory.machine.measurements import Measurements as Measurements
 from ._src.factory.solver.solve import solve as solve
 from ._src.factory.solver.solve import solve_many as solve_many
 from ._src.surrogates.evaluation.metrics import Score as Score

@@ -1,0 +1,1 @@
+"""A tokamak's coils, limiter and magnetic sensors, and their Green's functions."""
