@@ -32,6 +32,7 @@ LIMITS = {
     "m_f": _EXPONENT,
     "beta0": Limit(0, 2),
     "B0": Limit(1e-4, 1e3, "T", True, "Give the vacuum field in tesla, or leave it out."),
+    "F_vacuum": Limit(1e-4, 1e4, "T m", True, "Give R B_φ in tesla metres, or leave it out."),
     "edge_pressure": Limit(0, 1e9, "Pa"),
     "epsilon": Limit(1e-3, 0.99),  # a / R0
     "spread": Limit(0, 2),  # of a space of shapes

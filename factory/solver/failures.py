@@ -9,6 +9,7 @@ from psiforge._base.errors import NoEquilibriumError, SolveError
 OK, UNRESOLVED, STALLED, DIVERGED, REVERSED, ROUNDED, NO_CURRENT, DOUBLET = range(8)
 INCONSISTENT, HIDDEN, PRESSURE, UNMET, REVERSED_FFPRIME, NEGATIVE_PRESSURE = range(8, 14)
 OPPOSED, WEAK_FIELD, WRONG_PPRIME = range(14, 17)
+UNCONFINED, UNBALANCED = range(17, 19)
 
 REPORT = np.dtype(
     [
@@ -110,6 +111,18 @@ _FAILURES = {
         "p′ opposes both Ip and FF′, so the pressure would be negative. Check its sign: ψ has the "
         "sign of Ip here, and so has the p′ of a pressure that peaks on the axis",
         NoEquilibriumError,
+    ),
+    UNCONFINED: _Failure(
+        "no plasma",
+        "these currents hold no plasma inside the limiter. Their vertical field is {detail:.2g} "
+        "times that which would balance the hoop force of this Ip. Check their signs and that they "
+        "are in amperes a turn, or find currents with solve_inverse",
+    ),
+    UNBALANCED: _Failure(
+        "unbalanced",
+        "the vertical field is about right for this Ip, but the plasma finds no place of balance "
+        "inside the limiter, or has no single magnetic axis. Check the currents that shape it and "
+        "set its height, or give start= an equilibrium nearby",
     ),
 }
 STATUSES = np.array(["ok", *(_FAILURES[code].status for code in sorted(_FAILURES))])
