@@ -21,7 +21,7 @@ def finish(folder: Location, manifest: dict[str, Any]) -> Dataset:
 
 def describe(dataset: Dataset) -> str:
     """The dataset's card, in Markdown."""
-    manifest, summary, (nR, nZ) = dataset.manifest, dataset.summary(), dataset.grid
+    manifest, summary = dataset.manifest, dataset.summary()
     splits, statuses = (
         ", ".join(f"{count:,} {kind}" for kind, count in counts.items())
         for counts in (summary.splits, summary.statuses)
@@ -32,9 +32,8 @@ def describe(dataset: Dataset) -> str:
             f"\n- Relative L2 error, as the solver estimates it: {summary.mean_error_estimate:.1e}"
             f" in the mean, and at most {manifest.tolerance:g}."
         )
-    height = "Z0 + " * ("Z0" in dataset.problem.table.scalars)
     return f"""\
-# {manifest.count:,} fixed-boundary tokamak equilibria
+# {manifest.count:,} {dataset.problem.kind} tokamak equilibria
 
 Made by psiforge {manifest.psiforge}, for {dataset.problem.description}.
 {_ranges(dataset)}
@@ -43,10 +42,12 @@ Made by psiforge {manifest.psiforge}, for {dataset.problem.description}.
 - Status: {statuses}. A row that is not ok has no field.{accuracy}
 - Size: {summary.bytes / 1e6:,.1f} MB in {summary.shards} shards. Hash: `{dataset.hash}`.
 
-`psi` is the poloidal flux in Wb/rad. It has the sign of Ip inside the plasma and is 0 outside.
-Reshape it to ({nR}, {nZ}): element [i, j] lies at `linspace(R0 - a, R0 + a, {nR})[i]` and
-`{height}linspace(-kappa * a, kappa * a, {nZ})[j]`.
+{dataset.problem.describe_fields(dataset.grid)}
 """
+
+
+def _unit(name: str) -> str:
+    return LIMITS[name].unit if name in LIMITS else ""
 
 
 def _ranges(dataset: Dataset) -> str:
@@ -57,7 +58,7 @@ def _ranges(dataset: Dataset) -> str:
         origin = "The cases were given. Those for training have these ranges."
         ranges = {name: (*ends, name == "hollow", 1) for name, ends in dataset.extent.items()}
     rows = [
-        f"| {name} | {low:g} | {high:g} | {'whole numbers' if whole else LIMITS[name].unit}"
+        f"| {name} | {low:g} | {high:g} | {'whole numbers' if whole else _unit(name)}"
         f"{f' (skew {skew:g})' if skew != 1 else ''} |"
         for name, (low, high, whole, skew) in ranges.items()
     ]

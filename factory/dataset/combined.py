@@ -44,10 +44,11 @@ class CombinedDataset(Dataset):
         files = sorted(self._places, key=lambda file: self._places[file][2])
         solved = all(part.problem.solver for part in parts)
         trained = [part for part in parts if "train" in part.summary().splits] or parts
-        manifest = {
+        problem = problem_of([part.problem.table for part in parts], solved)
+        manifest = problem.stored() | {
             "count": sum(part.manifest.count for part in parts),
             "seed": parts[0].manifest.seed,
-            "problem": problem_of([part.problem.table for part in parts], solved).name,
+            "problem": problem.name,
             "extent": union([part.extent for part in trained]),
             "grid": [min(points) for points in zip(*(part.grid for part in parts), strict=True)],
             "shards": [self._places[file][1] | {"file": file} for file in files],

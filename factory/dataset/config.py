@@ -9,7 +9,7 @@ from psiforge._base.arrays import Integers
 from psiforge._base.checks import check_whole
 from psiforge._src.factory.dataset.rows import MOST_CASES, rows_per_shard
 from psiforge._src.factory.dataset.source import CaseSource
-from psiforge._src.factory.solver.settings import DEFAULT_GRID, Settings
+from psiforge._src.factory.solver.settings import Settings
 
 _MOST_SHARDS = 1_000_000
 
@@ -31,13 +31,15 @@ class DatasetConfig:
         source: CaseSource,
         count: int,
         seed: int,
-        grid: tuple[int, int] = DEFAULT_GRID,
+        grid: tuple[int, int] | None = None,
         tolerance: float | None = None,
     ) -> "DatasetConfig":
-        """With the tolerance that the problem's labels have by default, unless one is given."""
+        """With the grid and the tolerance of the problem's labels, unless others are given."""
         assert source.problem.solver
         tolerance = source.problem.solver.label_tolerance if tolerance is None else tolerance
-        return cls(source, count, seed, Settings(grid, tolerance))
+        return cls(
+            source, count, seed, Settings(source.problem.grid if grid is None else grid, tolerance)
+        )
 
     @property
     def shard_rows(self) -> int:
@@ -55,8 +57,9 @@ class DatasetConfig:
         """The plan that marks the dataset's folder."""
         return {
             "kind": "dataset",
-            "format_version": self.source.format_version,
+            "format_version": max(self.source.format_version, self.source.problem.format_version),
             **self.source.description(),
+            **self.source.problem.stored(),
             "count": int(self.count),
             "seed": int(self.seed),
             "grid": list(self.settings.grid),

@@ -9,6 +9,7 @@ from psiforge._base.arrays import Doubles, Floats
 from psiforge._src.factory.equilibrium.batch import boxes_of, currents_of
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.flux_map import FluxMap, GridMap
+from psiforge._src.factory.equilibrium.free_case import FreeBoundaryCase
 from psiforge._src.factory.equilibrium.table import CaseTable
 from psiforge._src.factory.mesh.fitting import find_peaks
 
@@ -17,10 +18,23 @@ def regridded(cases: Sequence[Case], psi: Floats, grid: tuple[int, int]) -> Floa
     """The cases' fields on that grid, by the interpolant that an equilibrium uses."""
     if psi.shape[1:] == grid:
         return psi
+    if len(cases) and isinstance(cases[0], FreeBoundaryCase):
+        return _whole_flux_on(psi, grid)
     fields = np.empty((len(psi), *grid), np.float32)
     for case, given, field in zip(cases, psi, fields, strict=True):
         field[...] = on_grid(GridMap.through(case.boundary, given, copysign(1, case.Ip)), grid)
     return fields
+
+
+def _whole_flux_on(psi: Floats, grid: tuple[int, int]) -> Floats:
+    """Maps that are smooth over all their box, on another grid, by cubic splines."""
+    from scipy.interpolate import CubicSpline  # slow to import
+
+    along_R, along_Z = (
+        CubicSpline(np.linspace(0, 1, given), np.eye(given))(np.linspace(0, 1, wanted))
+        for given, wanted in zip(psi.shape[1:], grid, strict=True)
+    )
+    return (along_R @ psi @ along_Z.T).astype(np.float32)
 
 
 def on_grid(flux_map: FluxMap, grid: tuple[int, int]) -> Floats:

@@ -16,7 +16,7 @@ from psiforge._src.factory.dataset.config import DatasetConfig
 from psiforge._src.factory.dataset.manifest import MANIFEST, ShardInfo
 from psiforge._src.factory.dataset.reader import Dataset
 from psiforge._src.factory.dataset.shard import SHARD_INFOS, write_shard
-from psiforge._src.factory.solver.solve import compile_kernels
+from psiforge._src.factory.problems.problem import union
 
 _NAMED_SHARDS = 10
 
@@ -37,6 +37,8 @@ def generate_dataset(plan: DatasetConfig, folder: Location, without_ray: bool = 
         infos |= _solve_shards(plan, folder, missing, without_ray)
         shards = [infos[shard] for shard in range(plan.shard_count)]
         extent = plan.source.training_extent(plan.count, plan.seed)
+        if measured := [shard["extent"] for shard in shards if "extent" in shard]:
+            extent |= union(measured)
         found = {"problem": plan.source.problem.name, "extent": extent, "shards": shards}
         dataset = finish(folder, plan.to_dict() | found)
         (folder / SHARD_INFOS).delete()
@@ -52,14 +54,14 @@ def _solve_shards(
     with ExitStack() as stack:
         finished: Iterable[tuple[int, ShardInfo]]
         if without_ray:
-            compile_kernels()
+            plan.source.compile_kernels()
             pool = stack.enter_context(get_context("spawn").Pool(usable_cores()))
             written = pool.imap(partial(write_shard, plan, folder), shards)
             finished = zip(shards, written, strict=True)
         else:
             stack.enter_context(ray_cluster())
             require_shared(folder)
-            on_every_node(compile_kernels)  # its other workers then read the disk cache
+            on_every_node(plan.source.compile_kernels)  # its other workers read the disk cache
             finished = map_unordered(write_shard, (plan, folder), shards)
         with progress_bar("Solving", plan.count, "cases", done) as bar:
             for shard, info in finished:

@@ -16,7 +16,7 @@ from psiforge._base.storage.location import Location, PathLike
 from psiforge._base.storage.outputs import output_folder
 from psiforge._src.factory.dataset.card import finish
 from psiforge._src.factory.dataset.fields import axes_of_fields
-from psiforge._src.factory.dataset.manifest import FORMAT_VERSION, MANIFEST, ShardInfo
+from psiforge._src.factory.dataset.manifest import MANIFEST, ShardInfo
 from psiforge._src.factory.dataset.reader import Dataset
 from psiforge._src.factory.dataset.rows import (
     GROUPS_PER_SHARD,
@@ -30,6 +30,7 @@ from psiforge._src.factory.dataset.space_file import checked_splits
 from psiforge._src.factory.dataset.splits import GroupSplitter
 from psiforge._src.factory.problems.problem import Extent, Problem, union
 
+_FORMAT_VERSION = 2  # the oldest that holds imported cases
 # An archive's cases are precious, so more of them go to training than of those that we solve.
 _SPLITS = {"train": 0.8, "validation": 0.1, "test": 0.1}
 
@@ -74,7 +75,7 @@ class Importer:
 
     def write(self, read: Reader, out: PathLike | None) -> Dataset:
         """Write the dataset, unless the folder already has it whole."""
-        plan: dict[str, Any] = {"kind": "dataset", "format_version": FORMAT_VERSION}
+        plan: dict[str, Any] = {"kind": "dataset", "format_version": _FORMAT_VERSION}
         plan["imported"] = {"sha256": self.digest, "splits": self._shares}
         plan |= {"seed": int(self.seed), "grid": list(self.grid)}
         folder = output_folder(out, "datasets", "imported", plan)

@@ -1,13 +1,13 @@
 """What a dataset's folder says of itself. docs/datasets.md describes the format."""
 
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from psiforge._base.records import Record
 from psiforge._src.factory.dataset.space import Space
-from psiforge._src.factory.problems import DEFAULT_PROBLEM
-from psiforge._src.factory.problems.problem import Extent
+from psiforge._src.factory.problems import DEFAULT_PROBLEM, stored_problem
+from psiforge._src.factory.problems.problem import Extent, Problem
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "_manifest.json"
 
 
@@ -20,6 +20,7 @@ class ShardInfo(TypedDict):
     splits: dict[str, int]  # rows in each
     statuses: dict[str, int]
     error_estimate_sum: float
+    extent: NotRequired[Extent]  # of its solved training cases, where no range decides it
 
 
 class _Origin(Record):
@@ -31,15 +32,20 @@ class _Origin(Record):
     space: dict[str, Any] | None = None  # as its file gives it, if the cases were drawn from one
     problem: str | None = None  # release 0.1.0 stored neither of these two
     extent: Extent | None = None
+    machine: dict[str, Any] | None = None  # as its file gives it, if the boundaries are free
 
     @property
     def problem_name(self) -> str:
         """The name of the cases' problem."""
         return self.problem or (self.space or {}).get("family", DEFAULT_PROBLEM.name)
 
+    def find_problem(self) -> Problem:
+        """The cases' problem."""
+        return stored_problem(self.problem_name, self.machine)
+
     def drawn_from(self) -> Space | None:
         """The space of the cases, if they were drawn from one."""
-        return Space.from_dict(self.space) if self.space else None
+        return Space.from_dict(self.space, self.find_problem()) if self.space else None
 
     def training_extent(self) -> Extent:
         """The range of the training cases."""

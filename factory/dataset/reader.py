@@ -31,7 +31,6 @@ from psiforge._src.factory.dataset.shard import intact_content
 from psiforge._src.factory.dataset.space import Space
 from psiforge._src.factory.dataset.splits import SPLITS
 from psiforge._src.factory.equilibrium.table import CaseTable
-from psiforge._src.factory.problems import stored_problem
 from psiforge._src.factory.problems.problem import Extent, Problem
 
 
@@ -175,7 +174,7 @@ class Dataset:
     @cached_property
     def problem(self) -> Problem:
         """The kind of case that it holds, and where its labels come from."""
-        return stored_problem(self.manifest.problem_name)
+        return self.manifest.find_problem()
 
     @cached_property
     def space(self) -> Space | None:
@@ -217,6 +216,7 @@ class Dataset:
             extent=self.extent,
             name=(self.space and self.space.preset) or self.folder.name,
             training_cases=self.summary().splits.get("train", 0),
+            **self.problem.stored(),
         )
 
     def summary(self) -> DatasetSummary:

@@ -1,5 +1,6 @@
 """Results as Parquet rows. docs/datasets.md describes the columns."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ MOST_CASES = 100_000_000
 GROUPS_PER_SHARD = 4
 _DROPPED_BITS = 4  # of float32's 24: rounds by under 1e-6 of each value
 _TEXTS = ("file", "shot")  # the further columns of imported data
+_TYPES = {float: pa.float64(), str: pa.string(), list: pa.list_(pa.float64())}
 _GROUP_BYTES = 8 << 20  # of fields in a row group, which is solved, written and read in one piece
 
 
@@ -54,6 +56,7 @@ def _schema(kind: type[CaseTable], grid: tuple[int, ...], extra: Iterable[str]) 
         | {name: pa.string() if name in _TEXTS else pa.list_(pa.float64()) for name in extra}
         | {"status": pa.string(), "source": pa.string()}
         | {name: pa.float64() for name in ("error_estimate", "psi_axis", "R_axis", "Z_axis")}
+        | {name: _TYPES[each] for name, each in kind.results.items()}
         | {"psi": pa.list_(pa.float32())}
     )
     return pa.schema(types, metadata={"psiforge.grid": f"{grid[0]}x{grid[1]}"})
@@ -83,6 +86,16 @@ def _rounded(psi: Floats) -> Floats:
     return bits.view(np.float32)
 
 
+def _lists(values: np.ndarray, ok: Flags) -> pa.Array:
+    """A list in each row that is ok, from the values of those rows alone, and null in the rest."""
+    offsets = np.r_[0, np.cumsum(ok)].astype(np.int32) * math.prod(values.shape[1:])
+    return pa.ListArray.from_arrays(offsets, values.ravel(), mask=pa.array(~ok))
+
+
+def _column(values: np.ndarray, ok: Flags) -> pa.Array:
+    return _lists(values[ok], ok) if values.ndim > 1 else pa.array(values, mask=~ok)
+
+
 def to_rows(
     batch: Batch | Labels,
     cases: CaseTable,
@@ -92,14 +105,13 @@ def to_rows(
 ) -> pa.Table:
     """A case that is not ok has nulls for its field and its results. So has a vector of NaN."""
     ok, grid = batch.ok, batch.psi.shape[1:]
-    offsets = np.r_[0, np.cumsum(ok)].astype(np.int32) * (grid[0] * grid[1])
-    fields = _rounded(batch.psi if ok.all() else batch.psi[ok]).ravel()
     columns: dict[str, Any] = cases.by_name() | {
         "id": ids,
         "split": [None] * len(ids) if splits is None else splits,
-        "psi": pa.ListArray.from_arrays(offsets, fields, mask=pa.array(~ok)),
+        "psi": _lists(_rounded(batch.psi if ok.all() else batch.psi[ok]), ok),
     }
     columns |= extra
+    columns |= {name: _column(each, ok) for name, each in cases.results_of(batch).items()}
     for name in cases.vectors:
         columns[name] = [None if np.isnan(row[0]) else row for row in columns[name]]
     schema = _schema(type(cases), grid, extra)

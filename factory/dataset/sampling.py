@@ -6,6 +6,7 @@ rows, memory does not grow with the count, and no library's random stream can ch
 
 import itertools
 import zlib
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -68,6 +69,11 @@ class Range(NamedTuple):
     whole: bool  # whether only whole numbers are drawn
     skew: float = 1  # a draw lies u ** skew of the way from low to high, for a uniform u
 
+    def at(self, uniform: Doubles) -> Doubles:
+        """The draws that numbers between 0 and 1 stand for."""
+        unit, width = uniform**self.skew, self.high - self.low
+        return self.low + (np.floor(unit * (width + 1)) if self.whole else unit * width)
+
 
 class Hypercube:
     """The rows `ids` of a Latin hypercube of `count` cases."""
@@ -78,10 +84,15 @@ class Hypercube:
 
     def column(self, name: str, within: Range) -> Doubles:
         """Each row's draw of a parameter."""
-        stream, (low, high, whole, skew) = _stream_of(name), within
+        stream = _stream_of(name)
         strata = _permute(self._ids, self._count, _keys(self._seed, stream)[:-1])
-        unit = ((strata + self._uniform(stream)) / self._count) ** skew
-        return low + (np.floor(unit * (high - low + 1)) if whole else unit * (high - low))
+        return within.at((strata + self._uniform(stream)) / self._count)
+
+    def draws(self, ranges: dict[str, Range]) -> Iterator[dict[str, Doubles]]:
+        """A column for each range: first those of the hypercube, and then any number at random."""
+        yield {name: self.column(name, each) for name, each in ranges.items()}
+        while True:
+            yield {name: each.at(self.next_uniform()) for name, each in ranges.items()}
 
     def next_uniform(self) -> Doubles:
         """A further number between 0 and 1 for each row, with no strata."""

@@ -18,6 +18,7 @@ from psiforge._src.factory.dataset.rows import Labels, open_writer, rows_per_gro
 from psiforge._src.factory.dataset.splits import split_of
 from psiforge._src.factory.equilibrium.batch import Batch
 from psiforge._src.factory.equilibrium.table import CaseTable
+from psiforge._src.factory.problems.problem import Extent, union
 
 SHARD_INFOS = "_receipts"
 
@@ -36,7 +37,10 @@ def write_shard(plan: DatasetConfig, folder: Location, shard: int) -> ShardInfo:
     noted = folder / SHARD_INFOS / f"{shard:06d}.json"
     if noted.is_file() and intact_content(folder, info := noted.read_json()):
         return info
-    content, info = encoded_shard(shard, _solved(plan, shard))
+    extents: list[Extent] = []
+    content, info = encoded_shard(shard, _solved(plan, shard, extents))
+    if any(extents):
+        info["extent"] = union(extents)
     # Its entry goes first, so that no finished shard is ever without one and solved again.
     noted.write_json(info)
     (folder / info["file"]).write_bytes(content)
@@ -53,14 +57,18 @@ class RowGroup(NamedTuple):
     extra: Mapping[str, list[Any]] = {}
 
 
-def _solved(plan: DatasetConfig, shard: int) -> Iterator[RowGroup]:
+def _solved(plan: DatasetConfig, shard: int, extents: list[Extent]) -> Iterator[RowGroup]:
+    """Solve a shard's row groups, and add to `extents` that of each one's solved training cases."""
     places, source, size = plan.places_of(shard), plan.source, rows_per_group(plan.settings.grid)
     assert source.problem.solver
     ids, cases = source.take(plan.count, plan.seed, places)
     splits = split_of(source.splits, plan.count, places)
+    (first_split,) = split_of(source.splits, plan.count, np.zeros(1, int))  # train, if it has any
     for start in range(0, len(ids), size):
         group = slice(start, start + size)
         batch = source.problem.solver.many(cases[group], **vars(plan.settings), threads=1)
+        if (counted := batch.ok & (splits[group] == first_split)).any():
+            extents.append(source.measured_extent(cases[group][counted]))
         yield RowGroup(batch, cases[group], ids[group], splits[group])
 
 

@@ -29,7 +29,16 @@ class CaseSource(ABC):
 
     @abstractmethod
     def training_extent(self, count: int, seed: int) -> Extent:
-        """The range of such a dataset's training cases."""
+        """The range of such a dataset's training cases, as far as it is known beforehand."""
+
+    def measured_extent(self, cases: CaseTable) -> Extent:
+        """The extent of some of its cases, in the quantities that `training_extent` leaves out."""
+        return {}
+
+    def compile_kernels(self) -> None:
+        """Compile what draws and solves such cases, or load it from the disk cache."""
+        assert self.problem.solver
+        self.problem.solver.many(self.take(1, 0, np.zeros(1, np.int64))[1], (9, 9))
 
     @abstractmethod
     def description(self) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import os
 import tomllib
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from psiforge._base.storage.location import Location, PathLike
 from psiforge._src.factory.dataset.presets import PRESETS
 from psiforge._src.factory.dataset.sampling import Hypercube, Range
 from psiforge._src.factory.dataset.source import CaseSource
+from psiforge._src.factory.dataset.splits import DEFAULT_SPLITS
 from psiforge._src.factory.equilibrium.limits import EXPONENTS
 from psiforge._src.factory.equilibrium.table import CaseTable
 from psiforge._src.factory.io.text_files import naming, read_text
@@ -22,6 +23,7 @@ from psiforge._src.factory.problems import DEFAULT_PROBLEM, PROBLEMS
 from psiforge._src.factory.problems.problem import Extent, Problem, Sampler
 
 MOST_REFERENCE_CASES = 500
+_SAMPLE = 256  # cases
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,11 @@ class Space(CaseSource):
             return cls.from_dict(tomllib.loads(read_text(file)))
 
     @classmethod
-    def from_dict(cls, content: dict[str, Any]) -> "Space":
-        """The space that a file's content describes. Raises InputError for a bad one."""
+    def from_dict(cls, content: dict[str, Any], problem: Problem | None = None) -> "Space":
+        """The space that a file's content describes. Raises InputError for a bad one.
+
+        It is a space of that `problem`, or else of the one that its `family` names.
+        """
         from psiforge._base.validation import validating  # `solve` must not need pydantic
         from psiforge._src.factory.dataset.space_file import SpaceFile
 
@@ -60,12 +65,20 @@ class Space(CaseSource):
             content = PRESETS[base] | content
         with validating():
             file = SpaceFile.model_validate(content)
-        samplers = {name: each.sampler for name, each in PROBLEMS.items() if each.sampler}
-        check_choice("family", file.family, tuple(samplers))
-        given = samplers[file.family].ranges(file.model_extra or {}, bool(file.reference_cases))
+        known = [problem] if problem else [each for each in PROBLEMS.values() if each.sampler]
+        problems = {each.name: each for each in known}
+        check_choice("family", family := file.family or known[0].name, tuple(problems))
+        sampler = problems[family].sampler
+        assert sampler
+        given = sampler.ranges(file.model_extra or {}, bool(file.reference_cases))
         check_keys(file.skew, given)
         ranges = {name: _range(name, *given[name], skew=file.skew.get(name, 1)) for name in given}
-        return cls(ranges, file.splits, PROBLEMS[file.family], file.reference_cases)
+        return cls(
+            ranges,
+            file.splits or sampler.splits or DEFAULT_SPLITS,
+            problems[family],
+            file.reference_cases,
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """What from_dict takes."""
@@ -83,16 +96,16 @@ class Space(CaseSource):
         """The name of the preset that has these ranges, if any has."""
         return next((name for name in PRESETS if Space.load(name).ranges == self.ranges), None)
 
-    @property
+    @cached_property
     def extent(self) -> Extent:
-        """The range of the cases that can be drawn."""
-        return self._sampler.extent({name: [*each[:2]] for name, each in self.ranges.items()})
+        """The range of the cases that can be drawn. What no range decides is that of a sample."""
+        return self._decided | (self.measured_extent(self.examples(_SAMPLE)) if self._open else {})
 
     def draw(self, count: int, seed: int, ids: Integers | None = None) -> CaseTable:
         """The rows `ids` of a hypercube of `count` cases, or all of them."""
         cube = Hypercube(count, seed, np.arange(count) if ids is None else ids)
-        drawn = {name: cube.column(name, each) for name, each in self.ranges.items()}
-        return self._sampler.cases(drawn, np.array(self.reference_cases), cube.next_uniform)
+        draw = partial(next, cube.draws(self.ranges))
+        return self._sampler.cases(draw, np.array(self.reference_cases), cube.next_uniform)
 
     def examples(self, count: int) -> CaseTable:
         """So many cases of the space, always the same ones."""
@@ -102,10 +115,25 @@ class Space(CaseSource):
         return places, self.draw(count, seed, places)
 
     def training_extent(self, count: int, seed: int) -> Extent:
-        return self.extent
+        return self._decided
+
+    def measured_extent(self, cases: CaseTable) -> Extent:
+        extent = self.problem.extent_of(cases)
+        return {name: extent[name] for name in self._open}
 
     def description(self) -> dict[str, Any]:
         return {"space": self.to_dict()}
+
+    @property
+    def _decided(self) -> Extent:
+        return self._sampler.extent({name: [*each[:2]] for name, each in self.ranges.items()})
+
+    @property
+    def _open(self) -> list[str]:
+        """The quantities that follow from a draw in ways that the ranges do not tell."""
+        no_cases = self.problem.table(np.empty((0, len(self.problem.table.names))))
+        decided = self._decided
+        return [name for name in self.problem.quantities(no_cases) if name not in decided]
 
     @property
     def _sampler(self) -> Sampler:
@@ -116,7 +144,7 @@ class Space(CaseSource):
 def _range(name: str, *ends: float, skew: float) -> Range:
     low, high = ends
     check_order(name, low, high)
-    if name in ("Ip", "B0") and low < 0 < high:
+    if name in ("Ip", "B0", "F_vacuum") and low < 0 < high:
         raise InputError(f"{name} = [{low:g}, {high:g}] passes through zero. Keep to one sign.")
     whole = name == "hollow" or (
         name in EXPONENTS and isinstance(low, int) and isinstance(high, int)

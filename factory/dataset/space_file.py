@@ -8,7 +8,6 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter
 from psiforge._base.checks import check_keys
 from psiforge._base.validation import Number, must, validating
 from psiforge._src.factory.dataset.splits import DEFAULT_SPLITS, SPLITS
-from psiforge._src.factory.problems import DEFAULT_PROBLEM
 
 
 def _adding_up(shares: dict[str, float]) -> dict[str, float]:
@@ -34,8 +33,8 @@ class SpaceFile(BaseModel):
 
     model_config = ConfigDict(extra="allow", frozen=True)
 
-    family: str = DEFAULT_PROBLEM.name
-    splits: Shares = DEFAULT_SPLITS
+    family: str | None = None
+    splits: Shares = Field(default_factory=dict)
     skew: Skews = Field(default_factory=dict)
     reference_cases: list[list[list[float]]] = Field(default_factory=list, alias="anchors")
 

@@ -10,6 +10,7 @@ import numpy as np
 from psiforge._base.arrays import Flags
 from psiforge._base.errors import InputError
 from psiforge._src.factory.equilibrium.case import Case
+from psiforge._src.factory.equilibrium.free_case import FreeBoundaryCase
 from psiforge._src.factory.equilibrium.headings import match_headings, spelt_out, unused_note
 from psiforge._src.factory.equilibrium.limits import PARAMETERS
 from psiforge._src.factory.equilibrium.table import CaseTable, ParametricTable, as_numbers
@@ -36,13 +37,15 @@ def unchecked_cases(cases: Any, names: Sequence[str], table: type[CaseTable]) ->
 def _converted(cases: Any, names: Sequence[str], table: type[CaseTable]) -> Sequence[Case]:
     if isinstance(cases, CaseTable):
         return cases
-    if isinstance(cases, Case):
+    if isinstance(cases, Case | FreeBoundaryCase):
         return _from_list([cases])
     if isinstance(cases, Mapping):
         return ParametricTable.from_columns(spelt_out(cases))
     if not isinstance(cases, list | tuple) and (named := _named_columns(cases)) is not None:
         return _from_named(*named)
-    if isinstance(cases, list | tuple) and all(isinstance(case, Case) for case in cases):
+    if isinstance(cases, list | tuple) and all(
+        isinstance(case, Case | FreeBoundaryCase) for case in cases
+    ):
         return _from_list(list(cases))
     array = np.atleast_2d(as_numbers("An array of cases", cases))
     check_row_shape(array.shape, names, table)
@@ -80,8 +83,9 @@ def _from_named(cases: Any, headings: list[Any]) -> ParametricTable:
     return table
 
 
-def _from_list(cases: list[Case]) -> Sequence[Case]:
-    rows = [row for case in cases if not case.edge_pressure and (row := case.parameters)]
+def _from_list(cases: list[Any]) -> Sequence[Case]:
+    fixed = (case for case in cases if isinstance(case, Case) and not case.edge_pressure)
+    rows = [row for case in fixed if (row := case.parameters)]
     return ParametricTable.from_rows(rows) if len(rows) == len(cases) else cases
 
 

@@ -13,6 +13,7 @@ from psiforge._base.checks import check_keys
 from psiforge._base.errors import InputError
 from psiforge._src.factory.equilibrium.boundary import miller_outlines
 from psiforge._src.factory.equilibrium.case import Case
+from psiforge._src.factory.equilibrium.free_case import AnyCase
 from psiforge._src.factory.equilibrium.limits import (
     COLUMNS,
     DEFAULTS,
@@ -31,15 +32,18 @@ _R0, _A, _B0, _HOLLOW = (COLUMNS.index(name) for name in ("R0", "a", "B0", "holl
 _DEFAULT_ROW = np.array([[DEFAULTS.get(name, math.nan) for name in COLUMNS]])
 
 
-class CaseTable(Sequence[Case]):
+class CaseTable[Kind = Any](Sequence[Kind]):
     """Cases of one kind. `values` has a row for each case, and a column for each of the names."""
 
     names: ClassVar[tuple[str, ...]]
     scalars: ClassVar[tuple[str, ...]]  # the first names
-    vectors: ClassVar[tuple[str, ...]] = ()  # equally long runs of the rest
+    vectors: ClassVar[tuple[str, ...]] = ()  # runs of the rest, named as in left_0, left_1
     symmetric: ClassVar[bool]  # whether the outlines are upper halves
     smooth: ClassVar[bool]  # whether boundaries have no corners, and profiles no pedestals
     general: ClassVar[bool]  # whether rows can hold the boundaries and profiles of real files
+    results: ClassVar[
+        Mapping[str, type]
+    ] = {}  # beside ψ and the axis: float, str or list of floats
 
     def __init__(self, values: Doubles) -> None:
         self.values = values
@@ -57,11 +61,11 @@ class CaseTable(Sequence[Case]):
         """Each case's Profiles.table, up to a factor that brings it near 1."""
 
     @abstractmethod
-    def case(self, index: int) -> Case: ...
+    def case(self, index: int) -> Kind: ...
 
     @classmethod
     @abstractmethod
-    def encoding(cls, cases: Sequence[Case]) -> tuple["CaseTable", Flags]:
+    def encoding(cls, cases: Sequence[AnyCase]) -> tuple["CaseTable", Flags]:
         """A row for every case, and whether each case is representable as its row."""
 
     @classmethod
@@ -78,7 +82,12 @@ class CaseTable(Sequence[Case]):
     def checked(self) -> Self:
         """This table, if every row is a valid case. Otherwise it raises InputError."""
 
-    def for_full_solve(self) -> Sequence[Case]:
+    @classmethod
+    def results_of(cls, batch: Any) -> dict[str, np.ndarray]:
+        """A column for each of the `results`, from a Batch of such cases."""
+        return {}
+
+    def for_full_solve(self) -> Sequence[Kind]:
         """These cases, in the form for which solve_many gives the results of `solve`."""
         return self
 
@@ -97,37 +106,46 @@ class CaseTable(Sequence[Case]):
     def columns(self, names: Iterable[str]) -> Doubles:
         return self.values.take(self.positions(*names), 1)
 
+    @classmethod
+    @cache
+    def span(cls, vector: str) -> slice:
+        """Where a vector's columns stand."""
+        count = sum(name.rpartition("_")[0] == vector for name in cls.names)
+        start = cls.names.index(f"{vector}_0")
+        return slice(start, start + count)
+
+    def vector(self, name: str) -> Doubles:
+        return self.values[:, self.span(name)]
+
     def by_name(self) -> dict[str, Any]:
         """Each scalar's column, and each vector's block of them."""
-        count = len(self.scalars)
-        blocks = np.split(self.values[:, count:], len(self.vectors), 1) if self.vectors else []
-        columns = [*self.values[:, :count].T, *blocks]
-        return dict(zip(self.scalars + self.vectors, columns, strict=True))
+        scalars = {name: self.column(name) for name in self.scalars}
+        return scalars | {name: self.vector(name) for name in self.vectors}
 
     def __len__(self) -> int:
         return len(self.values)
 
     @overload
-    def __getitem__(self, index: int) -> Case: ...
+    def __getitem__(self, index: int) -> Kind: ...
     @overload
     def __getitem__(self, index: slice | np.ndarray) -> Self: ...
-    def __getitem__(self, index: int | slice | np.ndarray) -> Case | Self:
+    def __getitem__(self, index: int | slice | np.ndarray) -> Kind | Self:
         if isinstance(index, slice | np.ndarray):
             return type(self)(self.values[index])
         return self.case(range(len(self))[index])
 
 
-class ParametricTable(CaseTable):
+class ParametricTable(CaseTable[Case]):
     """Cases of the paper's family."""
 
     names = scalars = COLUMNS
     symmetric, smooth, general = True, True, False
 
     @classmethod
-    def encoding(cls, cases: Sequence[Case]) -> tuple["ParametricTable", Flags]:
+    def encoding(cls, cases: Sequence[AnyCase]) -> tuple["ParametricTable", Flags]:
         if isinstance(cases, ParametricTable):
             return cases, np.ones(len(cases), np.bool_)
-        rows = [case.parameters for case in cases]
+        rows = [case.parameters if isinstance(case, Case) else None for case in cases]
         representable = np.array([row is not None for row in rows], np.bool_)
         return cls.from_rows([row or EXAMPLE for row in rows]), representable
 

@@ -10,10 +10,14 @@ from psiforge._src.factory.equilibrium.batch import Batch
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
 from psiforge._src.factory.equilibrium.table import CaseTable
+from psiforge._src.factory.solver.settings import DEFAULT_GRID
 from psiforge._src.factory.solver.solve import solve, solve_many
 
 Extent = dict[str, list[float]]  # the lowest and the highest value of each named quantity
 Uniform = Callable[[], Doubles]  # each call gives a new column of numbers between 0 and 1
+Draw = Callable[
+    [], dict[str, Doubles]
+]  # each call gives a new column from each of a space's ranges
 
 
 @dataclass(frozen=True)
@@ -28,17 +32,22 @@ class Solver:
 class Sampler(ABC):
     """How a space's ranges become a problem's cases."""
 
+    splits: ClassVar[dict[str, float]] = {}  # its spaces' default, if not the paper's
+
     @abstractmethod
     def ranges(self, given: dict[str, Any], has_references: bool) -> dict[str, list[Any]]:
         """The two ends of each range that a space gives. Raises InputError for a bad one."""
 
     @abstractmethod
     def extent(self, ranges: Extent) -> Extent:
-        """The extent of the cases that are drawn from these ranges."""
+        """The extent of the cases that are drawn from these ranges, as far as they decide it."""
 
     @abstractmethod
-    def cases(self, drawn: dict[str, Doubles], references: Doubles, uniform: Uniform) -> CaseTable:
-        """The cases for a column of draws from each range, and a space's reference cases."""
+    def cases(self, draw: Draw, references: Doubles, uniform: Uniform) -> CaseTable:
+        """A case for each row of the draws, near a space's reference cases if it has any.
+
+        The first draw is a Latin hypercube. Later ones can replace the rows that do not serve.
+        """
 
 
 class Problem(ABC):
@@ -51,11 +60,15 @@ class Problem(ABC):
     description: str  # of its cases, to follow "for"
     table: type[CaseTable]  # the schema of its rows
     encodings: tuple[str, ...]  # that a network for it may have; the first is the default
-    sampler: ClassVar[Sampler | None] = None
+    kind: ClassVar[str] = "fixed-boundary"  # of its equilibria
+    format_version: ClassVar[int] = 1  # the oldest format of dataset that can hold its rows
+    grid: tuple[int, int] = DEFAULT_GRID  # the points of its labels, unless a user chooses
+    metrics: ClassVar[tuple[str, ...]] = ()  # the errors that its models have beside those of ψ
+    sampler: Sampler | None = None
     solver: ClassVar[Solver | None] = None  # None where only the user has the labels' physics
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Problem) and other.name == self.name
+        return isinstance(other, Problem) and (other.name, other.table) == (self.name, self.table)
 
     def __hash__(self) -> int:
         return hash(self.name)
@@ -104,6 +117,31 @@ class Problem(ABC):
         """The equilibrium that a label stands for, by which a model's q and l_i are judged."""
         assert self.solver
         return self.solver.one(case, (9, 9), 1e-4)  # it has its own mesh, so any grid serves
+
+    def stored(self) -> dict[str, Any]:
+        """What a manifest must hold beside the problem's name, for `stored_problem`."""
+        return {}
+
+    def describe_fields(self, grid: tuple[int, int]) -> str:
+        """The paragraph of a dataset's card that says what `psi` is, and where its points lie."""
+        height = "Z0 + " * ("Z0" in self.table.scalars)
+        return (
+            "`psi` is the poloidal flux in Wb/rad. It has the sign of Ip inside the plasma and is "
+            f"0 outside.\nReshape it to {grid}: element [i, j] lies at `linspace(R0 - a, R0 + a, "
+            f"{grid[0]})[i]` and\n`{height}linspace(-kappa * a, kappa * a, {grid[1]})[j]`."
+        )
+
+    def errors(self, cases: CaseTable, psi: Floats, labels: Floats) -> list[Doubles]:
+        """A column for each of `metrics`: how far those fields' plasmas are from the labels'."""
+        return []
+
+    def equilibrium(self, case: Case, psi: Floats, error: float, source: str) -> Equilibrium:
+        """A case with a field that is known only on its grid, such as a network's."""
+        return Equilibrium(case, psi, error, source)
+
+    def symbols(self) -> dict[str, str]:
+        """What a report should call those of its quantities that have a better name."""
+        return {}
 
     def extent_of(self, cases: CaseTable) -> Extent:
         """The extent of some cases."""

@@ -14,7 +14,7 @@ from psiforge._src.factory.equilibrium.profiles import TransportProfiles
 from psiforge._src.factory.equilibrium.shapes import ShapeTable
 from psiforge._src.factory.equilibrium.table import CaseTable
 from psiforge._src.factory.mesh.fitting import clip
-from psiforge._src.factory.problems.problem import Extent, Problem, Sampler, Solver, Uniform
+from psiforge._src.factory.problems.problem import Draw, Extent, Problem, Sampler, Solver, Uniform
 from psiforge._src.factory.problems.synthetic_shapes import reference_vectors, synthetic_shapes
 
 SHAPE_SCALARS = ("R0", "a", "kappa", "Ip")
@@ -38,8 +38,8 @@ class _ShapeSampler(Sampler):
     def extent(self, ranges: Extent) -> Extent:
         return {name: ranges[name] for name in _MARGINS}
 
-    def cases(self, drawn: dict[str, Doubles], references: Doubles, uniform: Uniform) -> CaseTable:
-        columns = {name: column[:, None] for name, column in drawn.items()}
+    def cases(self, draw: Draw, references: Doubles, uniform: Uniform) -> CaseTable:
+        columns = {name: column[:, None] for name, column in draw().items()}
         return synthetic_shapes(columns, references, lambda: uniform()[:, None])
 
 

@@ -1,0 +1,101 @@
+"""Rows that hold any p′ and FF′, by their values at fixed nodes."""
+
+import math
+from collections.abc import Sequence
+from functools import cache, lru_cache
+
+import numpy as np
+
+from psiforge._base.arrays import Doubles
+from psiforge._base.compiled import entry_point
+from psiforge._src.factory.equilibrium.chords import CHORDS
+from psiforge._src.factory.equilibrium.free_case import AnyCase
+from psiforge._src.factory.equilibrium.limits import MU0
+from psiforge._src.factory.equilibrium.profiles import TABLE_NODES, Profiles, TabulatedProfiles
+from psiforge._src.factory.equilibrium.table import CaseTable
+
+PROFILE_NODES = np.sin(np.linspace(0, math.pi / 2, CHORDS)) ** 2  # ψ̂; dense at the pedestal
+
+_FINE_TABLE, _MOMENTS = 257, 6
+
+
+class ProfileTable[Kind](CaseTable[Kind]):
+    """Cases with the vectors `pprime` and `ffprime`. R0 is the centre of each case's box."""
+
+    def current_parts(self) -> Doubles:
+        """(n, 2, CHORDS): R0 p′ and FF′ / (μ0 R0)."""
+        R = self.boxes[0][:, None]
+        return np.stack([R * self.vector("pprime"), self.vector("ffprime") / (MU0 * R)], axis=1)
+
+    def profile_tables(self) -> Doubles:
+        nodes = self.current_parts()
+        # Not a matrix product, whose rounding would depend on how many rows there are.
+        return np.einsum("npk,kj->npj", nodes / abs(nodes).max((1, 2), keepdims=True), _spline())
+
+    def profiles(self, index: int) -> TabulatedProfiles:
+        """The profiles of one row."""
+        pprime, ffprime = self.vector("pprime")[index], self.vector("ffprime")[index]
+        return TabulatedProfiles(pprime, ffprime, PROFILE_NODES)
+
+    def sampling_errors(self, cases: Sequence[AnyCase]) -> Doubles:
+        """The share of each case's current that its row misplaces, between the profiles' nodes."""
+        errors = np.empty(len(self))
+        rows = zip(cases, self.boxes[0], self.current_parts(), strict=True)
+        for n, (case, R, kept) in enumerate(rows):
+            table = _fine_table(case.profiles, R)
+            true = table @ _even_moments(table.shape[1])
+            errors[n] = abs(kept @ _node_moments() - true).sum(0).max() / abs(true[:, 0].sum())
+        return errors
+
+
+def sample_profiles(profiles: Profiles, R: float, pprime: Doubles, ffprime: Doubles) -> None:
+    """Fill a row's two vectors, for a box whose centre is at R [m]."""
+    _sample(_fine_table(profiles, R), R, pprime, ffprime)
+
+
+def _fine_table(profiles: Profiles, R: float) -> Doubles:
+    """Profiles.table, with values so close that straight lines join them well."""
+    table = profiles.table(R)
+    if (count := table.shape[1]) >= _FINE_TABLE:
+        return table
+    from scipy.interpolate import CubicHermiteSpline  # slow to import
+
+    nodes = np.linspace(0, 1, count)
+    slopes = np.gradient(table, nodes, axis=1, edge_order=min(count - 1, 2))
+    return np.ascontiguousarray(CubicHermiteSpline(nodes, table, slopes, axis=1)(TABLE_NODES))
+
+
+def _moments(nodes: Doubles, weights: Doubles) -> Doubles:
+    """(nodes, moments): a profile's lowest cosine moments, weighted by their effect on ψ."""
+    orders = np.arange(_MOMENTS)
+    return weights[:, None] * np.cos(np.pi * np.outer(nodes, orders)) / (1 + orders)
+
+
+@lru_cache(maxsize=16)
+def _even_moments(count: int) -> Doubles:
+    return _moments(np.linspace(0, 1, count), np.r_[0.5, np.ones(count - 2), 0.5] / (count - 1))
+
+
+@cache
+def _node_moments() -> Doubles:
+    """The nodes are Chebyshev's, so the rule of Clenshaw and Curtis integrates on them."""
+    means = [0 if degree % 2 else 1 / (1 - degree**2) for degree in range(CHORDS)]
+    basis = np.polynomial.chebyshev.chebvander(2 * PROFILE_NODES - 1, CHORDS - 1)
+    return _moments(PROFILE_NODES, np.linalg.solve(basis.T, means).astype(np.float64))
+
+
+@cache
+def _spline() -> Doubles:
+    from scipy.interpolate import CubicSpline  # slow to import
+
+    return np.ascontiguousarray(CubicSpline(PROFILE_NODES, np.eye(CHORDS))(TABLE_NODES).T)
+
+
+@entry_point
+def _sample(table: Doubles, R: float, pprime: Doubles, ffprime: Doubles) -> None:
+    intervals = table.shape[1] - 1
+    for n in range(CHORDS):
+        k = min(int(PROFILE_NODES[n] * intervals), intervals - 1)
+        t = PROFILE_NODES[n] * intervals - k
+        pprime[n] = (table[0, k] + t * (table[0, k + 1] - table[0, k])) / R
+        ffprime[n] = (table[1, k] + t * (table[1, k + 1] - table[1, k])) * MU0 * R
