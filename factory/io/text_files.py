@@ -35,7 +35,7 @@ def read_text(file: Location, most_bytes: int = _MOST_BYTES, padded: bool = Fals
 
     In a `padded` file, NUL bytes count as blanks, since C and Fortran leave them in unused room.
     """
-    _check_size(file, most_bytes)
+    check_size(file, most_bytes)
     text = file.read_bytes().decode(**_DECODING)
     if padded and "\0" in text and not _WIDE_CHARACTERS.search(text[:200]):
         text = text.replace("\0", " ")
@@ -44,7 +44,7 @@ def read_text(file: Location, most_bytes: int = _MOST_BYTES, padded: bool = Fals
 
 def read_lines(file: Location, most_bytes: int) -> Iterator[str]:
     """Yield a text file's lines as they are needed, since it may be too large to hold."""
-    _check_size(file, most_bytes)
+    check_size(file, most_bytes)
     with io.TextIOWrapper(file.open(), **_DECODING) as text:
         while line := _checked(text.readline(_LONGEST_LINE)):
             if len(line) == _LONGEST_LINE:
@@ -52,7 +52,7 @@ def read_lines(file: Location, most_bytes: int) -> Iterator[str]:
             yield line
 
 
-def _check_size(file: Location, most_bytes: int) -> None:
+def check_size(file: Location, most_bytes: int) -> None:
     if (size := file.info().size) > most_bytes:
         raise InputError(
             f"it has {size / 1e6:,.1f} MB, and the limit for such a file is "

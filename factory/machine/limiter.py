@@ -1,24 +1,26 @@
 """The wall that bounds the plasma, as a polygon."""
 
+from typing import Any
+
 import numpy as np
-from numpy.typing import ArrayLike
 
 from psiforge._base.arrays import Doubles, Flags
 from psiforge._base.compiled import entry_point
 from psiforge._base.errors import InputError
 from psiforge._src.factory.equilibrium.boundary import Box
 from psiforge._src.factory.equilibrium.point_boundary import crosses_itself
-from psiforge._src.factory.machine.values import lengths
+from psiforge._src.factory.machine.values import lengths, table, within
 
 MOST_POINTS = 5000
 _MARGIN = 0.06  # of the box round the limiter, in the limiter's half-sizes
 _SMALLEST = 0.02  # [m] across, either way
 
 
-def checked_limiter(R: ArrayLike, Z: ArrayLike) -> Doubles:
+@within("the limiter")
+def checked_limiter(given: Any) -> Doubles:
     """R and Z of the polygon's distinct corners, anticlockwise from the first that was given."""
-    R = lengths("R", R)
-    points = R + 1j * lengths("Z", Z, len(R), signed=True)
+    R = lengths("R", table(given, ("R", "Z"), ("R", "Z"))["R"])
+    points = R + 1j * lengths("Z", given["Z"], len(R), signed=True)
     if not 3 <= len(points) <= MOST_POINTS:
         raise InputError(f"It has {len(points):,} points, and needs from 3 to {MOST_POINTS:,}.")
     width, height = np.ptp(points.real), np.ptp(points.imag)
@@ -43,7 +45,10 @@ def checked_limiter(R: ArrayLike, Z: ArrayLike) -> Doubles:
 
 
 def _check_closed(points: np.ndarray, size: float) -> None:
-    """Refuse a gap between the ends, unless it could be one more side like the others."""
+    """Refuse a gap between the ends, unless it is the inner wall or a side like the others."""
+    inner = points.real.min() + 0.05 * np.ptp(points.real)
+    if max(points[0].real, points[-1].real) < inner:
+        return
     gap, sides = abs(points[-1] - points[0]), abs(np.diff(points))
     if gap > 0.2 * size and gap > min(1.5 * sides.max(), 8 * np.median(sides)):
         first, last = (f"({point.real:g}, {point.imag:g})" for point in points[[0, -1]])

@@ -89,8 +89,7 @@ class Machine:
         probes: Sequence[Mapping[str, Any]] = (),
         name: str = "machine",
     ) -> None:
-        with within("the limiter"):
-            corners = checked_limiter(**table(limiter, ("R", "Z"), ("R", "Z")))
+        corners = checked_limiter(limiter)
         vars(self).update(
             name=checked_names("machines", [name], 1)[0],
             circuits=_checked_circuits(circuits, corners),

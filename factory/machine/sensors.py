@@ -91,7 +91,7 @@ class Samples(NamedTuple):
     Z: Doubles
     weights: Doubles  # (3, points), of ψ, B_R and B_Z
     sensor: Integers  # to which each point belongs, counting the loops first
-    count: int  # of sensors
+    sensor_count: int
 
     @classmethod
     def of(cls, loops: FluxLoops, probes: Probes) -> Self:
@@ -117,13 +117,13 @@ class Samples(NamedTuple):
     def signals(self, response: Callable[[Doubles, Doubles], Doubles]) -> Doubles:
         """Each sensor's signal, from a function that gives ψ, B_R and B_Z at points."""
         sampled = (self.weights * response(self.R, self.Z)).sum(axis=0)
-        return np.bincount(self.sensor, sampled, self.count).astype(np.float64)
+        return np.bincount(self.sensor, sampled, self.sensor_count).astype(np.float64)
 
 
 @entry_point
 def loop_signals(samples: Samples, loop_R: Doubles, loop_Z: Doubles, core: float) -> Doubles:
     """The signals (loops, sensors) of 1 A in each thin loop."""
-    signals = np.zeros((len(loop_R), samples.count))
+    signals = np.zeros((len(loop_R), samples.sensor_count))
     ones, response = np.ones(len(samples.R)), np.empty((3, len(samples.R)))
     for loop in range(len(loop_R)):
         response.fill(0.0)

@@ -12,7 +12,7 @@ from psiforge._base.checks import check_keys
 from psiforge._base.errors import InputError
 
 MOST_METRES = 50.0
-_LONGEST_NAME = 100
+LONGEST_NAME = 100
 
 
 @contextmanager
@@ -69,9 +69,9 @@ def checked_names(kind: str, names: Sequence[Any], most: int) -> tuple[str, ...]
     if len(names) > most:
         raise InputError(f"There are {len(names):,} {kind}, and the limit is {most:,}.")
     for name in names:
-        if not (isinstance(name, str) and name.isprintable() and 0 < len(name) <= _LONGEST_NAME):
+        if not (isinstance(name, str) and name.isprintable() and 0 < len(name) <= LONGEST_NAME):
             raise InputError(
-                f"The name {name!r:.60} must be text of 1 to {_LONGEST_NAME} printable characters."
+                f"The name {name!r:.60} must be text of 1 to {LONGEST_NAME} printable characters."
             )
     for name, count in Counter(names).most_common(1):
         if count > 1:
@@ -79,13 +79,10 @@ def checked_names(kind: str, names: Sequence[Any], most: int) -> tuple[str, ...]
     return tuple(map(str, names))
 
 
-def checked_currents(given: Any, circuits: Collection[str]) -> dict[str, float]:
-    """The current of every circuit, in order, from a mapping that may leave out those with none."""
-    if not isinstance(given, Mapping):
-        raise InputError(f"currents = {given!r:.60} must give amperes a turn by circuit name.")
-    with within("The currents name a circuit that the machine lacks"):
-        check_keys(given, circuits)
-    return {
-        name: float(numbers(f"The current of {name!r}", given.get(name, 0), 1)[0])
-        for name in circuits
-    }
+def distinct(names: Sequence[str]) -> list[str]:
+    """Another code's names, with a number after each repeat, since that code may allow them."""
+    seen, numbered = Counter[str](), []
+    for name in names:
+        seen[name] += 1
+        numbered.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return numbered

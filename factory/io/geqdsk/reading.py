@@ -4,9 +4,10 @@ import re
 
 import numpy as np
 
+from psiforge._base.arrays import Doubles
 from psiforge._base.storage.location import Location, PathLike
 from psiforge._src.factory.io.cocos import Cocos
-from psiforge._src.factory.io.geqdsk.sections import parse
+from psiforge._src.factory.io.geqdsk.sections import parse, parse_limiter
 from psiforge._src.factory.io.maps.interpreting import FileEquilibrium, interpret
 from psiforge._src.factory.io.text_files import naming, read_text
 
@@ -62,3 +63,8 @@ def read_geqdsk(path: PathLike | Location, cocos: int | None = None) -> FileEqui
             f"φ was taken as anticlockwise. If the title is right, give cocos={label[1]}."
         )
     return eq
+
+
+def read_limiter(file: Location) -> Doubles:
+    """Read R and Z [m] of a G-EQDSK file's limiter, which may have no points."""
+    return parse_limiter(read_text(file, _MOST_BYTES, padded=True))

@@ -66,6 +66,19 @@ def _number(token: str, section: str) -> float:
 
 def parse(text: str) -> StoredEquilibrium:
     """Read a file's sections up to the limiter, which a fixed boundary has no use for."""
+    return _up_to_limiter(text)[0]
+
+
+def parse_limiter(text: str) -> Doubles:
+    """Read R and Z [m] of a file's limiter, which may have no points."""
+    _, numbers, count = _up_to_limiter(text)
+    if count < 0 or count % 1:
+        raise InputError(f"{count:g} stands where it should count its limiter's points.")
+    return numbers.take("limiter", 2 * int(count)).reshape(-1, 2).T
+
+
+def _up_to_limiter(text: str) -> tuple[StoredEquilibrium, _Numbers, float]:
+    """The equilibrium, the numbers that follow it, and the stated count of limiter points."""
     title, _, body = text.lstrip("\r\n").replace("\r", "\n").partition("\n")
     sizes = _grid_sizes(title)
     numbers = _Numbers(body)
@@ -79,7 +92,7 @@ def parse(text: str) -> StoredEquilibrium:
     fpol, pres, ffprim, pprime = (numbers.take(f"section {name}", nr) for name in _PROFILES)
     psirz = numbers.take("flux map, psirz", nr * nz, finite=False).reshape(nz, nr).T
     qpsi = numbers.take("section qpsi", nr, finite=False)
-    count = numbers.take("counts of boundary and limiter points", 2)[0]
+    count, limiter_count = numbers.take("counts of boundary and limiter points", 2)
     if count < 0 or count % 1:
         raise InputError(
             f"{count:g} stands where it should count its boundary points. Its first line gives "
@@ -89,7 +102,8 @@ def parse(text: str) -> StoredEquilibrium:
     box = Box(left + width / 2, middle, width / 2, height / 2)
     axis, levels = (header[5], header[6]), [header[n] for n in (7, 8, 11, 17)]
     facts = title, box, rcentr, header[9], axis, levels, header[10]
-    return StoredEquilibrium(*facts, fpol, pres, ffprim, pprime, psirz, qpsi, boundary)
+    stored = StoredEquilibrium(*facts, fpol, pres, ffprim, pprime, psirz, qpsi, boundary)
+    return stored, numbers, limiter_count
 
 
 def _grid_sizes(title: str) -> list[tuple[int, int]]:

@@ -1,0 +1,1 @@
+"""IMAS data, in the layouts that OMAS and IMAS-Python write."""
