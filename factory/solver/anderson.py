@@ -40,16 +40,19 @@ def dot(one: Floats, other: Floats) -> float:
 
 
 @kernel
-def _solve_in_place(system: Doubles, size: int) -> None:
-    """Gauss-Jordan elimination, without pivoting since the matrix is positive definite."""
+def solve_in_place(system: Doubles, size: int) -> None:
+    """Turn the last column into the solution, by Gauss-Jordan elimination of the first rows.
+
+    There is no pivoting, so the matrix must be positive definite.
+    """
     for pivot in range(size):
         inverse = 1 / system[pivot, pivot]
-        for column in range(pivot, _DEPTH + 1):
+        for column in range(pivot, system.shape[1]):
             system[pivot, column] *= inverse
         for row in range(size):
             if row != pivot:
                 factor = system[row, pivot]
-                for column in range(pivot, _DEPTH + 1):
+                for column in range(pivot, system.shape[1]):
                     system[row, column] -= factor * system[pivot, column]
 
 
@@ -74,7 +77,7 @@ def accelerate(history: History, steps: int, update: Floats) -> None:
                 system[n, n] * (1 + 1e-5) + 1e-30
             )  # covers float32's rounding of the products
             system[n, _DEPTH] = dot(history.update_changes[n], update)
-        _solve_in_place(system, size)
+        solve_in_place(system, size)
     for k in range(len(update)):
         last[k] = update[k]
     for n in range(size):
@@ -84,3 +87,11 @@ def accelerate(history: History, steps: int, update: Floats) -> None:
     next_change = history.image_changes[steps % _DEPTH]
     for k in range(len(update)):
         next_change[k] = update[k]
+
+
+@kernel
+def shorten(history: History, steps: int, share: float, step: Floats) -> None:
+    """Cut the step that `accelerate` gave for the same `steps` to a share of it."""
+    recorded = history.image_changes[steps % _DEPTH]
+    for k in range(len(step)):
+        recorded[k] = step[k] = np.float32(share) * step[k]

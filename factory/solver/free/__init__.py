@@ -1,0 +1,1 @@
+"""The free-boundary solver. docs/numerics.md describes its method."""

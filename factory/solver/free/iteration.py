@@ -1,0 +1,186 @@
+"""The free-boundary iteration on one grid: find the plasma, its current, and that current's flux."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from psiforge._base.arrays import Doubles, Floats
+from psiforge._base.compiled import allocating_kernel, kernel, summing_kernel
+from psiforge._src.factory.solver.anderson import History, accelerate, dot, make_history
+from psiforge._src.factory.solver.free.current import Flood, fill_currents, fill_means, make_flood
+from psiforge._src.factory.solver.free.edge import find_plasma
+from psiforge._src.factory.solver.free.level import Level
+from psiforge._src.factory.solver.free.poisson import Extent, flux_of
+
+_MOST_STEPS = 50
+
+
+class Workspace(NamedTuple):
+    """The arrays of one iteration. Fluxes are u = ψ / (μ0 Ip) at the nodes."""
+
+    own: Floats  # the plasma's flux, which is what is iterated
+    vacuum: Floats  # the coils' flux
+    whole: Floats
+    update: Floats
+    currents: Floats  # each node's share of Ip
+    wall_errors: Doubles
+    marks: np.ndarray
+    sums: Floats
+    flood: Flood
+    history: History
+
+
+class Outcome(NamedTuple):
+    converged: bool
+    error: float  # of the iteration alone, over the flux between the axis and the edge
+    total: float  # the sum over the nodes of the profiles' r P + F / r
+    steps: int
+
+
+@allocating_kernel
+def make_workspace(level: Level) -> Workspace:
+    nodes, fields = level.mesh.grid.end, np.empty((5, level.mesh.grid.end), np.float32)
+    return Workspace(
+        fields[0],
+        fields[1],
+        fields[2],
+        fields[3],
+        fields[4],
+        np.empty(len(level.mesh.vessel.wall)),
+        np.zeros(2 * nodes, np.uint8),
+        np.empty((2, len(level.mesh.Z) + 2, len(level.modes.decay)), np.float32),
+        make_flood(nodes),
+        make_history(nodes),
+    )
+
+
+@kernel
+def set_coils(level: Level, weights: Doubles, work: Workspace) -> None:
+    """Sum the coils' flux, for their currents over Ip."""
+    vacuum, errors = work.vacuum, work.wall_errors
+    for k in range(len(vacuum)):
+        vacuum[k] = 0
+    for k in range(len(errors)):
+        errors[k] = 0
+    for circuit in range(len(weights)):
+        table, weight = level.coils[circuit], np.float32(weights[circuit])
+        for k in range(len(vacuum)):
+            vacuum[k] += weight * table[k]
+        for k in range(len(errors)):
+            errors[k] += weight * level.wall_errors[circuit, k]
+
+
+@kernel
+def flux_of_currents(level: Level, work: Workspace, extent: Extent, out: Floats) -> None:
+    shape = len(level.mesh.Z), len(level.mesh.R)
+    flux_of(level.modes, work.currents.reshape(shape), extent, work.sums, out.reshape(shape))
+
+
+@kernel
+def find_in_whole(level: Level, work: Workspace, plasma: np.void) -> bool:
+    """Add up the flux, and find the plasma in it. Returns whether there is one."""
+    own, vacuum, whole = work.own, work.vacuum, work.whole
+    for k in range(len(whole)):
+        whole[k] = own[k] + vacuum[k]
+    return find_plasma(level.mesh.grid, level.mesh.vessel, whole, work.wall_errors, work.marks, plasma)
+
+
+@kernel
+def picard_update(level: Level, cubics: Doubles, work: Workspace, plasma: np.void) -> float:
+    """Write the flux of the present current, less the present flux, as the update.
+
+    Returns the profiles' sum over the nodes, or NaN if the flux holds no plasma.
+    """
+    mesh, update, own = level.mesh, work.update, work.own
+    if not find_in_whole(level, work, plasma):
+        return math.nan
+    extent = fill_means(mesh.grid, mesh.vessel.near, work.whole, cubics, plasma, work.flood)
+    total = fill_currents(mesh.grid, mesh.r, work.flood.means, extent, work.currents)
+    flux_of_currents(level, work, extent, update)
+    for k in range(len(update)):
+        update[k] -= own[k]
+    return total
+
+
+@kernel
+def size_of(change: Floats, plasma: np.void) -> float:
+    """About the largest value of a smooth change, over the flux between the axis and the edge."""
+    return 3 * math.sqrt(dot(change, change) / len(change)) / (plasma["u_axis"] - plasma["u_edge"])
+
+
+@summing_kernel
+def _weighted_bend(currents: Floats, u: Floats, stride: int) -> float:
+    """The second difference of u in one direction, as its mean over the current."""
+    total, weights, here, after = np.float32(0), currents[stride:], u[stride:], u[2 * stride :]
+    for k in range(len(after)):
+        total += weights[k] * (u[k] + after[k] - here[k] - here[k])
+    return np.float64(total)
+
+
+@summing_kernel
+def _shift_in(work: Workspace, stride: int) -> float:
+    """How much of the update is a shift of the plasma in one direction, in pairs of cells."""
+    along = square = np.float32(0)
+    before, after, update = work.own, work.own[2 * stride :], work.update[stride:]
+    for k in range(len(after)):
+        slope = after[k] - before[k]
+        along, square = along + slope * update[k], square + slope * slope
+    return np.float64(along / square)
+
+
+@kernel
+def _add_shift(work: Workspace, stride: int, shift: float) -> None:
+    before, after, update = work.own, work.own[2 * stride :], work.update[stride:]
+    for k in range(len(after)):
+        update[k] += np.float32(shift) * (after[k] - before[k])
+
+
+@kernel
+def iterate(level: Level, cubics: Doubles, work: Workspace, plasma: np.void, goal: float, knobs: Doubles) -> Outcome:
+    """Improve the plasma's flux in place, until its estimated error is below the goal."""
+    pitch, own, update = level.mesh.grid.pitch, work.own, work.update
+    recalled, smallest, gain = 0, math.inf, 0.0
+    for steps in range(1, _MOST_STEPS + 1):
+        total = picard_update(level, cubics, work, plasma)
+        residual = size_of(update, plasma)
+        if not math.isfinite(total + residual):
+            return Outcome(False, math.nan, total, steps)
+        if residual > knobs[0] * smallest or (residual > knobs[1] and steps < knobs[2]):
+            recalled, smallest = 0, math.inf
+        smallest = min(smallest, residual)
+        if recalled == 0:
+            stiffness = _weighted_bend(work.currents, work.vacuum, pitch) / _weighted_bend(work.currents, work.whole, pitch)
+            gain = math.copysign(1 / max(abs(stiffness), knobs[3]), stiffness - knobs[5])
+            if knobs[6]:
+                gain = knobs[6]
+        _add_shift(work, pitch, (gain - 1) * _shift_in(work, pitch))
+        accelerate(work.history, recalled, update)
+        recalled += 1
+        step = size_of(update, plasma)
+        damping = np.float32(min(1, knobs[4] / step))
+        next_change = work.history.image_changes[(recalled - 1) % 5]
+        for k in range(len(own)):
+            own[k] += damping * update[k]
+            next_change[k] *= damping
+        error = max(step, residual)
+        if error < goal:
+            return Outcome(find_in_whole(level, work, plasma), error, total, steps)
+    return Outcome(False, math.nan, math.nan, _MOST_STEPS)
+
+
+@kernel
+def place_ring(level: Level, i: float, j: float, width: float, height: float, work: Workspace, plasma: np.void) -> None:
+    """Start from a parabolic current in the ellipse with that centre and those half-sizes."""
+    grid, currents, total = level.mesh.grid, work.currents, 0.0
+    first_row, first_column = divmod(grid.origin, grid.pitch)
+    for row in range(len(level.mesh.Z)):
+        y = (row - first_row - j) / height
+        for column in range(grid.pitch):
+            x = (column - first_column - i) / width
+            currents[row * grid.pitch + column] = share = max(1 - x * x - y * y, 0.0)
+            total += share
+    for k in range(len(currents)):
+        currents[k] *= np.float32(1 / total)
+    flux_of_currents(level, work, Extent(0, len(level.mesh.Z), 0, grid.pitch), work.own)
+    plasma["i_axis"], plasma["j_axis"] = i, j

@@ -1,0 +1,95 @@
+"""What the free-boundary solver keeps for one machine on one grid.
+
+Its unit of flux is μ0 Ip, so that u = ψ / (μ0 Ip) is a length, and peaks on the axis for either sign.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from psiforge._base.arrays import Doubles, Floats
+from psiforge._src.factory.equilibrium.limits import MU0
+from psiforge._src.factory.machine.machine import Machine
+from psiforge._src.factory.mesh.grid import MARGIN, Grid
+from psiforge._src.factory.mesh.interpolation import sample
+from psiforge._src.factory.mesh.products import ROWS
+from psiforge._src.factory.solver.free.edge import Vessel
+from psiforge._src.factory.solver.free.poisson import Modes, radial_modes
+
+# Cells across the box. With its margins, each row is whole blocks of a matrix product.
+LADDER = (25, 41, 57, 89, 137, 217, 345)
+
+_PADDING = 1 + 2 * MARGIN  # nodes that a line has more than cells
+_NEAR = 2  # cells
+_KEPT = 32  # grids, of all machines together
+
+
+class Mesh(NamedTuple):
+    """A grid over a machine's box. Arrays of nodes are flat, and include the margins."""
+
+    grid: Grid
+    vessel: Vessel
+    R: Doubles  # of the columns [m]
+    Z: Doubles  # of the rows [m]
+    r: Floats  # of the nodes: R over that of the box's centre
+
+
+class Level(NamedTuple):
+    """A mesh with the Green's tables of the plasma and the coils."""
+
+    mesh: Mesh
+    modes: Modes
+    coils: Floats  # (circuit, node): ψ / μ0 [m] of one ampere a turn
+    wall_errors: Doubles  # (circuit, point): what their interpolant lacks on the limiter
+
+
+@lru_cache(_KEPT)
+def mesh_of(machine: Machine, nx: int, ny: int) -> Mesh:
+    """The mesh with so many cells in R and Z."""
+    from scipy.ndimage import maximum_filter  # slow to import
+
+    box, pitch, rows = machine.box, nx + _PADDING, ny + _PADDING
+    grid = Grid(nx, ny, False, 0, ny, pitch, MARGIN * (pitch + 1), ny * pitch, rows * pitch)
+    R, Z = box.position(*(2 * (np.arange(n + _PADDING) - MARGIN) / n - 1 for n in (nx, ny)))
+    within = machine.contains(R, Z[:, None])
+    near = np.pad(maximum_filter(within, 2 * _NEAR + 1)[2:-2, 2:-2], 2)  # stencils need the rest
+    corners = (np.array(box.coordinates(*machine.limiter)).T + 1) * [nx / 2, ny / 2]
+    sides = np.roll(corners, -1, 0) - corners
+    pieces = np.ceil(np.hypot(*sides.T)).astype(int)
+    wall = [
+        corner + side * np.linspace(0, 1, count, endpoint=False)[:, None]
+        for corner, side, count in zip(corners, sides, pieces, strict=True)
+    ]
+    vessel = Vessel(within.ravel(), near.ravel(), np.vstack([*wall, corners[:1]]))
+    r = np.tile(np.maximum(R, (R[1] - R[0]) / 2) / box.R, rows).astype(np.float32)
+    return Mesh(grid, vessel, R, Z, r)
+
+
+@lru_cache(_KEPT)
+def level_of(machine: Machine, rung: int) -> Level:
+    """The level on that rung of the ladder. Its cells are about square."""
+    box, nx = machine.box, LADDER[rung]
+    rows = nx * min(max(box.half_height / box.half_width, 1), 2.5) + _PADDING
+    mesh = mesh_of(machine, nx, round(rows / ROWS) * ROWS - _PADDING)
+    # ψ is even in R, which gives it a meaning where a margin reaches past the machine's axis.
+    coils = machine.coil_flux(np.maximum(abs(mesh.R), 1e-9), mesh.Z[:, None]) / MU0
+    coils = np.ascontiguousarray(coils.reshape(len(coils), -1), np.float32)
+    x, y = (2 * mesh.vessel.wall / [mesh.grid.nx, mesh.grid.ny] - 1).T.copy()
+    interpolated = [sample(mesh.grid, each, x, y)[0] for each in coils]
+    errors = machine.coil_flux(*box.position(x, y)) / MU0 - interpolated
+    modes = radial_modes(mesh.R, mesh.Z[1] - mesh.Z[0])
+    return Level(mesh, modes, coils, np.ascontiguousarray(errors))
+
+
+def positions(mesh: Mesh, i: Doubles, j: Doubles) -> tuple[Doubles, Doubles]:
+    """R and Z [m] of places that are given in cells."""
+    R, Z = mesh.R, mesh.Z
+    return R[MARGIN] + i * (R[1] - R[0]), Z[MARGIN] + j * (Z[1] - Z[0])
+
+
+def cells(mesh: Mesh, R: Doubles, Z: Doubles) -> tuple[Doubles, Doubles]:
+    """i and j of places that are given in metres."""
+    lines = mesh.R, mesh.Z
+    i, j = ((at - line[MARGIN]) / (line[1] - line[0]) for at, line in zip((R, Z), lines, strict=True))
+    return i, j
