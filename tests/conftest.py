@@ -58,6 +58,15 @@ def reference():
     return runpy.run_path(str(path))["Solution"]
 
 
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real machines' descriptions and equilibria. It is not part of this project."""
+    folder = Path(os.environ.get("PSIFORGE_MACHINES", ROOT.parent / "shared"))
+    if not (folder / "free_boundary").is_dir():
+        pytest.skip("no real machines: set PSIFORGE_MACHINES to the folder above free_boundary")
+    return folder
+
+
 def _files_matching(pattern):
     folder = Path(os.environ.get("PSIFORGE_GEQDSK", ROOT.parent / "shared" / "geqdsk"))
     if not (files := {file.stem: file for file in sorted(folder.glob(pattern))}):
