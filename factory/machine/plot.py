@@ -49,9 +49,10 @@ def draw_with_sensors(machine: Machine, ax: Axes | None = None) -> Axes:
 
 
 def _name_circuits(machine: Machine, ax: Axes) -> None:
-    """Write each name beside the circuit's highest element, on the side away from the plasma."""
+    """Write each name beside the circuit's highest elements, on the side away from the plasma."""
     for name, circuit in machine.circuits.items():
-        corners = circuit.corners[circuit.Z.argmax()]
+        centres = circuit.R + 1j * circuit.Z
+        corners = circuit.corners[abs(centres - centres[circuit.Z.argmax()]) < 0.4]
         outside = corners.real.mean() > machine.box.R
         ax.annotate(
             name,
