@@ -3,7 +3,7 @@
 import os
 import tomllib
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,10 +18,14 @@ from psiforge._src.factory.dataset.source import CaseSource
 from psiforge._src.factory.dataset.splits import DEFAULT_SPLITS
 from psiforge._src.factory.equilibrium.limits import EXPONENTS
 from psiforge._src.factory.equilibrium.table import CaseTable
+from psiforge._src.factory.io.machine_cases import EXAMPLE_MACHINE, open_machine, take_machine
 from psiforge._src.factory.io.text_files import naming, read_text
+from psiforge._src.factory.machine.machine import Machine
 from psiforge._src.factory.problems import DEFAULT_PROBLEM, PROBLEMS
-from psiforge._src.factory.problems.problem import Extent, Problem, Sampler
+from psiforge._src.factory.problems.free_boundary import FreeBoundary
+from psiforge._src.factory.problems.problem import Draws, Extent, Problem, Sampler
 
+PRESET_NAMES = (*PRESETS, EXAMPLE_MACHINE)
 MOST_REFERENCE_CASES = 500
 _SAMPLE = 256  # cases
 
@@ -38,17 +42,51 @@ class Space(CaseSource):
     reference_cases: list[Any] = field(default_factory=list)  # a user's, which the space surrounds
 
     @classmethod
-    def load(cls, source: PathLike | Location) -> "Space":
-        """A preset by its name, or a TOML file."""
-        if not isinstance(source, Location) and os.fspath(source) in PRESETS:
-            return cls.from_dict(PRESETS[os.fspath(source)])
-        file = Location.of(source)
-        if not file.is_file():
+    def load(
+        cls,
+        source: PathLike | Location | Machine,
+        limiter: Any = None,
+        within: Location | None = None,
+    ) -> "Space":
+        """A preset by its name, a TOML file, or all the plasmas that a machine can hold.
+
+        A machine's file may get another `limiter`, and a TOML file `within` may narrow its ranges.
+        """
+        given = source if isinstance(source, Location | Machine) else os.fspath(source)
+        if isinstance(given, Machine) or given == EXAMPLE_MACHINE:
+            return cls._narrowed(open_machine(given, limiter), within)
+        is_preset = isinstance(given, str) and given in PRESETS
+        file = Location.of(given)
+        if not is_preset and not file.is_file():
             raise InputError(
-                f"The space {file} is neither a file nor a preset ({', '.join(PRESETS)})."
+                f"The space {file} is neither a file nor a preset ({', '.join(PRESET_NAMES)})."
             )
+        content = PRESETS[str(given)] if is_preset else _space_in(file)
+        if content is None:
+            return cls._narrowed(open_machine(file, limiter), within)
+        if limiter is not None or within:
+            raise InputError(
+                f"{given} is a space, and only a machine's file takes a limiter or a second file. "
+                "Write them in the space, beside its `machine`."
+            )
+        if is_preset:
+            return cls.from_dict(content)
         with naming(file):
-            return cls.from_dict(tomllib.loads(read_text(file)))
+            if "machine" in content:
+                return cls.of_machine(take_machine(content, file), content)
+            return cls.from_dict(content)
+
+    @classmethod
+    def of_machine(cls, machine: Machine, content: dict[str, Any] | None = None) -> "Space":
+        """The plasmas that a machine can hold, within any ranges that `content` gives."""
+        return cls.from_dict(content or {}, FreeBoundary(machine))
+
+    @classmethod
+    def _narrowed(cls, machine: Machine, within: Location | None) -> "Space":
+        if within is None:
+            return cls.of_machine(machine)
+        with naming(within):
+            return cls.of_machine(machine, tomllib.loads(read_text(within)))
 
     @classmethod
     def from_dict(cls, content: dict[str, Any], problem: Problem | None = None) -> "Space":
@@ -104,8 +142,8 @@ class Space(CaseSource):
     def draw(self, count: int, seed: int, ids: Integers | None = None) -> CaseTable:
         """The rows `ids` of a hypercube of `count` cases, or all of them."""
         cube = Hypercube(count, seed, np.arange(count) if ids is None else ids)
-        draw = partial(next, cube.draws(self.ranges))
-        return self._sampler.cases(draw, np.array(self.reference_cases), cube.next_uniform)
+        draws = Draws(self._ends, cube.draws(self.ranges), cube.next_uniform)
+        return self._sampler.cases(draws, np.array(self.reference_cases))
 
     def examples(self, count: int) -> CaseTable:
         """So many cases of the space, always the same ones."""
@@ -125,8 +163,12 @@ class Space(CaseSource):
         return {"space": self.to_dict()}
 
     @property
+    def _ends(self) -> Extent:
+        return {name: [*each[:2]] for name, each in self.ranges.items()}
+
+    @property
     def _decided(self) -> Extent:
-        return self._sampler.extent({name: [*each[:2]] for name, each in self.ranges.items()})
+        return self._sampler.extent(self._ends)
 
     @property
     def _open(self) -> list[str]:
@@ -139,6 +181,18 @@ class Space(CaseSource):
     def _sampler(self) -> Sampler:
         assert self.problem.sampler
         return self.problem.sampler
+
+
+def _space_in(file: Location) -> dict[str, Any] | None:
+    """The content of a space's file, or None for what can only be a machine's."""
+    with naming(file):
+        try:
+            content = tomllib.loads(read_text(file))
+        except ValueError:
+            if file.suffix == ".toml":
+                raise
+            return None
+    return None if "circuits" in content else content
 
 
 def _range(name: str, *ends: float, skew: float) -> Range:

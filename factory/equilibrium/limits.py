@@ -37,6 +37,9 @@ LIMITS = {
     "epsilon": Limit(1e-3, 0.99),  # a / R0
     "spread": Limit(0, 2),  # of a space of shapes
     "variety": Limit(0, 1),
+    "Z0": Limit(-100, 100, "m"),  # this and the rest are of a machine's space
+    "edge": Limit(0, 2),
+    **dict.fromkeys(("limited", "lower_null", "upper_null", "double_null"), Limit(0, 100)),
 }
 # A boundary of points has narrower limits on its size, by which centimetres are told from metres.
 _METRES = "Give R and Z in metres, not in centimetres or millimetres."

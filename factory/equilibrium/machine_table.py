@@ -32,6 +32,7 @@ class MachineTable(ProfileTable[FreeBoundaryCase]):
     machine: ClassVar[Machine]
     scalars, vectors = ("Ip", "F_vacuum", "edge_pressure"), ("currents", "pprime", "ffprime")
     symmetric, smooth, general = False, False, False
+    needs = "coil currents, which a G-EQDSK file lacks"
     results: ClassVar = {
         "psi_boundary": float,
         "topology": str,

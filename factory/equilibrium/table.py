@@ -41,6 +41,7 @@ class CaseTable[Kind = Any](Sequence[Kind]):
     symmetric: ClassVar[bool]  # whether the outlines are upper halves
     smooth: ClassVar[bool]  # whether boundaries have no corners, and profiles no pedestals
     general: ClassVar[bool]  # whether rows can hold the boundaries and profiles of real files
+    needs: ClassVar[str]  # what they hold instead, if they can't
     results: ClassVar[
         Mapping[str, type]
     ] = {}  # beside ψ and the axis: float, str or list of floats
@@ -140,6 +141,7 @@ class ParametricTable(CaseTable[Case]):
 
     names = scalars = COLUMNS
     symmetric, smooth, general = True, True, False
+    needs = "the nine parameters"
 
     @classmethod
     def encoding(cls, cases: Sequence[AnyCase]) -> tuple["ParametricTable", Flags]:

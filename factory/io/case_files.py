@@ -22,8 +22,10 @@ from psiforge._src.factory.equilibrium.headings import match_headings, spelt_out
 from psiforge._src.factory.equilibrium.table import ParametricTable
 from psiforge._src.factory.io.delimited.reading import read_delimited
 from psiforge._src.factory.io.geqdsk.reading import looks_like_geqdsk, read_geqdsk
+from psiforge._src.factory.io.machine_cases import free_boundary_cases
 from psiforge._src.factory.io.omissions import Omissions
 from psiforge._src.factory.io.text_files import naming, read_text
+from psiforge._src.factory.problems import problem_of, table_for
 
 _PARSERS: dict[str, Callable[[str], Any]] = {
     ".toml": tomllib.loads,
@@ -39,6 +41,7 @@ class CaseStream(NamedTuple):
     length: int
     parts: Callable[[], Iterator[Sequence[Case]]]
     unused_columns: list[str]
+    grid: tuple[int, int]  # that suits their results
 
 
 def read_cases(path: PathLike | Location, cocos: int | None = None) -> Sequence[Case]:
@@ -49,7 +52,8 @@ def read_cases(path: PathLike | Location, cocos: int | None = None) -> Sequence[
     Args:
         path: The path or URI of a table (.csv, .tsv, .txt or .parquet), with a column for each
             argument of `Case.parametric`, in its units; of a .toml or .json file with one case or
-            many; or of a G-EQDSK file, by any name, which holds one case.
+            many, which are FreeBoundaryCases if it names a `machine`; or of a G-EQDSK file, by any
+            name, which holds one case.
         cocos: The convention of a G-EQDSK file; see `read_geqdsk`.
 
     Returns:
@@ -84,6 +88,7 @@ def stream_cases(path: PathLike | Location, cocos: int | None = None) -> CaseStr
         len(first) + rest,
         lambda: _parts(file, cocos, Omissions()) if rest else iter([first]),
         omissions.columns,
+        problem_of([table_for(first[0])], solved=True).grid,
     )
 
 
@@ -97,11 +102,12 @@ def _parts(file: Location, cocos: int | None, omissions: Omissions) -> Iterator[
     if looks_like_geqdsk(file):
         yield [case_of_geqdsk(file, cocos)]
         return
+    tables: Iterator[Sequence[Case]]
     with naming(file):
         if file.suffix in (".csv", ".tsv", ".txt"):
             tables = _joined(read_delimited(file, omissions))
         elif file.suffix in _PARSERS:
-            tables = iter([_from_document(_PARSERS[file.suffix](read_text(file)))])
+            tables = iter([_from_document(_PARSERS[file.suffix](read_text(file)), file)])
         elif file.suffix == ".parquet":
             tables = _from_parquet(file, omissions)
         elif file.suffix in _SPREADSHEETS:
@@ -139,8 +145,15 @@ def _joined(tables: Iterator[ParametricTable]) -> Iterator[ParametricTable]:
         yield ParametricTable(np.concatenate(waiting))
 
 
-def _from_document(document: Any) -> ParametricTable:
+def _from_document(document: Any, file: Location) -> Sequence[Any]:
     """One case, a list of them (bare, or under `cases`), or a list for each parameter."""
+    if isinstance(document, dict) and "machine" in document:
+        return free_boundary_cases(document, file)
+    if isinstance(document, dict) and "circuits" in document:
+        raise InputError(
+            "it describes a machine, and holds no case. Name it as the `machine` of a file of "
+            "cases, or sample its plasmas with psiforge generate."
+        )
     if isinstance(document, dict) and list(document) == ["cases"]:
         document = document["cases"]
     if isinstance(document, dict) and any(isinstance(value, list) for value in document.values()):
@@ -167,6 +180,11 @@ def _from_parquet(file: Location, omissions: Omissions) -> Iterator[ParametricTa
         parquet = pq.ParquetFile(stream, pre_buffer=False, page_checksum_verification=True)
         count, headings, done = parquet.metadata.num_rows, parquet.schema_arrow.names, 0
         check_whole("its number of rows", count, 0, MOST_CASES)
+        if "currents" in headings:
+            raise InputError(
+                "its free-boundary cases lack their machine. In Python, Dataset.open(folder).read "
+                "gives them with it."
+            )
         columns = match_headings(headings)
         omissions.columns += columns.unused.values()
         found = {name: headings[at] for name, at in columns.positions.items()}

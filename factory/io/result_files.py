@@ -3,11 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from itertools import chain
+from itertools import chain, zip_longest
 from typing import Any
 
 import numpy as np
 
+from psiforge._base.arrays import Doubles
 from psiforge._base.checks import check_grid
 from psiforge._base.errors import InputError, SolveError
 from psiforge._base.processes.threads import map_ahead
@@ -172,15 +173,24 @@ def _write_parquet(batches: Iterator[Batch], out: Location) -> None:
 
 
 def _write_npz(batches: Iterator[Batch], out: Location) -> None:
-    parts = defaultdict(list)
+    parts, vectors = defaultdict(list), defaultdict(list)
     for batch in batches:
         results = {name: getattr(batch, name) for name in ("psi", "R", "Z", "ok", *_SCALARS)}
         table, in_full = case_columns(batch.cases)
-        for name, array in (results | table.by_name() | in_full).items():
+        results |= table.results_of(batch)
+        for name, array in (results | table.by_name()).items():
             parts[name].append(array)
+        for name, rows in in_full.items():
+            vectors[name] += rows
     arrays = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
+    arrays |= {name: _padded(rows) for name, rows in vectors.items()}
     with out.writing() as stream:
         np.savez(stream, allow_pickle=False, **arrays)
+
+
+def _padded(rows: list[Doubles]) -> Doubles:
+    """Rows of any lengths as one array, with NaN after the end of each."""
+    return np.array(list(zip_longest(*rows, fillvalue=np.nan))).T
 
 
 def _write_png(batches: Iterator[Batch], out: Location) -> None:

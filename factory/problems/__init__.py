@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from psiforge._base.errors import InputError
-from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.free_case import AnyCase, FreeBoundaryCase
 from psiforge._src.factory.equilibrium.machine_table import MachineTable
 from psiforge._src.factory.equilibrium.table import CaseTable

@@ -11,6 +11,7 @@ from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
 from psiforge._src.factory.equilibrium.machine_table import MachineTable
 from psiforge._src.factory.equilibrium.table import CaseTable
 from psiforge._src.factory.machine.machine import Machine
+from psiforge._src.factory.problems.machine_sampler import MachineSampler
 from psiforge._src.factory.problems.problem import Extent, Problem, Solver
 from psiforge._src.factory.solver.settings import DEFAULT_TOLERANCE
 
@@ -30,6 +31,7 @@ class FreeBoundary(Problem):
     def __init__(self, machine: Machine) -> None:
         self.machine, self.table, self.grid = machine, MachineTable.of(machine), machine.grid
         self.description = f"the coil currents and profiles of the machine {machine.name!r}"
+        self.sampler = MachineSampler(machine)
         self._ratios = [f"{name}/Ip" for name in self.table.names[self.table.span("currents")]]
 
     def __reduce__(self) -> tuple[Any, ...]:

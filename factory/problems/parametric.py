@@ -14,7 +14,7 @@ from psiforge._src.factory.equilibrium.limits import (
     check_clearance,
 )
 from psiforge._src.factory.equilibrium.table import CaseTable, ParametricTable
-from psiforge._src.factory.problems.problem import Draw, Extent, Problem, Sampler, Solver, Uniform
+from psiforge._src.factory.problems.problem import Draws, Extent, Problem, Sampler, Solver
 from psiforge._src.factory.solver.settings import LABEL_TOLERANCE
 
 _OPTIONAL = ("beta0", "hollow")  # B0 is optional too, but it does not affect ψ
@@ -34,8 +34,8 @@ class _ParametricSampler(Sampler):
         defaults = {name: [DEFAULTS[name]] * 2 for name in _OPTIONAL}
         return defaults | ranges | {"epsilon": [a_low / R_high, a_high / R_low]}
 
-    def cases(self, draw: Draw, references: Doubles, uniform: Uniform) -> CaseTable:
-        return ParametricTable.from_columns(draw())
+    def cases(self, draws: Draws, references: Doubles) -> CaseTable:
+        return ParametricTable.from_columns(next(draws.columns))
 
 
 class Parametric(Problem):

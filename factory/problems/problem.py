@@ -1,9 +1,9 @@
 """What every problem provides. docs/architecture.md shows how to add one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from psiforge._base.arrays import Doubles, Flags, Floats
 from psiforge._src.factory.equilibrium.batch import Batch
@@ -15,9 +15,6 @@ from psiforge._src.factory.solver.solve import solve, solve_many
 
 Extent = dict[str, list[float]]  # the lowest and the highest value of each named quantity
 Uniform = Callable[[], Doubles]  # each call gives a new column of numbers between 0 and 1
-Draw = Callable[
-    [], dict[str, Doubles]
-]  # each call gives a new column from each of a space's ranges
 
 
 @dataclass(frozen=True)
@@ -27,6 +24,14 @@ class Solver:
     label_tolerance: float  # a dataset's default: labels must be finer than the models they judge
     one: Callable[..., Equilibrium] = solve
     many: Callable[..., Batch] = solve_many
+
+
+class Draws(NamedTuple):
+    """The random numbers of some rows of a dataset."""
+
+    ranges: Extent  # the space's
+    columns: Iterator[dict[str, Doubles]]  # from each range: a Latin hypercube's, and then spares
+    uniform: Uniform
 
 
 class Sampler(ABC):
@@ -43,11 +48,8 @@ class Sampler(ABC):
         """The extent of the cases that are drawn from these ranges, as far as they decide it."""
 
     @abstractmethod
-    def cases(self, draw: Draw, references: Doubles, uniform: Uniform) -> CaseTable:
-        """A case for each row of the draws, near a space's reference cases if it has any.
-
-        The first draw is a Latin hypercube. Later ones can replace the rows that do not serve.
-        """
+    def cases(self, draws: Draws, references: Doubles) -> CaseTable:
+        """A case for each row of the draws, near a space's reference cases if it has any."""
 
 
 class Problem(ABC):

@@ -14,7 +14,7 @@ from psiforge._src.factory.equilibrium.profiles import TransportProfiles
 from psiforge._src.factory.equilibrium.shapes import ShapeTable
 from psiforge._src.factory.equilibrium.table import CaseTable
 from psiforge._src.factory.mesh.fitting import clip
-from psiforge._src.factory.problems.problem import Draw, Extent, Problem, Sampler, Solver, Uniform
+from psiforge._src.factory.problems.problem import Draws, Extent, Problem, Sampler, Solver
 from psiforge._src.factory.problems.synthetic_shapes import reference_vectors, synthetic_shapes
 
 SHAPE_SCALARS = ("R0", "a", "kappa", "Ip")
@@ -38,9 +38,9 @@ class _ShapeSampler(Sampler):
     def extent(self, ranges: Extent) -> Extent:
         return {name: ranges[name] for name in _MARGINS}
 
-    def cases(self, draw: Draw, references: Doubles, uniform: Uniform) -> CaseTable:
-        columns = {name: column[:, None] for name, column in draw().items()}
-        return synthetic_shapes(columns, references, lambda: uniform()[:, None])
+    def cases(self, draws: Draws, references: Doubles) -> CaseTable:
+        columns = {name: column[:, None] for name, column in next(draws.columns).items()}
+        return synthetic_shapes(columns, references, lambda: draws.uniform()[:, None])
 
 
 class Shapes(Problem):

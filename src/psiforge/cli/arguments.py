@@ -76,26 +76,34 @@ def _build_parser() -> argparse.ArgumentParser:
         sub.add_argument("--positive", action="store_true", help="write Ip and B0 as positive")
 
     sub = command("run", "do the whole job: generate, train, register, deploy, evaluate, report")
-    sub.add_argument("--preset", help="quick (the default), or paper: 110,000 cases, six models")
+    sub.add_argument(
+        "--preset",
+        help="quick (the default); paper: 110,000 cases, six models; or machine: "
+        "from the example machine's coils to its flux",
+    )
     sub.add_argument("--recipe", help=_RECIPE)
     sub.add_argument("--out", help=_FOLDER)
 
     sub = command("solve", "solve a file of cases")
     sub.add_argument("cases", help=_CASES)
     sub.add_argument("--out", required=True, help=_RESULTS)
-    solver_options(sub, "101x161, and 129x129 or finer in a G-EQDSK file", "1e-3")
+    solver_options(sub, "101x161; a machine 65x129; G-EQDSK 129x129 or finer", "1e-3")
     sub.add_argument("--method", help="multigrid (the default), or the paper's plain sor")
     geqdsk_options(sub)
 
     sub = command("generate", "solve a sample of a parameter space into Parquet shards, on Ray")
     sub.add_argument(
-        "space", nargs="*", help="iid, ood, wide, shapes, exl50u, a TOML file or G-EQDSK files"
+        "space",
+        nargs="*",
+        help="iid, ood, wide, shapes, exl50u, a TOML file or G-EQDSK files; or a machine's file or "
+        "example, which a TOML file of ranges may follow",
     )
+    sub.add_argument("--limiter", help="a G-EQDSK, IMAS or machine file with the machine's limiter")
     sub.add_argument("--count", type=int, help="how many cases to draw from the space")
     sub.add_argument("--cases", help="a table of cases to solve, in place of a space")
     sub.add_argument("--seed", type=int, help="of the sample (default: 0)")
     sub.add_argument("--out", help=_FOLDER)
-    solver_options(sub, "101x161", "3e-5, and 1e-4 for shapes")
+    solver_options(sub, "101x161, and 65x129 for a machine", "3e-5; shapes 1e-4; a machine 1e-3")
 
     sub = command("import", "make a dataset whose labels are the flux maps of G-EQDSK files")
     sub.add_argument("files", nargs="+", metavar="file", help="a G-EQDSK file, or a folder of them")

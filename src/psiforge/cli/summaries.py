@@ -225,21 +225,17 @@ def _program() -> str:
 
 
 def _run(result: Result) -> str:
-    rows = [["relative L2", "cases", "no label", *_STATISTICS, "paper's best mean"]]
-    for space, paper in result["paper"].items():
-        score = result[space]
-        best = f"{100 * paper['rel_l2']:#.3g}% ({paper['architecture']})"
-        rows.append(
-            [
-                f"{space} test",
-                f"{score['count']:,}",
-                str(score["unlabelled"]),
-                *_percentages(score["rel_l2"]),
-                best,
-            ]
-        )
+    papers, scores = result["paper"], [result[key] for key in ("iid", "ood") if key in result]
+    rows = [["relative L2", "cases", "no label", *_STATISTICS]]
+    rows += [
+        [f"{space} test", f"{s['count']:,}", str(s["unlabelled"]), *_percentages(s["rel_l2"])]
+        for space, s in zip(result["datasets"], scores, strict=True)
+    ]
+    if papers:
+        best = [f"{100 * p['rel_l2']:#.3g}% ({p['architecture']})" for p in papers.values()]
+        rows = [[*row, cell] for row, cell in zip(rows, ["paper's best mean", *best], strict=True)]
     psiforge, model = _program(), result["model"]["uri"]
-    iid, ood = (shlex.quote(_short(result["datasets"][name]["path"])) for name in ("iid", "ood"))
+    folders = [shlex.quote(_short(each["path"])) for each in result["datasets"].values()]
     all_models = f"\n{_means(result['report'])}\n" if len(result["report"]["models"]) > 1 else ""
     return f"""{all_models}
 {_table(rows)}
@@ -252,8 +248,8 @@ Time:    {result["seconds"]:.0f} s
 
 To go on:
   {psiforge} predict {model} {shlex.quote(_short(result["example"]))} --out flux.png
-  {psiforge} evaluate {model} --data {ood}
-  {psiforge} train fno --data {iid}"""
+  {psiforge} evaluate {model} --data {folders[-1]}
+  {psiforge} train fno --data {folders[0]}"""
 
 
 SUMMARIES: dict[str, Callable[[Result], str]] = {

@@ -1,6 +1,7 @@
 """psiforge generate."""
 
 import os
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,27 +10,27 @@ from psiforge._base.storage.location import Location, PathLike
 from psiforge._base.storage.outputs import listed, output_folder
 from psiforge._src.factory.dataset.config import DatasetConfig
 from psiforge._src.factory.dataset.generate import generate_dataset
-from psiforge._src.factory.dataset.presets import PRESETS
 from psiforge._src.factory.dataset.reader import Dataset
 from psiforge._src.factory.dataset.source import CaseList
-from psiforge._src.factory.dataset.space import MOST_REFERENCE_CASES, Space
+from psiforge._src.factory.dataset.space import MOST_REFERENCE_CASES, PRESET_NAMES, Space
 from psiforge._src.factory.equilibrium.arguments import as_cases
 from psiforge._src.factory.io.case_files import case_of_geqdsk, read_cases
 from psiforge._src.factory.io.geqdsk.reading import looks_like_geqdsk
+from psiforge._src.factory.machine.machine import Machine
 from psiforge._src.factory.problems import rows_of
 from psiforge._src.factory.problems.shapes import space_around
-from psiforge._src.factory.solver.settings import DEFAULT_GRID
 
 
 def generate(
-    space: PathLike | Iterable[PathLike] | None = None,
+    space: PathLike | Machine | Iterable[PathLike | Machine] | None = None,
     count: int | None = None,
     seed: int = 0,
     out: PathLike | None = None,
-    grid: tuple[int, int] = DEFAULT_GRID,
+    grid: tuple[int, int] | None = None,
     tolerance: float | None = None,
     *,
     cases: Any = None,
+    limiter: Any = None,
 ) -> Dataset:
     """Solve a sample of a space, or a table of cases, into a folder of Parquet shards, on Ray.
 
@@ -37,14 +38,18 @@ def generate(
 
     Args:
         space: A preset's name, a TOML file, or some G-EQDSK files whose surroundings are sampled.
+            Or a machine, for the free-boundary plasmas that it can hold: a Machine, its file or
+            "example". A machine and a TOML file, in a list, give the plasmas in that file's ranges.
         count: How many cases to draw from the space.
         seed: Chooses the sample, or for a table its splits.
         out: The dataset's folder. By default it is in the workspace.
-        grid: The points of each field, in R and Z.
+        grid: The points of each field, in R and Z. By default they are (101, 161), and for a
+            machine (65, 129).
         tolerance: The solver's, on the relative L2 error. By default it is 3e-5 for the paper's
-            family, and 1e-4 for other shapes.
+            family, 1e-4 for other shapes, and 1e-3 for a machine.
         cases: In place of `space` and `count`: a file of cases, or whatever `solve_many` takes.
             A row's `id` in the dataset is then its place in that table.
+        limiter: For a machine's file, a limiter in place of its own; see `read_machine`.
 
     Returns:
         The finished dataset.
@@ -56,8 +61,10 @@ def generate(
         >>> import psiforge as pf
         >>> pf.generate("iid", 100, grid=(33, 41), out="data").summary().splits
         {'train': 60, 'validation': 20, 'test': 20}
+        >>> pf.generate(pf.Machine.example(), 50, out="coils").summary().splits
+        {'train': 48, 'validation': 1, 'test': 1}
     """
-    if cases is not None and not space and count is None:
+    if cases is not None and not space and count is None and limiter is None:
         is_file = isinstance(cases, str | os.PathLike)
         table = rows_of(read_cases(cases) if is_file else as_cases(cases), solved=True)[1]
         config = DatasetConfig.of(CaseList(table), len(table), seed, grid, tolerance)
@@ -67,9 +74,11 @@ def generate(
             "Give either a space and a count, as in `psiforge generate iid --count 10000`, or only "
             "a table of cases, as in `psiforge generate --cases cases.csv`."
         )
-    sources = [os.fspath(source) for source in listed(space, "files", MOST_REFERENCE_CASES)]
-    config = DatasetConfig.of(_space_of(sources), count, seed, grid, tolerance)
-    return generate_planned(config, Location.of(min(sources)).stem, out)
+    sources = listed(space, "files", MOST_REFERENCE_CASES)
+    drawn_from = _space_of(sources, limiter)
+    config = DatasetConfig.of(drawn_from, count, seed, grid, tolerance)
+    _ = drawn_from.extent  # whose sample refuses what a machine can't hold, before Ray starts
+    return generate_planned(config, _name_of(sources, drawn_from), out)
 
 
 def generate_planned(config: DatasetConfig, name: str, out: PathLike | None = None) -> Dataset:
@@ -77,9 +86,24 @@ def generate_planned(config: DatasetConfig, name: str, out: PathLike | None = No
     return generate_dataset(config, output_folder(out, "datasets", name, config.to_dict()))
 
 
-def _space_of(sources: list[str]) -> Space:
+def _space_of(sources: list[Any], limiter: Any) -> Space:
     first = sources[0]
-    if len(sources) == 1 and (first in PRESETS or not looks_like_geqdsk(Location.of(first))):
-        return Space.load(first)
-    files = map(Location.of, sorted(sources))
+    is_named = isinstance(first, Machine) or os.fspath(first) in PRESET_NAMES
+    if len(sources) <= 2 and (is_named or not looks_like_geqdsk(Location.of(first))):
+        within = [Location.of(each) for each in sources[1:]]
+        if not any(map(looks_like_geqdsk, within)):
+            return Space.load(first, limiter, *within)
+    if limiter is not None or any(isinstance(each, Machine) for each in sources):
+        raise InputError(
+            "Give a machine first, and then at most one TOML file of ranges. A G-EQDSK file with "
+            "its limiter goes after --limiter, or `limiter=` in Python."
+        )
+    files = map(Location.of, sorted(map(os.fspath, sources)))
     return Space.from_dict(space_around({str(file): case_of_geqdsk(file) for file in files}))
+
+
+def _name_of(sources: list[Any], space: Space) -> str:
+    """How the name of the dataset's folder starts."""
+    if machine := space.problem.stored().get("machine"):
+        return re.sub(r"[^\w-]+", "-", machine["name"]).strip("-")[:40] or "machine"
+    return Location.of(min(map(os.fspath, sources))).stem

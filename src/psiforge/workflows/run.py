@@ -5,6 +5,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from psiforge._base.checks import check_choice
 from psiforge._base.cluster.connection import ray_cluster
 from psiforge._base.progress import announce
@@ -20,8 +22,10 @@ from psiforge._src.factory.dataset.generate import generate_dataset
 from psiforge._src.factory.dataset.reader import Dataset, DatasetSummary
 from psiforge._src.factory.dataset.space import Space
 from psiforge._src.factory.equilibrium.limits import EXAMPLE
-from psiforge._src.factory.solver.settings import LABEL_TOLERANCE, Settings
-from psiforge._src.factory.solver.solve import solve
+from psiforge._src.factory.equilibrium.table import CaseTable
+from psiforge._src.factory.io.machine_cases import EXAMPLE_MACHINE, case_document
+from psiforge._src.factory.solver.settings import DEFAULT_TOLERANCE
+from psiforge._src.factory.solver.solve import solve, solve_many
 from psiforge._src.surrogates.evaluation.metrics import Score
 from psiforge._src.surrogates.models import ARCHITECTURES
 from psiforge._src.surrogates.reports.paper import best_of_paper
@@ -37,9 +41,11 @@ class RunResult(Record):
 
     Attributes:
         iid: The best model's errors on the test cases of the space that it was trained on.
-        ood: Its errors on those of the paper's other space, which is out of distribution.
-        paper: For "iid" and "ood", the paper's best mean `rel_l2` and its `architecture`.
-        datasets: The summary of each of those two datasets.
+        ood: Its errors on those of the paper's other space, which is out of distribution. The
+            preset "machine" has none.
+        paper: For "iid" and "ood", the paper's best mean `rel_l2` and its `architecture`. It is
+            empty for the preset "machine".
+        datasets: The summary of each dataset, by the name of its space.
         model: What `train` returned for the model with the least validation error.
         deployment: What `deploy` returned for that model.
         report: What `compare` returned for all the models.
@@ -49,7 +55,7 @@ class RunResult(Record):
     """
 
     iid: Score
-    ood: Score
+    ood: Score | None = None
     paper: dict[str, dict[str, float | str]]
     datasets: dict[str, DatasetSummary]
     model: TrainResult
@@ -62,14 +68,49 @@ class RunResult(Record):
 
 @dataclass(frozen=True)
 class _Preset:
-    counts: dict[str, int]  # how many cases each space gets
+    """A job on the paper's spaces."""
+
+    counts: dict[str, int]  # how many cases each space gets; the first is trained on
     architectures: tuple[str, ...]
     epochs: int | None = None  # by default, the recipe's
+
+    def paper(self) -> dict[str, Any]:
+        """The paper's best error on each space."""
+        return {space: best_of_paper(space) for space in self.counts}
+
+    def pictured(self, datasets: dict[str, Dataset]) -> dict[str, Any]:
+        """The cases that the picture shows, by their titles."""
+        return {f"First {name} test case": _test_cases(data)[0] for name, data in datasets.items()}
+
+    def example(self, datasets: dict[str, Dataset]) -> dict[str, Any]:
+        """The content of a file with one case."""
+        return EXAMPLE
+
+
+class _MachinePreset(_Preset):
+    """A job on the plasmas of the example machine."""
+
+    def paper(self) -> dict[str, Any]:
+        return {}
+
+    def pictured(self, datasets: dict[str, Dataset]) -> dict[str, Any]:
+        cases = _test_cases(datasets[EXAMPLE_MACHINE])
+        topologies, firsts = np.unique(solve_many(cases).topology, return_index=True)
+        pairs = zip(topologies, firsts.tolist(), strict=True)
+        return {f"First {topology} test case": cases[row] for topology, row in pairs}
+
+    def example(self, datasets: dict[str, Dataset]) -> dict[str, Any]:
+        return case_document(_test_cases(datasets[EXAMPLE_MACHINE])[0], EXAMPLE_MACHINE)
+
+
+def _test_cases(dataset: Dataset) -> CaseTable:
+    return next(dataset.read("test"))[0]
 
 
 _PRESETS = {
     "quick": _Preset({"iid": 25_000, "ood": 2_500}, ("spectral",), epochs=150),
     "paper": _Preset({"iid": 100_000, "ood": 10_000}, tuple(ARCHITECTURES)),
+    "machine": _MachinePreset({EXAMPLE_MACHINE: 40_000}, ("spectral",), epochs=100),
 }
 
 
@@ -80,7 +121,8 @@ def run(preset: str = "quick", out: PathLike | None = None, recipe: str = "tuned
 
     Args:
         preset: "quick" trains one model on 25,000 cases, in a few minutes on two cores. "paper"
-            solves the paper's 110,000 cases, and trains all six architectures.
+            solves the paper's 110,000 cases, and trains all six architectures. "machine"
+            trains one model of the example machine, from its coils' currents to its flux.
         out: The path or URI of the results' folder. By default it is in the workspace.
         recipe: How to train: "tuned", or as the "paper" does.
 
@@ -112,10 +154,13 @@ def _run(sizes: _Preset, recipe: str, folder: Location) -> dict[str, Any]:
     models[best] = load(results / "onnx")
     report = compare(models, datasets.values(), results / "report.html")
     scores, picture = report["models"][best]["scores"], results / "comparison.png"
-    _illustrate(models[best], datasets, scores, trained[best], picture)
-    (folder / "case.json").write_json(EXAMPLE)
-    return scores | {
-        "paper": {space: best_of_paper(space) for space in datasets},
+    own, *others = datasets
+    further = {space: Score.of(scores[space]) for space in others}
+    _illustrate(models[best], sizes.pictured(datasets), further, trained[best], picture)
+    (folder / "case.json").write_json(sizes.example(datasets))
+    return further | {
+        "iid": scores[own],
+        "paper": sizes.paper(),
         "datasets": {space: dataset.summary() for space, dataset in datasets.items()},
         "model": trained[best],
         "deployment": deployed,
@@ -130,7 +175,7 @@ def _generate_and_train(
 ) -> tuple[dict[str, Dataset], list[TrainResult]]:
     """Make the datasets, which all recipes share, and this recipe's models in its own folder."""
     plans = {
-        space: DatasetConfig(Space.load(space), count, seed, Settings(tolerance=LABEL_TOLERANCE))
+        space: DatasetConfig.of(Space.load(space), count, seed)
         for seed, (space, count) in enumerate(sizes.counts.items())
     }
     for space, plan in plans.items():
@@ -148,18 +193,20 @@ def _generate_and_train(
         datasets = {space: generate_dataset(plan, folder / space) for space, plan in plans.items()}
         for name, out in outs.items():
             announce(f"2/4 Training and registering {name}")
-            trained.append(train(name, datasets["iid"], out, recipe, epochs=sizes.epochs))
+            trained.append(
+                train(name, next(iter(datasets.values())), out, recipe, epochs=sizes.epochs)
+            )
     return datasets, trained
 
 
 def _illustrate(
     model: Model,
-    datasets: dict[str, Dataset],
-    scores: dict[str, Any],
+    cases: dict[str, Any],
+    scores: dict[str, Score],
     trained: TrainResult,
     picture: Location,
 ) -> None:
-    """Draw each test set's first case, and add the picture and the scores to the training run."""
+    """Draw the cases, and add the picture and any further scores to the training run."""
     from psiforge._src.deploy.registry.versions import add_scores
     from psiforge._src.factory.equilibrium.plot import (
         png_bytes,  # MLflow and matplotlib are slow to import
@@ -167,16 +214,14 @@ def _illustrate(
     from psiforge._src.surrogates.reports.flux_pictures import comparison_picture
     from psiforge._src.surrogates.tracking import runs
 
-    cases = {space: next(dataset.read("test"))[0][0] for space, dataset in datasets.items()}
+    tolerance = model.card.dataset.tolerance or DEFAULT_TOLERANCE
     pairs = {
-        f"First {space} test case": (
-            solve(case, tolerance=LABEL_TOLERANCE),
-            model.predict(case, tolerance=None),
-        )
-        for space, case in cases.items()
+        title: (solve(case, model.grid, tolerance), model.predict(case, tolerance=None))
+        for title, case in cases.items()
     }
     png = png_bytes(comparison_picture(pairs))
     picture.write_bytes(png)
     with runs.failing_plainly(picture.parent):
-        add_scores(trained.uri, model.card, {"ood": Score.of(scores["ood"])})
+        if scores:
+            add_scores(trained.uri, model.card, scores)
         runs.log_file(runs.connect(), trained.run_id, png, "comparison.png")

@@ -1,5 +1,7 @@
 """psiforge solve."""
 
+from dataclasses import replace
+
 from psiforge._base.storage.location import PathLike
 from psiforge._src.factory.io.case_files import stream_cases
 from psiforge._src.factory.io.result_files import (
@@ -31,8 +33,8 @@ def solve_file(
     Args:
         cases: The path or URI of any file that `read_cases` takes.
         out: The path or URI of a .parquet, .npz or .png file, or for one case a .geqdsk file.
-        grid: The output's points in R and Z. By default it is (101, 161), and in a G-EQDSK file 129
-            x 129 or finer.
+        grid: The output's points in R and Z. By default it is (101, 161), for a machine
+            (65, 129), and in a G-EQDSK file 129 x 129 or finer.
         tolerance: The largest estimated relative L2 error of ψ to accept.
         method: "multigrid" or "sor", as in `solve`.
         cocos: The convention of a G-EQDSK file that is read; see `read_geqdsk`.
@@ -59,6 +61,7 @@ def solve_file(
     geqdsk = geqdsk_options(out, out_cocos, positive, grid)
     settings = Settings(DEFAULT_GRID if grid is None else grid, tolerance, method)
     target, table = output_file(out, cases), stream_cases(cases, cocos)
+    settings = replace(settings, grid=table.grid) if grid is None else settings
     return write_results(
         table,
         lambda chunk: solve_many(chunk, **vars(settings), threads=1),

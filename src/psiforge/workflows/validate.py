@@ -48,7 +48,7 @@ def validate(
         map, the solver's and the network's.
 
     Raises:
-        InputError: If the model takes only the paper's nine parameters.
+        InputError: If the model takes only the paper's nine parameters, or coil currents.
 
     Example:
         >>> import psiforge as pf
@@ -66,8 +66,8 @@ def validate(
     Cocos.of(1 if cocos is None else cocos)
     if not problem.table.general:
         raise InputError(
-            f"{name} takes only the nine parameters. Give any-shape, or a model that was trained "
-            "on a space of shapes or on imported files."
+            f"{name} takes only {problem.table.needs}. Give any-shape, or a model that was "
+            "trained on a space of shapes or on imported files."
         )
     plan = {"files": [path.path for path in paths], "weights": loaded.files.hashes[WEIGHTS]}
     report = report_file(out or output_folder(None, "reports", "validate", plan) / REPORT, *paths)

@@ -113,6 +113,10 @@ class Location:
         scheme = "" if self.is_local else f"{self.label.partition('://')[0]}://"
         return replace(self, path=path, label=scheme + path)
 
+    def locate(self, path: str) -> "Location":
+        """A path or a URI that a file in this folder gives. A relative path starts here."""
+        return Location.of(path) if "://" in path or path.startswith(("/", "~")) else self / path
+
     def resolved(self) -> "Location":
         """Where this leads once every symbolic link is followed. Messages keep the user's name."""
         return replace(self, path=self._entry.real_path())
