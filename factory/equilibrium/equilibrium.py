@@ -14,7 +14,8 @@ from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.flux_functions import FluxFunctions
 from psiforge._src.factory.equilibrium.flux_map import FluxMap, GridMap
 from psiforge._src.factory.equilibrium.quantities import Quantities
-from psiforge._src.factory.io.geqdsk.writing import geqdsk_text
+from psiforge._src.factory.io.geqdsk.sections import to_text
+from psiforge._src.factory.io.maps.storing import Surroundings, stored_form
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -76,7 +77,7 @@ class Equilibrium(Quantities):
         cls.__repr__ = cls.__repr__  # type: ignore[method-assign]
 
     def __repr__(self) -> str:
-        case, figures = self.case, []
+        case, figures = self.fixed_case, []
         for name, figure in _FIGURES.items():
             # A figure may need a B0, profiles or nested surfaces that this equilibrium lacks.
             with suppress(Exception), np.errstate(all="ignore"):
@@ -146,7 +147,12 @@ class Equilibrium(Quantities):
         """
         from psiforge._base.storage.protection import write_output  # pyarrow is slow to import
 
-        write_output(path, geqdsk_text(self, cocos, grid, positive).encode())
+        write_output(
+            path, to_text(stored_form(self, self._surroundings(), cocos, grid, positive)).encode()
+        )
+
+    def _surroundings(self) -> Surroundings:
+        return Surroundings.made_up(self)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the flux surfaces, the boundary and the magnetic axis with matplotlib.

@@ -7,8 +7,10 @@ import numpy as np
 
 from psiforge._base.arrays import Doubles
 from psiforge._base.errors import InputError, NoEquilibriumError
+from psiforge._src.factory.equilibrium.boundary import Box
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.flux_map import FluxMap
+from psiforge._src.factory.equilibrium.free_case import AnyCase
 from psiforge._src.factory.equilibrium.limits import MU0
 from psiforge._src.factory.equilibrium.surfaces import (
     LEVELS,
@@ -40,9 +42,9 @@ class _Table(dict[str, Any]):
         raise KeyError(name)
 
 
-def lowest_pressure(case: Case, psi_axis: float, scale: float) -> float | None:
+def lowest_pressure(case: AnyCase, box: Box, psi_axis: float, scale: float) -> float | None:
     """The lowest pressure [Pa] of p′ at that scale, if it is clearly below zero."""
-    R, _, width, height = case.boundary.box
+    R, _, width, height = box
     slopes = case.profiles.table(R)[0] * (scale * psi_axis / R)
     if slopes.min() >= 0:
         return None
@@ -101,12 +103,12 @@ class FluxFunctions:
         """p′ and FF′ as a function of ψ̂, which gives them along the first axis."""
         from scipy.interpolate import PPoly  # slow to import
 
-        R = self._case.boundary.box.R
+        R = (box := self._case.boundary.box).R
         knots, coefficients = self._case.profiles.cubics(R)
         powers = np.ascontiguousarray(coefficients * [1 / R, MU0 * R])
         sources = PPoly.construct_fast(powers, knots, axis=1)
         scale = self._scale or self._case.Ip / self.currents_of(sources).sum()
-        if not self._scale and (lowest := lowest_pressure(self._case, self._psi_axis, scale)):
+        if not self._scale and (lowest := lowest_pressure(self._case, box, self._psi_axis, scale)):
             raise NoEquilibriumError(
                 f"The pressure would fall to {lowest:.3g} Pa. Check the sign of p′."
             )

@@ -1,9 +1,10 @@
 """One free-boundary problem."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -79,6 +80,20 @@ class FreeBoundaryCase:
 
 
 type AnyCase = Case | FreeBoundaryCase
+
+
+def machine_of(cases: Sequence[Any]) -> Machine | None:
+    """The one machine of some free-boundary cases, or None if their boundaries are all fixed."""
+    if not isinstance(cases, list):  # a table
+        return getattr(cases, "machine", None)
+    machines = [getattr(case, "machine", None) for case in cases]
+    for n, machine in enumerate(machines):
+        if machine != machines[0]:
+            raise InputError(
+                f"Case {n} is not of the same machine as case 0. Solve each machine's cases, and "
+                "those with a fixed boundary, in a call of their own."
+            )
+    return machines[0] if machines else None
 
 
 def checked_currents(given: object, names: list[str], required: list[str]) -> Mapping[str, float]:

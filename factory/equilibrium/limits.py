@@ -34,6 +34,8 @@ LIMITS = {
     "B0": Limit(1e-4, 1e3, "T", True, "Give the vacuum field in tesla, or leave it out."),
     "F_vacuum": Limit(1e-4, 1e4, "T m", True, "Give R B_φ in tesla metres, or leave it out."),
     "edge_pressure": Limit(0, 1e9, "Pa"),
+    "max_distance": Limit(0, math.inf, "m"),
+    "regularisation": Limit(1e-6, 1),
     "epsilon": Limit(1e-3, 0.99),  # a / R0
     "spread": Limit(0, 2),  # of a space of shapes
     "variety": Limit(0, 1),

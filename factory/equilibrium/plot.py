@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,13 +12,18 @@ from matplotlib.ticker import MaxNLocator
 
 from psiforge._base.arrays import Doubles, Floats
 from psiforge._src.factory.equilibrium.quantities import Quantities
+from psiforge._src.factory.machine.plot import draw_machine
+
+if TYPE_CHECKING:
+    from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
+    from psiforge._src.factory.equilibrium.free_equilibrium import FreeBoundaryEquilibrium
 
 
 def draw_map(
     ax: Axes, eq: Quantities, values: Floats | Doubles, levels: Doubles, colours: str, label: str
 ) -> None:
     """Draw filled contours of values on an equilibrium's grid, cut off at its boundary."""
-    edge = Polygon(np.c_[eq.case.boundary.points()], fill=False, linewidth=1.2, zorder=3)
+    edge = Polygon(np.c_[eq.boundary.points()], fill=False, linewidth=1.2, zorder=3)
     ax.add_patch(edge)
     filled = ax.contourf(
         eq.R, eq.Z, np.clip(values.T, levels[0], levels[-1]), levels=levels, cmap=colours
@@ -31,15 +37,38 @@ def draw_map(
 
 def draw_flux(eq: Quantities, ax: Axes | None = None) -> Axes:
     """Draw ψ and the magnetic axis, on a new pyplot figure unless axes are given."""
-    if ax is None:
-        from matplotlib import pyplot  # it picks a GUI back end, which files don't need
-
-        ax = pyplot.subplots(layout="constrained")[1]
-    levels = np.sort(np.linspace(0, eq.psi_axis, 13))
-    draw_map(ax, eq, eq.psi, levels, "viridis" if eq.psi_axis > 0 else "viridis_r", "ψ [Wb/rad]")
+    ax = ax or _new_axes()
+    levels = np.sort(np.linspace(eq.psi_boundary, eq.psi_axis, 13))
+    draw_map(
+        ax,
+        eq,
+        eq.psi,
+        levels,
+        "viridis" if eq.psi_axis > eq.psi_boundary else "viridis_r",
+        "ψ [Wb/rad]",
+    )
     ax.plot(eq.R_axis, eq.Z_axis, "k+")
     ax.set_title(eq.source)
     return ax
+
+
+def draw_in_machine(eq: "FreeBoundaryEquilibrium", ax: Axes | None = None) -> Axes:
+    """Draw the plasma's flux, the open flux surfaces within the limiter, and the machine."""
+    machine, depth = eq.case.machine, eq.psi_axis - eq.psi_boundary
+    ax = draw_flux(eq, ax or _new_axes((6, 7)))
+    wall = Polygon(machine.limiter.T, transform=ax.transData)
+    outer = eq.psi_boundary - depth * np.arange(1, 25) / 12
+    for levels, colour, width in ((np.sort(outer), "0.7", 0.5), ([eq.psi_boundary], "C3", 1.2)):
+        style = {"colors": colour, "linewidths": width, "linestyles": "solid"}
+        ax.contour(eq.R, eq.Z, eq.psi.T, levels, **style).set_clip_path(wall)
+    ax.plot(*eq.x_points.T, "x", color="C3", zorder=4)
+    return draw_machine(machine, ax)
+
+
+def _new_axes(size: tuple[float, float] | None = None) -> Axes:
+    from matplotlib import pyplot  # it picks a GUI back end, which files don't need
+
+    return pyplot.subplots(figsize=size, layout="constrained")[1]
 
 
 def png_bytes(figure: Figure, dpi: int = 110) -> bytes:
@@ -49,7 +78,7 @@ def png_bytes(figure: Figure, dpi: int = 110) -> bytes:
     return buffer.getvalue()
 
 
-def flux_picture(panels: Sequence[tuple[str, Quantities | None]]) -> bytes:
+def flux_picture(panels: Sequence[tuple[str, "Equilibrium | None"]]) -> bytes:
     """A PNG of titled flux maps. A panel with no equilibrium shows just its title."""
     columns = min(len(panels), 4)
     rows = -(-len(panels) // columns)
@@ -59,6 +88,6 @@ def flux_picture(panels: Sequence[tuple[str, Quantities | None]]) -> bytes:
         if eq is None:
             ax.set_axis_off()
         else:
-            draw_flux(eq, ax)
+            eq.plot(ax)
         ax.set_title(title)
     return png_bytes(figure)

@@ -233,6 +233,13 @@ class TabulatedProfiles(_Unchangeable):
         return Cubics(self.psi_norm.copy(), self._spline.c * np.array([R, 1 / (MU0 * R)]))
 
 
+def tabulated(profiles: Profiles, R: float) -> TabulatedProfiles:
+    """The same p′ and FF′, in a form that no longer depends on a boundary's centre R [m]."""
+    if isinstance(profiles, TabulatedProfiles):
+        return profiles
+    return TabulatedProfiles(*profiles.table(R) * [[1 / R], [MU0 * R]])
+
+
 class TransportProfiles(_Unchangeable):
     """The pressure [Pa], with FF′ or the current density. See Case.from_profiles."""
 

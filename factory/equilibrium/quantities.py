@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from psiforge._base.arrays import Doubles, Floats
 from psiforge._base.checks import check_whole
 from psiforge._base.errors import InputError
+from psiforge._src.factory.equilibrium.boundary import Boundary
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.flux_functions import FluxFunctions
 from psiforge._src.factory.equilibrium.flux_map import FluxMap
@@ -29,6 +30,21 @@ class Quantities:
     functions: FluxFunctions
     R: Doubles
     Z: Doubles
+
+    @property
+    def fixed_case(self) -> Case:
+        """The fixed-boundary Case of this plasma: its boundary, its profiles and its current."""
+        return self.case
+
+    @property
+    def boundary(self) -> Boundary:
+        """The last closed flux surface. Its `points()` gives R and Z [m]."""
+        return self.fixed_case.boundary
+
+    @property
+    def psi_boundary(self) -> float:
+        """ψ on the boundary [Wb/rad], which is 0 if the boundary is fixed."""
+        return 0.0
 
     @property
     def psi_axis(self) -> float:
@@ -65,10 +81,9 @@ class Quantities:
             Z: Their heights [m], which broadcast with R.
 
         Returns:
-            B_R [T]. It is NaN outside the boundary, where it depends on the coils.
+            B_R [T]. It is NaN outside a fixed boundary, where it depends on the coils.
         """
-        R, psi = self._at(R, Z)
-        return -psi[2] / R
+        return -self._slopes(R, Z)[1]
 
     def B_Z(self, R: Coordinate = None, Z: Coordinate = None) -> Doubles:
         """The vertical field, B_Z = (∂ψ/∂R) / R.
@@ -78,10 +93,9 @@ class Quantities:
             Z: Their heights [m], which broadcast with R.
 
         Returns:
-            B_Z [T]. It is NaN outside the boundary, where it depends on the coils.
+            B_Z [T]. It is NaN outside a fixed boundary, where it depends on the coils.
         """
-        R, psi = self._at(R, Z)
-        return psi[1] / R
+        return self._slopes(R, Z)[0]
 
     def B_phi(self, R: Coordinate = None, Z: Coordinate = None) -> Doubles:
         """The toroidal field, B_φ = F / R. The case needs a B0.
@@ -186,7 +200,9 @@ class Quantities:
         """
         if psi_norm is None and rho_tor is None:
             psi_norm = np.linspace(0, 1, 101)
-        return self.functions.table(self._levels(psi_norm, rho_tor))
+        table = self.functions.table(self._levels(psi_norm, rho_tor))
+        table["psi"] += self.psi_boundary
+        return table
 
     def flux_surface(
         self, psi_norm: Coordinate = None, *, rho_tor: Coordinate = None, points: int = 257
@@ -223,18 +239,18 @@ class Quantities:
     @property
     def elongation(self) -> float:
         """The boundary's height over its width."""
-        box = self.case.boundary.box
+        box = self.boundary.box
         return box.half_height / box.half_width
 
     @property
     def triangularity(self) -> float:
         """The mean of the boundary's upper and lower triangularity, (R0 - R_top) / a at the top."""
-        return self.case.boundary.triangularity
+        return self.boundary.triangularity
 
     @property
     def shafranov_shift(self) -> float:
         """How far the magnetic axis lies outside the boundary's centre, R_axis - R0 [m]."""
-        return self.flux_map.axis[1] - self.case.boundary.box.R
+        return self.R_axis - self.boundary.box.R
 
     @property
     def toroidal_flux(self) -> float:
@@ -262,7 +278,7 @@ class Quantities:
     @property
     def beta_N(self) -> float:
         """The normalised beta, β_t a B0 / Ip [% m T / MA]."""
-        a = self.case.boundary.box.half_width
+        a = self.boundary.box.half_width
         return 100 * self.beta_t * a * abs(self.functions.B0 / (1e-6 * self.case.Ip))
 
     @property
@@ -273,9 +289,7 @@ class Quantities:
     @property
     def li3(self) -> float:
         """The internal inductance l_i(3) = 2 ∫ B_p² dV / (μ0² Ip² R0), which has no unit."""
-        return (
-            4 * self.functions.poloidal_energy / (MU0 * self.case.Ip**2 * self.case.boundary.box.R)
-        )
+        return 4 * self.functions.poloidal_energy / (MU0 * self.case.Ip**2 * self.boundary.box.R)
 
     @property
     def _edge_field(self) -> float:
@@ -289,18 +303,27 @@ class Quantities:
     @cached_property
     def _sizes(self) -> tuple[float, float, float]:
         """The area [m²], the volume [m³] and the perimeter [m], from a very fine polygon."""
-        R, Z = self.case.boundary.points(per_arc=16)
+        R, Z = self.boundary.points(per_arc=16)
         dR, dZ, middle = np.diff(R), np.diff(Z), (R[1:] + R[:-1]) / 2
         perimeter = np.sqrt(dR * dR + dZ * dZ).sum()
         return float(middle @ dZ), float(np.pi * middle**2 @ dZ), float(perimeter)
 
-    def _at(self, R: Coordinate, Z: Coordinate) -> tuple[Doubles, Doubles]:
-        """R as an array, and ψ with its derivatives at the points, which are NaN outside."""
+    def _points(self, R: Coordinate, Z: Coordinate) -> tuple[Doubles, Doubles]:
         if R is None and Z is None:
-            R, Z = self.R[:, None], self.Z
+            return self.R[:, None], self.Z
         if R is None or Z is None:
             raise InputError("Give both R and Z, or neither for the whole grid.")
-        return np.asarray(R, np.float64), self.flux_map.inside(R, Z, np.nan, _ON_BOUNDARY)
+        return np.asarray(R, np.float64), np.asarray(Z, np.float64)
+
+    def _at(self, R: Coordinate, Z: Coordinate) -> tuple[Doubles, Doubles]:
+        """R as an array, and ψ with its derivatives at the points, which are NaN outside."""
+        R, Z = self._points(R, Z)
+        return R, self.flux_map.inside(R, Z, np.nan, _ON_BOUNDARY)
+
+    def _slopes(self, R: Coordinate, Z: Coordinate) -> Doubles:
+        """ψ_R / R and ψ_Z / R [T] at the points, along a new first axis."""
+        R, psi = self._at(R, Z)
+        return psi[1:3] / R
 
     def _normalised(self, psi: Doubles) -> Doubles:
         return np.clip(1 - np.nan_to_num(psi) / self.flux_map.axis[0], 0, 1)

@@ -87,11 +87,3 @@ def accelerate(history: History, steps: int, update: Floats) -> None:
     next_change = history.image_changes[steps % _DEPTH]
     for k in range(len(update)):
         next_change[k] = update[k]
-
-
-@kernel
-def shorten(history: History, steps: int, share: float, step: Floats) -> None:
-    """Cut the step that `accelerate` gave for the same `steps` to a share of it."""
-    recorded = history.image_changes[steps % _DEPTH]
-    for k in range(len(step)):
-        recorded[k] = step[k] = np.float32(share) * step[k]

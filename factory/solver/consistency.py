@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from psiforge._src.factory.equilibrium.boundary import Box
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.flux_functions import lowest_pressure
 from psiforge._src.factory.equilibrium.flux_map import FluxMap
+from psiforge._src.factory.equilibrium.free_case import AnyCase
 from psiforge._src.factory.equilibrium.profiles import TabulatedProfiles
 from psiforge._src.factory.solver import failures
 
@@ -14,20 +16,20 @@ _POINTS, _NEIGHBOURHOOD = 81, 7  # across the box, and round a peak
 _CURRENT = 0.02  # relative; the field is infinite at a corner that points inwards
 
 
-def check_signs(case: Case, psi_axis: float, scale: float, report: np.void) -> None:
+def check_signs(case: AnyCase, box: Box, psi_axis: float, scale: float, report: np.void) -> None:
     """Fail the report if the profiles' scale shows that p′ or FF′ has the wrong sign."""
-    if (lowest := lowest_pressure(case, psi_axis, scale)) is not None:
+    if (lowest := lowest_pressure(case, box, psi_axis, scale)) is not None:
         report["status"], report["detail"] = failures.NEGATIVE_PRESSURE, lowest
     elif scale < 0 and abs(scale + 1) > _MIRRORED and isinstance(case.profiles, TabulatedProfiles):
         # A p′ of the wrong sign that outweighs FF′ turns both round, and so keeps p positive.
-        pressure, field = case.profiles.table(case.boundary.box.R).sum(1)
+        pressure, field = case.profiles.table(box.R).sum(1)
         if field / (pressure + field) < -_NOTABLE:
             report["status"], report["detail"] = failures.OPPOSED, scale
 
 
-def blame_signs(case: Case, report: np.void) -> None:
+def blame_signs(case: AnyCase, box: Box, report: np.void) -> None:
     """Give a failed report the plainer cause, if p′ has the wrong sign."""
-    pressure, field = case.profiles.table(case.boundary.box.R).sum(1) * case.Ip
+    pressure, field = case.profiles.table(box.R).sum(1) * case.Ip
     if pressure < -_NOTABLE * field < 0:
         report["status"] = failures.WRONG_PPRIME
 

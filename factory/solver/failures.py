@@ -50,7 +50,10 @@ _FAILURES = {
         "ψ changes sign inside the boundary, so the flux surfaces are not nested. "
         "Reduce the reversed current at the edge",
     ),
-    ROUNDED: _Failure("rounding", "float32 leaves an error of about 2e-7. Ask for 1e-6 or more"),
+    ROUNDED: _Failure(
+        "rounding",
+        "float32 leaves an error of about 2e-7. Ask for 1e-6 or more, or with a free boundary 2e-5",
+    ),
     NO_CURRENT: _Failure(
         "no current",
         "the current within some flux surface is zero or opposes Ip, so the surfaces are not "

@@ -41,10 +41,19 @@ def solve_case(case: Case, settings: Settings, psi: Floats, reports: Records) ->
     else:
         solution = _with_any_sources(case, settings, psi, reports)
     if report["status"] == failures.OK:
-        check_signs(case, solution.flux_map.axis[0], solution.profile_scale, report)
+        check_signs(
+            case, case.boundary.box, solution.flux_map.axis[0], solution.profile_scale, report
+        )
     elif report["status"] != failures.ROUNDED:
-        blame_signs(case, report)
+        blame_signs(case, case.boundary.box, report)
     return solution
+
+
+def on_flux_surfaces(case: Case) -> Solution | None:
+    """The solution by the aligned method alone, if that finds one."""
+    settings, report = Settings((9, 9)), np.zeros(1, failures.REPORT)[0]
+    solution = _aligned(case, settings, np.empty(settings.grid, np.float32), report)
+    return solution if report["status"] == failures.OK else None
 
 
 def _with_any_sources(case: Case, settings: Settings, psi: Floats, reports: Records) -> Solution:

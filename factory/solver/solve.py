@@ -1,49 +1,74 @@
 """The solver's interface: cases in, equilibria out."""
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from psiforge._base.arrays import Doubles, Floats, Integers, Records
-from psiforge._base.checks import check_memory, check_whole
-from psiforge._base.compiled import entry_point
+from psiforge._base.arrays import Doubles
+from psiforge._base.checks import check_whole
 from psiforge._base.errors import InputError
 from psiforge._base.processes.threads import usable_cores
 from psiforge._src.factory.equilibrium.arguments import as_cases
-from psiforge._src.factory.equilibrium.batch import Batch, cases_at
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
+from psiforge._src.factory.equilibrium.free_case import AnyCase, FreeBoundaryCase, machine_of
 from psiforge._src.factory.equilibrium.limits import EXAMPLE
 from psiforge._src.factory.equilibrium.table import CaseTable
-from psiforge._src.factory.solver.failures import OK, REPORT, STATUSES, failure_of
+from psiforge._src.factory.solver.failures import OK, REPORT, failure_of
 from psiforge._src.factory.solver.methods import solve_case
+from psiforge._src.factory.solver.results import SolvedBatch, empty_fields, in_chunks
 from psiforge._src.factory.solver.scaling import axes_of, solve_table
 from psiforge._src.factory.solver.settings import DEFAULT_GRID, DEFAULT_TOLERANCE, Settings
+
+if TYPE_CHECKING:
+    from psiforge._src.factory.equilibrium.free_equilibrium import FreeBoundaryEquilibrium
+
+type Points = tuple[int, int] | None
 
 # With so many cases in a kernel's call, their tables stay in the cache and threads stay balanced.
 _CHUNK = 32
 
 
+@overload
 def solve(
-    case: Case,
-    grid: tuple[int, int] = DEFAULT_GRID,
+    case: FreeBoundaryCase,
+    grid: Points = ...,
+    tolerance: float = ...,
+    method: str = ...,
+    *,
+    start: Equilibrium | None = ...,
+) -> "FreeBoundaryEquilibrium": ...
+@overload
+def solve(
+    case: AnyCase, grid: Points = ..., tolerance: float = ..., method: str = ...
+) -> Equilibrium: ...
+def solve(
+    case: AnyCase,
+    grid: tuple[int, int] | None = None,
     tolerance: float = DEFAULT_TOLERANCE,
     method: str = "multigrid",
+    *,
+    start: Equilibrium | None = None,
 ) -> Equilibrium:
     """Solve the Grad-Shafranov equation for one case.
 
     The first call on a machine compiles the solver, which takes up to a minute.
 
+    The same coil currents can hold several plasmas. Unless `start` is given, the result is the one
+    that is reached from a broad current a little inside the middle of the vessel.
+
     Args:
-        case: The problem to solve.
-        grid: The result's points in R and Z, over the boundary's bounding box, from 9 to 2,049.
-        tolerance: The largest estimated relative L2 error of ψ to accept, down to about 1e-6.
+        case: The problem to solve: a Case or a FreeBoundaryCase.
+        grid: The result's points in R and Z, from 9 to 2,049. By default they are (101, 161), over
+            the boundary's bounding box, or for a free boundary (65, 129), over the machine's.
+        tolerance: The largest estimated relative L2 error of ψ to accept, down to about 1e-6. For
+            a free boundary it bounds the largest error in the plasma, over the flux between the
+            axis and the edge, down to 2e-5.
         method: "multigrid" chooses its own mesh, so that `grid` does not affect the accuracy. "sor"
-            is the paper's plain SOR, on `grid` itself.
+            is the paper's plain SOR, on `grid` itself. A free boundary has only the default.
+        start: For a free boundary, an equilibrium to start from, such as that of the time before.
 
     Returns:
         The equilibrium.
@@ -61,11 +86,20 @@ def solve(
         >>> eq.psi.shape, eq.error_estimate <= 1e-4
         ((65, 65), True)
     """
+    if isinstance(case, FreeBoundaryCase):
+        from psiforge._src.factory.solver.free import solve as free  # slow to import
+
+        first = None if start is None else free.start_from(start, case.machine)
+        return free.solve_free(
+            case, free.free_settings(case.machine, grid, tolerance, method), first
+        )
+    if start is not None:
+        raise InputError("start is for a FreeBoundaryCase. A fixed boundary needs none.")
     if not isinstance(case, Case):
         raise InputError(
             f"solve takes a Case, not a {type(case).__name__}. See Case.parametric and solve_many."
         )
-    settings = Settings(grid, tolerance, method)
+    settings = Settings(DEFAULT_GRID if grid is None else grid, tolerance, method)
     psi, reports = np.empty((1, *settings.grid), np.float32), np.zeros(1, REPORT)
     flux_map, profile_scale, settled_case = solve_case(case, settings, psi, reports)
     if reports[0]["status"] != OK:
@@ -76,24 +110,26 @@ def solve(
 
 def solve_many(
     cases: Any,
-    grid: tuple[int, int] = DEFAULT_GRID,
+    grid: tuple[int, int] | None = None,
     tolerance: float = DEFAULT_TOLERANCE,
     method: str = "multigrid",
     threads: int | None = None,
-) -> "SolvedBatch":
+) -> SolvedBatch:
     """Solve many cases, on every core of this machine.
 
     Args:
-        cases: A list of Case; or an (n, 9) array of R0, a, kappa, delta, Ip, n_p, m_p, n_f and m_f,
-            in the units of `Case.parametric`; or columns with those names, in a dict, a DataFrame
-            or an Arrow table. In a dict, one number stands for a whole column.
+        cases: A list of Case, or of one machine's FreeBoundaryCase; or an (n, 9) array of R0, a,
+            kappa, delta, Ip, n_p, m_p, n_f and m_f, in the units of `Case.parametric`; or columns
+            with those names, in a dict, a DataFrame or an Arrow table. In a dict, one number stands
+            for a whole column.
         grid: The points of each result in R and Z, as in `solve`.
         tolerance: The largest estimated relative L2 error of ψ to accept.
         method: "multigrid" or "sor", as in `solve`.
         threads: How many threads to use. By default there is one for each usable core.
 
     Returns:
-        A Batch in the cases' order. A case that fails has a status, and NaN for its numbers.
+        A Batch in the cases' order. A case that fails has a status, and NaN for its numbers. For
+        free boundaries it also has `psi_boundary`, `limited`, `topology`, `x_points` and `signals`.
 
     Raises:
         InputError: A case or an argument is invalid, or the results would not fit in memory.
@@ -105,60 +141,32 @@ def solve_many(
         >>> batch.psi.shape, batch.status.tolist()
         ((3, 101, 161), ['ok', 'ok', 'ok'])
     """
-    cases, settings = as_cases(cases), Settings(grid, tolerance, method)
-    threads = usable_cores() if threads is None else threads
+    cases, threads = as_cases(cases), usable_cores() if threads is None else threads
     check_whole("threads", threads, 1, 4096)
-    check_memory(len(cases), settings.grid)
-    psi = _empty_fields(len(cases), *settings.grid)
-    reports = np.zeros(len(cases), REPORT)
-    size = _CHUNK if isinstance(cases, CaseTable) else 1
+    if machine := machine_of(cases):
+        from psiforge._src.factory.solver.free import solve as free  # slow to import
 
-    def solve_chunk(start: int) -> None:
-        chunk = slice(start, start + size)
+        settings = free.free_settings(machine, grid, tolerance, method)
+        return free.solve_many_free(machine, cases, settings, threads)
+    settings = Settings(DEFAULT_GRID if grid is None else grid, tolerance, method)
+    psi, reports = empty_fields(len(cases), settings.grid), np.zeros(len(cases), REPORT)
+
+    def solve_chunk(chunk: slice) -> None:
         if isinstance(cases, CaseTable):
             solve_table(cases[chunk], settings, psi[chunk], reports[chunk])
         else:
-            solve_case(cases[start], settings, psi[chunk], reports[chunk])
+            solve_case(cases[chunk.start], settings, psi[chunk], reports[chunk])
 
-    starts = range(0, len(cases), size)
-    with ThreadPoolExecutor(threads) as pool:
-        list((pool.map if min(threads, len(starts)) > 1 else map)(solve_chunk, starts))
-    failed = reports["status"] != OK
-    psi[failed] = np.nan
-    estimates = np.where(failed, np.nan, reports["error_estimate"])
-    status, source = STATUSES[reports["status"]], np.full(len(cases), "solver")
-    return SolvedBatch(cases, psi, status, estimates, source, settings, reports)
+    in_chunks(solve_chunk, len(cases), _CHUNK if isinstance(cases, CaseTable) else 1, threads)
+    return FixedBoundaryBatch.of(cases, psi, reports, settings)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SolvedBatch(Batch):
-    """The solver's results for many cases."""
+class FixedBoundaryBatch(SolvedBatch):
+    """The solver's results for many fixed-boundary cases."""
 
-    cases: Sequence[Case]
-    psi: Floats
-    status: np.ndarray
-    error_estimate: Doubles
-    source: np.ndarray
-    settings: Settings
-    reports: Records  # see failures.REPORT
-
-    def _equilibrium_at(self, index: int) -> Equilibrium:
-        if not self.ok[index]:
-            raise failure_of(self.reports[index], self.settings.tolerance, f"Case {index}: ")
-        # Solving again is cheaper than keeping every case's interpolant.
-        return solve(self.cases[index], **vars(self.settings))
-
-    def _select(self, rows: Integers) -> "SolvedBatch":
-        """The rows stand alone, so a slice that is sent to a worker leaves the others behind."""
-        return SolvedBatch(
-            cases_at(self.cases, rows),
-            self.psi[rows],
-            self.status[rows],
-            self.error_estimate[rows],
-            self.source[rows],
-            self.settings,
-            self.reports[rows],
-        )
+    def _solve_again(self, case: Any) -> Equilibrium:
+        return solve(case, **vars(self.settings))
 
     @cached_property
     def axes(self) -> Doubles:
@@ -168,9 +176,3 @@ class SolvedBatch(Batch):
 def compile_kernels() -> None:
     """Compile the solver for this machine, or load its machine code from the disk cache."""
     solve_many(EXAMPLE)
-
-
-@entry_point
-def _empty_fields(count: int, nR: int, nZ: int) -> Floats:
-    """Allocate flux maps without numpy's huge pages, which are slow on a virtual machine."""
-    return np.empty((count, nR, nZ), np.float32)

@@ -15,6 +15,10 @@ from ._src.factory.equilibrium.batch import Batch as Batch
 from ._src.factory.equilibrium.boundary import MillerBoundary as MillerBoundary
 from ._src.factory.equilibrium.case import Case as Case
 from ._src.factory.equilibrium.equilibrium import Equilibrium as Equilibrium
+from ._src.factory.equilibrium.free_case import FreeBoundaryCase as FreeBoundaryCase
+from ._src.factory.equilibrium.free_equilibrium import (
+    FreeBoundaryEquilibrium as FreeBoundaryEquilibrium,
+)
 from ._src.factory.equilibrium.point_boundary import PointBoundary as PointBoundary
 from ._src.factory.equilibrium.profiles import PowerProfiles as PowerProfiles
 from ._src.factory.equilibrium.profiles import TabulatedProfiles as TabulatedProfiles
@@ -24,6 +28,7 @@ from ._src.factory.io.machines.reading import read_machine as read_machine
 from ._src.factory.io.result_files import FileResult as FileResult
 from ._src.factory.machine.machine import Machine as Machine
 from ._src.factory.machine.measurements import Measurements as Measurements
+from ._src.factory.solver.free.holding import solve_inverse as solve_inverse
 from ._src.factory.solver.solve import solve as solve
 from ._src.factory.solver.solve import solve_many as solve_many
 from ._src.surrogates.evaluation.metrics import Score as Score

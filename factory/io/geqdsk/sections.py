@@ -139,7 +139,7 @@ def _counts_follow(numbers: _Numbers, nr: int, nz: int) -> bool:
 def to_text(file: StoredEquilibrium) -> str:
     """Print a file in the strict format: (a48, 3i4), and then (5e16.9) and (2i5).
 
-    The limiter is a rectangle just inside the grid's edge.
+    Without a limiter of its own, it gets a rectangle just inside the grid's edge.
     """
     (R, Z, w, h), (R_axis, Z_axis), (on_axis, at_edge, *_) = file.box, file.axis, file.levels
     header = [2 * w, 2 * h, file.rcentr, R - w, Z, R_axis, Z_axis, on_axis, at_edge, file.bcentr]
@@ -147,6 +147,7 @@ def to_text(file: StoredEquilibrium) -> str:
     limiter = np.array(
         file.box.position(*0.99 * np.array([[-1, 1, 1, -1, -1], [-1, -1, 1, 1, -1]]))
     )
+    limiter = limiter if file.limiter is None else file.limiter
     blocks = [np.array(header), *(getattr(file, name) for name in _PROFILES)]
     lines = ["{:48}{:4}{:4}{:4}\n".format(file.title, 0, *file.psirz.shape)]
     lines += map(_block, [*blocks, file.psirz.T, file.qpsi])

@@ -8,9 +8,10 @@ import numpy as np
 
 from psiforge._base.arrays import Doubles
 from psiforge._base.errors import InputError
-from psiforge._src.factory.equilibrium.boundary import Box, turns_between
+from psiforge._src.factory.equilibrium.boundary import Box
 from psiforge._src.factory.equilibrium.flux_map import Field, GridMap, Point
 from psiforge._src.factory.equilibrium.point_boundary import PointBoundary
+from psiforge._src.factory.equilibrium.separatrix import ON_SEPARATRIX, RAYS, on_rays, trace_edge
 from psiforge._src.factory.io.maps.axis import find_axis, is_saddle
 from psiforge._src.factory.io.maps.fill import beside, bridged, find_fill
 from psiforge._src.factory.io.maps.noise import denoised
@@ -20,11 +21,8 @@ from psiforge._src.factory.mesh.fitting import lay_out
 from psiforge._src.factory.mesh.grid import MARGIN
 from psiforge._src.factory.mesh.peak import Peak
 
-_RAYS, _REFINEMENTS, _SHARPEST_TURN = 192, 3, np.radians(7)
 _SAME_LEVEL = 2e-3  # in ψ̂: an edge and boundary points that differ by more get a note
-_ON_SEPARATRIX = 1e-4  # in ψ̂: an X-point no further out than this is a corner
 _OFF_CONTOUR = 0.03  # in ψ̂: what misses the edge by more than this is no guide to it
-_EDGE = np.ones(1)
 
 
 def find_plasma(file: StoredEquilibrium, notes: list[str]) -> tuple[GridMap, Doubles, float]:
@@ -55,10 +53,10 @@ def find_plasma(file: StoredEquilibrium, notes: list[str]) -> tuple[GridMap, Dou
     boundary = stated_boundary(file, field, points, diverted, fill)
     if corners and not boundary:  # The innermost X-point closes the plasma off.
         flux = field.derivatives(*np.transpose(corners))[0]
-        corners = [corners[n] for n in np.flatnonzero(flux > flux.max() - _ON_SEPARATRIX * depth)]
+        corners = [corners[n] for n in np.flatnonzero(flux > flux.max() - ON_SEPARATRIX * depth)]
         if not beside(fill, file.nodes_at(*np.transpose(corners))).any():  # A fill would hide it.
             field = _field(file.box, psi := psi - flux.max())
-    boundary = boundary or PointBoundary(*_contour(field, axis, corners))
+    boundary = boundary or PointBoundary(*trace_edge(field, axis, corners))
     peak = Peak(float(field.derivatives(*axis)[0]), *map(float, file.box.coordinates(*axis)))
     return GridMap(**vars(field), boundary=boundary, peak=peak), psi, sign
 
@@ -118,18 +116,9 @@ def _edge(
     )
 
 
-def _on_rays(field: Field, axis: Point, angles: Doubles) -> tuple[np.ndarray, Doubles]:
-    """Where rays from the axis at these angles leave the plasma, as R + i Z, and |∇ψ| there."""
-    (x, y), (_, _, w, h) = field.box.coordinates(*axis), field.box
-    dx, dy = np.cos(angles), np.sin(angles) * w / h
-    room = 1 / np.maximum(abs(dx) / (1 - np.sign(dx) * x), abs(dy) / (1 - np.sign(dy) * y))
-    s, psi_R, psi_Z = field.trace(axis, 1.02 * room * w * dx, 1.02 * room * h * dy, _EDGE)[:, 0]
-    return complex(*axis) + 1.02 * s * room * w * np.exp(1j * angles), np.hypot(psi_R, psi_Z)
-
-
 def _x_points(field: Field, axis: Point) -> list[Point]:
     """The X-points that lie next to the plasma, on or within the edge's level."""
-    points, slope = _on_rays(field, axis, np.linspace(0, 2 * np.pi, _RAYS, endpoint=False))
+    points, slope = on_rays(field, axis, np.linspace(0, 2 * np.pi, RAYS, endpoint=False))
     size, depth = np.ptp(points.real), field.derivatives(*axis)[0]
     found: list[Point] = []
     dips = (slope <= np.roll(slope, 1)) & (slope < np.roll(slope, -1)) & (slope < slope.max() / 3)
@@ -137,27 +126,6 @@ def _x_points(field: Field, axis: Point) -> list[Point]:
         point = field.stationary_point((start.real, start.imag))
         if point and is_saddle(field, point) and abs(complex(*point) - start) < size / 8:
             is_new = all(abs(complex(*point) - complex(*other)) > size / 100 for other in found)
-            if is_new and -_ON_SEPARATRIX < field.derivatives(*point)[0] / depth < _OFF_CONTOUR:
+            if is_new and -ON_SEPARATRIX < field.derivatives(*point)[0] / depth < _OFF_CONTOUR:
                 found.append(point)
     return found
-
-
-def _contour(field: Field, axis: Point, corners: list[Point]) -> tuple[Doubles, Doubles]:
-    """Trace the boundary along rays from the axis, with more rays where it bends."""
-    tips = np.array([complex(*corner) for corner in corners], complex)
-    at_tips = np.angle(tips - complex(*axis)) % (2 * np.pi)
-    angles = np.linspace(0, 2 * np.pi, _RAYS, endpoint=False)
-    for tip in at_tips:
-        angles = angles[abs(np.angle(np.exp(1j * (angles - tip)))) > np.pi / _RAYS]
-    fresh, angles, points = angles, at_tips, tips
-    for _ in range(_REFINEMENTS):
-        order = np.argsort(angles := np.concatenate([angles, fresh]))
-        angles = angles[order]
-        points = np.concatenate([points, _on_rays(field, axis, fresh)[0]])[order]
-        edges = np.roll(points, -1) - points
-        bends = (turns_between(edges) > _SHARPEST_TURN) & ~np.isin(angles, at_tips)
-        halves = np.diff(angles, append=angles[0] + 2 * np.pi) / 2
-        coarse = bends | np.roll(bends, -1) | (abs(edges) > 2 * np.median(abs(edges)))
-        if not len(fresh := (angles + halves)[coarse] % (2 * np.pi)):
-            break
-    return points.real, points.imag

@@ -19,7 +19,7 @@ _FULL_POLISH = 129  # points; on fewer, the sweeps would reach too far
 
 def source_of(eq: Quantities, R: Doubles, psi: Doubles) -> Doubles:
     """The source -Δ*ψ at those R and ψ. Outside the plasma it keeps the edge's value."""
-    pprime, ffprime = eq.functions.sources(np.clip(1 - psi / eq.psi_axis, 0, 1))
+    pprime, ffprime = eq.functions.sources(np.clip(1 - psi / eq.flux_map.axis[0], 0, 1))
     return MU0 * R * R * pprime + ffprime
 
 
@@ -59,7 +59,7 @@ class Resolution:
         if self._eq.source != "file":
             return smooth
         # The core of a file's map stays its own.
-        outward = np.clip((0.5 - psi / self._eq.psi_axis) / 0.3, 0, 1)
+        outward = np.clip((0.5 - psi / self._eq.flux_map.axis[0]) / 0.3, 0, 1)
         return psi + (smooth - psi) * np.sin(np.pi / 2 * outward) ** 2
 
     def _miss(self, grid: tuple[int, ...]) -> float:

@@ -27,6 +27,7 @@ class StoredEquilibrium:
     psirz: Doubles  # [i, j] at R[i], Z[j]
     qpsi: Doubles
     boundary: Doubles  # (2, points)
+    limiter: Doubles | None = None  # the same, and None unless it is to be written
 
     def nodes_at(self, R: ArrayLike, Z: ArrayLike) -> Doubles:
         """Places [m] as fractional indices into the map."""

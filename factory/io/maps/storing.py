@@ -1,10 +1,12 @@
 """An equilibrium as the numbers that a file holds."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from psiforge._base.arrays import Doubles
+from psiforge._base.arrays import Doubles, Flags
 from psiforge._base.checks import check_grid
 from psiforge._src.factory.equilibrium.boundary import Box, turns_between
 from psiforge._src.factory.equilibrium.quantities import Quantities
@@ -20,17 +22,30 @@ _KINK = np.radians(10)
 _BOUNDARY_POINTS = 256  # about so many
 
 
+class Surroundings(NamedTuple):
+    """What a file holds round the plasma."""
+
+    box: Box  # of its grid
+    limiter: Doubles | None  # R and Z [m], with the first point repeated last
+    flux: Callable[[Doubles, Doubles], tuple[Doubles, Flags]]  # as `continued`, 0 on the boundary
+
+    @classmethod
+    def made_up(cls, eq: Quantities) -> "Surroundings":
+        """For a fixed boundary: a margin in which ψ falls away smoothly."""
+        R, Z, w, h = eq.boundary.box
+        left, right = max(R - w - _MARGIN * w, (R - w) / 4), R + w + _MARGIN * w
+        box = Box((left + right) / 2, Z, (right - left) / 2, h + _MARGIN * h)
+        return cls(box, None, partial(continued, eq.flux_map, partial(source_of, eq)))
+
+
 def stored_form(
-    eq: Quantities, cocos: int, grid: tuple[int, int] | None, positive: bool
+    eq: Quantities, around: Surroundings, cocos: int, grid: tuple[int, int] | None, positive: bool
 ) -> StoredEquilibrium:
-    """Convert an equilibrium to a file's numbers. The arguments are those of `write_geqdsk`.
+    """Convert an equilibrium to a file's numbers. The last arguments are those of `write_geqdsk`.
 
     Without a `grid`, the file gets the first of the usual ones that resolves the current density.
     """
-    theirs, case = Cocos.of(cocos), eq.case
-    R, Z, w, h = case.boundary.box
-    left, right = max(R - w - _MARGIN * w, (R - w) / 4), R + w + _MARGIN * w
-    box = Box((left + right) / 2, Z, (right - left) / 2, h + _MARGIN * h)
+    theirs, case, box, R = Cocos.of(cocos), eq.case, around.box, eq.boundary.box.R
     resolution = Resolution(eq, box)
     nR, nZ = resolution.grid() if grid is None else check_grid(grid, FEWEST_POINTS, MOST_POINTS)
     levels = np.linspace(0, 1, nR)
@@ -43,17 +58,17 @@ def stored_form(
         box=box,
         rcentr=R,
         bcentr=F[-1] / R,
-        axis=(eq.R_axis, eq.Z_axis),
-        levels=[unit * eq.psi_axis, 0.0],
+        axis=eq.flux_map.axis[1:],
+        levels=[unit * (eq.flux_map.axis[0] + eq.psi_boundary), unit * eq.psi_boundary + 0.0],
         current=Ip,
         fpol=F,
         pres=eq.pressure(levels),
         ffprim=ffprime / unit,
         pprime=pprime / unit,
-        psirz=unit
-        * resolution.polished(*continued(eq.flux_map, partial(source_of, eq), *box.lines(nR, nZ))),
+        psirz=unit * (resolution.polished(*around.flux(*box.lines(nR, nZ))) + eq.psi_boundary),
         qpsi=theirs.q * np.sign(Ip * F[-1]) * eq.q(levels),
-        boundary=_thinned(np.array(case.boundary.points(per_arc=4))),
+        boundary=_thinned(np.array(eq.boundary.points(per_arc=4))),
+        limiter=around.limiter,
     )
 
 

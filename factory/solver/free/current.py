@@ -98,7 +98,9 @@ def fill_means(
     edge, stretch = plasma["u_edge"], len(cubics) / (plasma["u_axis"] - plasma["u_edge"])
     axis = node_at(grid, plasma["i_axis"], plasma["j_axis"])
     # Where the flux is level, its curvature is what a cell spans.
-    least_span = stretch * (4 * u[axis] - u[axis - 1] - u[axis + 1] - u[axis - pitch] - u[axis + pitch])
+    least_span = stretch * (
+        4 * u[axis] - u[axis - 1] - u[axis + 1] - u[axis - pitch] - u[axis + pitch]
+    )
     least_span = (least_span / 8) ** 2 + 1e-4
     first_row, first_column = divmod(grid.origin, grid.pitch)
     queue[0], waiting[axis], done, queued, one = axis, False, 0, 1, np.uint32(1)
@@ -121,7 +123,12 @@ def fill_means(
         middle, weight = _integrals(cubics, depth), share / square
         means[0, k] = (outer[0] + inner[0] - 2 * middle[0]) * weight
         means[1, k] = (outer[1] + inner[1] - 2 * middle[1]) * weight
-        low, high, left, right = min(low, row), max(high, row), min(left, column), max(right, column)
+        low, high, left, right = (
+            min(low, row),
+            max(high, row),
+            min(left, column),
+            max(right, column),
+        )
         for other in (k - one, k + one, k - pitch, k + pitch):
             # Outside the edge the flood only runs downhill, or it could climb towards a coil.
             if waiting[other] and (depth > 0 or u[other] < here):

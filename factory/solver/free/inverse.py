@@ -60,7 +60,9 @@ def fit_currents(
     )
     plasmas, weights = np.zeros(count, PLASMA), np.empty((count, len(turns)))
     own, tables = np.empty((count, mesh.grid.end), np.float32), np.array(shapes.tables, np.float64)
-    miss = fit_on_level(level, tables, Targets(*map(np.ascontiguousarray, targets)), goal, plasmas, weights, own)
+    miss = fit_on_level(
+        level, tables, Targets(*map(np.ascontiguousarray, targets)), goal, plasmas, weights, own
+    )
     currents = np.where(np.isnan(miss)[:, None], np.nan, np.clip(weights * Ip, *limits))
     return Fit(currents, miss * (mesh.R[1] - mesh.R[0]), plasmas, own)
 

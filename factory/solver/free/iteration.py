@@ -6,14 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from psiforge._base.arrays import Doubles, Floats
-from psiforge._base.compiled import allocating_kernel, kernel, summing_kernel
+from psiforge._base.compiled import allocating_kernel, entry_point, kernel, summing_kernel
 from psiforge._src.factory.solver.anderson import History, accelerate, dot, make_history
 from psiforge._src.factory.solver.free.current import Flood, fill_currents, fill_means, make_flood
 from psiforge._src.factory.solver.free.edge import find_plasma
 from psiforge._src.factory.solver.free.level import Level
 from psiforge._src.factory.solver.free.poisson import Extent, flux_of
 
-_MOST_STEPS = 50
+_MOST_STEPS = 40
+_FEWEST = 7  # nodes across a current; a narrower one has collapsed onto the wall
 
 
 class Workspace(NamedTuple):
@@ -29,13 +30,6 @@ class Workspace(NamedTuple):
     sums: Floats
     flood: Flood
     history: History
-
-
-class Outcome(NamedTuple):
-    converged: bool
-    error: float  # of the iteration alone, over the flux between the axis and the edge
-    total: float  # the sum over the nodes of the profiles' r P + F / r
-    steps: int
 
 
 @allocating_kernel
@@ -83,7 +77,9 @@ def find_in_whole(level: Level, work: Workspace, plasma: np.void) -> bool:
     own, vacuum, whole = work.own, work.vacuum, work.whole
     for k in range(len(whole)):
         whole[k] = own[k] + vacuum[k]
-    return find_plasma(level.mesh.grid, level.mesh.vessel, whole, work.wall_errors, work.marks, plasma)
+    return find_plasma(
+        level.mesh.grid, level.mesh.vessel, whole, work.wall_errors, work.marks, plasma
+    )
 
 
 @kernel
@@ -96,6 +92,8 @@ def picard_update(level: Level, cubics: Doubles, work: Workspace, plasma: np.voi
     if not find_in_whole(level, work, plasma):
         return math.nan
     extent = fill_means(mesh.grid, mesh.vessel.near, work.whole, cubics, plasma, work.flood)
+    if min(extent.row_stop - extent.first_row, extent.column_stop - extent.first_column) < _FEWEST:
+        return math.nan
     total = fill_currents(mesh.grid, mesh.r, work.flood.means, extent, work.currents)
     flux_of_currents(level, work, extent, update)
     for k in range(len(update)):
@@ -110,67 +108,54 @@ def size_of(change: Floats, plasma: np.void) -> float:
 
 
 @summing_kernel
-def _weighted_bend(currents: Floats, u: Floats, stride: int) -> float:
-    """The second difference of u in one direction, as its mean over the current."""
-    total, weights, here, after = np.float32(0), currents[stride:], u[stride:], u[2 * stride :]
-    for k in range(len(after)):
-        total += weights[k] * (u[k] + after[k] - here[k] - here[k])
-    return np.float64(total)
+def _reverse_lift(work: Workspace, pitch: int) -> None:
+    """Turn round, and double, the part of the update that moves the plasma up or down.
 
-
-@summing_kernel
-def _shift_in(work: Workspace, stride: int) -> float:
-    """How much of the update is a shift of the plasma in one direction, in pairs of cells."""
+    An elongated plasma is vertically unstable, and so is the plain iteration.
+    """
     along = square = np.float32(0)
-    before, after, update = work.own, work.own[2 * stride :], work.update[stride:]
-    for k in range(len(after)):
-        slope = after[k] - before[k]
+    below, above, update = work.own, work.own[2 * pitch :], work.update[pitch:]
+    for k in range(len(above)):
+        slope = above[k] - below[k]
         along, square = along + slope * update[k], square + slope * slope
-    return np.float64(along / square)
+    lift = np.float32(3) * along / square
+    for k in range(len(above)):
+        update[k] -= lift * (above[k] - below[k])
 
 
 @kernel
-def _add_shift(work: Workspace, stride: int, shift: float) -> None:
-    before, after, update = work.own, work.own[2 * stride :], work.update[stride:]
-    for k in range(len(after)):
-        update[k] += np.float32(shift) * (after[k] - before[k])
+def iterate(
+    level: Level, cubics: Doubles, work: Workspace, plasma: np.void, goal: float
+) -> tuple[float, float]:
+    """Improve the plasma's flux in place, until the iteration's error is below the goal.
 
-
-@kernel
-def iterate(level: Level, cubics: Doubles, work: Workspace, plasma: np.void, goal: float, knobs: Doubles) -> Outcome:
-    """Improve the plasma's flux in place, until its estimated error is below the goal."""
-    pitch, own, update = level.mesh.grid.pitch, work.own, work.update
-    recalled, smallest, gain = 0, math.inf, 0.0
-    for steps in range(1, _MOST_STEPS + 1):
+    Returns the profiles' sum over the nodes and that error, or NaN for both.
+    """
+    own, update = work.own, work.update
+    recalled, smallest = 0, math.inf
+    for _ in range(_MOST_STEPS):
         total = picard_update(level, cubics, work, plasma)
         residual = size_of(update, plasma)
         if not math.isfinite(total + residual):
-            return Outcome(False, math.nan, total, steps)
-        if residual > knobs[0] * smallest or (residual > knobs[1] and steps < knobs[2]):
+            break
+        if residual > 2 * smallest:  # The history has misled.
             recalled, smallest = 0, math.inf
         smallest = min(smallest, residual)
-        if recalled == 0:
-            stiffness = _weighted_bend(work.currents, work.vacuum, pitch) / _weighted_bend(work.currents, work.whole, pitch)
-            gain = math.copysign(1 / max(abs(stiffness), knobs[3]), stiffness - knobs[5])
-            if knobs[6]:
-                gain = knobs[6]
-        _add_shift(work, pitch, (gain - 1) * _shift_in(work, pitch))
+        _reverse_lift(work, level.mesh.grid.pitch)
         accelerate(work.history, recalled, update)
         recalled += 1
-        step = size_of(update, plasma)
-        damping = np.float32(min(1, knobs[4] / step))
-        next_change = work.history.image_changes[(recalled - 1) % 5]
         for k in range(len(own)):
-            own[k] += damping * update[k]
-            next_change[k] *= damping
-        error = max(step, residual)
+            own[k] += update[k]
+        error = max(size_of(update, plasma), residual)
         if error < goal:
-            return Outcome(find_in_whole(level, work, plasma), error, total, steps)
-    return Outcome(False, math.nan, math.nan, _MOST_STEPS)
+            return (total, error) if find_in_whole(level, work, plasma) else (math.nan, math.nan)
+    return math.nan, math.nan
 
 
 @kernel
-def place_ring(level: Level, i: float, j: float, width: float, height: float, work: Workspace, plasma: np.void) -> None:
+def place_ring(
+    level: Level, i: float, j: float, width: float, height: float, work: Workspace, plasma: np.void
+) -> None:
     """Start from a parabolic current in the ellipse with that centre and those half-sizes."""
     grid, currents, total = level.mesh.grid, work.currents, 0.0
     first_row, first_column = divmod(grid.origin, grid.pitch)
@@ -184,3 +169,11 @@ def place_ring(level: Level, i: float, j: float, width: float, height: float, wo
         currents[k] *= np.float32(1 / total)
     flux_of_currents(level, work, Extent(0, len(level.mesh.Z), 0, grid.pitch), work.own)
     plasma["i_axis"], plasma["j_axis"] = i, j
+
+
+@entry_point
+def ring_flux(level: Level, ring: Doubles, plasmas: np.ndarray) -> Floats:
+    """The flux that `place_ring` gives for a row of its four numbers."""
+    work = make_workspace(level)
+    place_ring(level, ring[0], ring[1], ring[2], ring[3], work, plasmas[0])
+    return work.own

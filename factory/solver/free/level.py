@@ -91,5 +91,7 @@ def positions(mesh: Mesh, i: Doubles, j: Doubles) -> tuple[Doubles, Doubles]:
 def cells(mesh: Mesh, R: Doubles, Z: Doubles) -> tuple[Doubles, Doubles]:
     """i and j of places that are given in metres."""
     lines = mesh.R, mesh.Z
-    i, j = ((at - line[MARGIN]) / (line[1] - line[0]) for at, line in zip((R, Z), lines, strict=True))
+    i, j = (
+        (at - line[MARGIN]) / (line[1] - line[0]) for at, line in zip((R, Z), lines, strict=True)
+    )
     return i, j

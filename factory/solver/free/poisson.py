@@ -42,7 +42,7 @@ def radial_modes(R: Doubles, dZ: float) -> Modes:
     from scipy.linalg import eigh
 
     step = R[1] - R[0]
-    inside = R[R > step / 2]
+    inside = R[step / 2 < R]
     gaps = step * np.cumsum(2.0 ** np.arange(40))
     inward = inside[0] - gaps[gaps < 0.8 * inside[0]][::-1]
     fewest = len(inward) + len(inside) + np.searchsorted(gaps, _FAR * R[-1]) // 2 + 2

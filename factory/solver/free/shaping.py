@@ -61,6 +61,15 @@ def distance_from(path: Doubles, i: float, j: float) -> float:
     return math.sqrt(least)
 
 
+@entry_point
+def distances_from(path: Doubles, points: Doubles) -> Doubles:
+    """Each point's distance from a closed path. Both are rows of two coordinates."""
+    distances = np.empty(len(points))
+    for n in range(len(points)):
+        distances[n] = distance_from(path, points[n, 0], points[n, 1])
+    return distances
+
+
 @allocating_kernel
 def _rows_for(level: Level, points: Doubles, x_points: Doubles, radius: float) -> _Rows:
     """The points that set the edge's level, and the X-points, each count as all others together."""
@@ -87,7 +96,9 @@ def _rows_for(level: Level, points: Doubles, x_points: Doubles, radius: float) -
     for row in range(count):
         responses[-1, row] = -1.0 if parts[row] == 0 else 0.0
         for circuit in range(len(level.coils)):
-            found = derivatives(level.mesh.grid, level.coils[circuit], places[row, 0], places[row, 1])
+            found = derivatives(
+                level.mesh.grid, level.coils[circuit], places[row, 0], places[row, 1]
+            )
             responses[circuit, row] = found[parts[row]]
     return _Rows(places[:count], parts[:count], importance[:count], responses)
 
@@ -131,7 +142,11 @@ def _fit(
     rows = _rows_for(level, points, targets.x_points[case], radius)
     weighted, own = np.empty_like(rows.responses), np.empty(len(rows.parts))
     normal = np.empty((circuits + 1, circuits + 2))
-    low, high, x = np.full(circuits + 1, -np.inf), np.full(circuits + 1, np.inf), np.zeros(circuits + 1)
+    low, high, x = (
+        np.full(circuits + 1, -np.inf),
+        np.full(circuits + 1, np.inf),
+        np.zeros(circuits + 1),
+    )
     for n in range(circuits):
         low[n], high[n] = targets.low[case, n], targets.high[case, n]
         x[n] = min(max(targets.preferred[case, n], low[n]), high[n])
@@ -167,7 +182,9 @@ def _fit(
 
 
 @kernel
-def _mean_miss(level: Level, work: Workspace, plasma: np.void, points: Doubles, usual: float) -> float:
+def _mean_miss(
+    level: Level, work: Workspace, plasma: np.void, points: Doubles, usual: float
+) -> float:
     total = 0.0
     for n in range(len(points)):
         u, u_i, u_j, _, _, _ = derivatives(level.mesh.grid, work.whole, points[n, 0], points[n, 1])

@@ -1,0 +1,203 @@
+"""The free-boundary solver's interface: cases in, equilibria out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from psiforge._base.arrays import Doubles, Flags, Integers
+from psiforge._base.errors import InputError
+from psiforge._src.factory.equilibrium.batch import currents_of
+from psiforge._src.factory.equilibrium.boundary import Box
+from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
+from psiforge._src.factory.equilibrium.free_case import FreeBoundaryCase
+from psiforge._src.factory.equilibrium.free_equilibrium import FreeBoundaryEquilibrium
+from psiforge._src.factory.equilibrium.limits import MU0
+from psiforge._src.factory.equilibrium.machine_table import MachineTable
+from psiforge._src.factory.equilibrium.profiles import TABLE_NODES
+from psiforge._src.factory.machine.machine import Machine
+from psiforge._src.factory.solver import failures
+from psiforge._src.factory.solver.consistency import blame_signs, check_signs
+from psiforge._src.factory.solver.free.edge import PLASMA
+from psiforge._src.factory.solver.free.iteration import ring_flux
+from psiforge._src.factory.solver.free.ladder import Solutions, climb
+from psiforge._src.factory.solver.free.level import Mesh, level_of
+from psiforge._src.factory.solver.free.locating import Landmarks
+from psiforge._src.factory.solver.free.signals import signals_of
+from psiforge._src.factory.solver.free.solution import MeshSolution
+from psiforge._src.factory.solver.free.starts import Start, ellipses
+from psiforge._src.factory.solver.free.transfer import fill_maps
+from psiforge._src.factory.solver.results import SolvedBatch, empty_fields, in_chunks
+from psiforge._src.factory.solver.settings import Settings
+
+_CHUNK = 16
+
+
+def free_settings(machine: Machine, grid: Any, tolerance: float, method: str) -> Settings:
+    if method != Settings.method:
+        raise InputError(f"method = {method!r} is for fixed boundaries only. Leave it out.")
+    return Settings(machine.grid if grid is None else grid, tolerance)
+
+
+def start_from(eq: object, machine: Machine) -> Start:
+    """Start from an equilibrium's own current, or else from an ellipse within its boundary."""
+    if not isinstance(eq, Equilibrium):
+        raise InputError(f"start is a {type(eq).__name__}, and must be an Equilibrium.")
+    if isinstance(eq, FreeBoundaryEquilibrium) and eq.case.machine.box == machine.box:
+        solution = eq.solution
+        return Start(solution.mesh.grid, solution.own[None], solution.plasmas)
+    if not machine.contains(eq.R_axis, eq.Z_axis):
+        raise InputError(
+            f"start has its axis at R = {eq.R_axis:.3g} m, Z = {eq.Z_axis:.3g} m, outside this "
+            "machine's limiter. Give an equilibrium of this machine, or none."
+        )
+    level, (_, _, width, height) = level_of(machine, 0), eq.boundary.box
+    ring = ellipses(level.mesh, (Box(eq.R_axis, eq.Z_axis, 0.8 * width, 0.7 * height),))[0]
+    plasmas = np.zeros(1, PLASMA)
+    return Start(level.mesh.grid, ring_flux(level, ring, plasmas)[None], plasmas)
+
+
+def solve_free(
+    case: FreeBoundaryCase, settings: Settings, start: Start | None = None
+) -> FreeBoundaryEquilibrium:
+    """Solve one case. Raises SolveError with the cause if there is no solution."""
+    machine, reports = case.machine, np.zeros(1, failures.REPORT)
+    Ip, currents = np.array([case.Ip], np.float64), case.current_vector[None]
+    tables = case.profiles.table(machine.box.R)[None]
+    for rows, mesh, found in climb(
+        machine, currents / Ip, tables, settings.tolerance, reports, start
+    ):
+        scale = float(_scales(mesh, found, Ip)[0])
+        check_signs(case, machine.box, float(_depths(found, Ip)[0]), scale, reports[0])
+        if reports["status"][0] == failures.OK:
+            psi, coils = (
+                np.empty((1, *settings.grid), np.float32),
+                machine.flux_table(settings.grid),
+            )
+            fill_maps(mesh.grid, found.own, MU0 * Ip, coils, currents, rows, psi)
+            fields = found.own[0], found.whole[0], found.currents[0]
+            solution = MeshSolution(case, mesh, *fields, found.plasmas)
+            estimate = float(found.estimates[0])
+            return FreeBoundaryEquilibrium(
+                case, psi[0], estimate, "solver", scale, known_solution=solution
+            )
+    if reports["status"][0] == failures.UNBALANCED:
+        blame_signs(case, machine.box, reports[0])
+    raise failures.failure_of(reports[0], settings.tolerance)
+
+
+def _scales(mesh: Mesh, found: Solutions, Ip: Doubles) -> Doubles:
+    """The factor λ by which each table of profiles meets Ip."""
+    return Ip / (found.totals * (mesh.R[1] - mesh.R[0]) * (mesh.Z[1] - mesh.Z[0]))
+
+
+def _depths(found: Solutions, Ip: Doubles) -> Doubles:
+    """The flux between each axis and its edge [Wb/rad]."""
+    return MU0 * Ip * (found.plasmas["u_axis"] - found.plasmas["u_edge"])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FreeBoundaryBatch(SolvedBatch):
+    """The solver's results for many free-boundary cases of one machine.
+
+    It is a Batch whose `psi` is the whole flux over the machine's box.
+
+    Attributes:
+        signals: What the flux loops [Wb/rad] and then the probes [T] read, as (n, sensors).
+        profile_scale: The factor λ by which each case's profiles met Ip.
+    """
+
+    machine: Machine = field(kw_only=True)
+    landmarks: Landmarks = field(kw_only=True)
+    signals: Doubles = field(kw_only=True)
+    profile_scale: Doubles = field(kw_only=True)
+
+    def _solve_again(self, case: Any) -> Equilibrium:
+        return solve_free(case, self.settings)
+
+    def _columns_at(self, rows: Integers) -> dict[str, Any]:
+        landmarks = Landmarks(*(column[rows] for column in self.landmarks))
+        ours = {"signals": self.signals[rows], "profile_scale": self.profile_scale[rows]}
+        return super()._columns_at(rows) | ours | {"landmarks": landmarks}
+
+    @cached_property
+    def R(self) -> Doubles:
+        """The major radii of each case's grid [m], of shape (n, nR)."""
+        return np.tile(self.machine.box.lines(*self.settings.grid)[0], (len(self), 1))
+
+    @cached_property
+    def Z(self) -> Doubles:
+        """The heights of each case's grid [m], of shape (n, nZ)."""
+        return np.tile(self.machine.box.lines(*self.settings.grid)[1], (len(self), 1))
+
+    @cached_property
+    def axes(self) -> Doubles:
+        """`psi_axis`, `R_axis` and `Z_axis`, as the rows of one array of shape (3, n)."""
+        return np.array(self.landmarks[:3])
+
+    @property
+    def psi_boundary(self) -> Doubles:
+        """ψ on each plasma's edge [Wb/rad], of shape (n,)."""
+        return self.landmarks.psi_boundary
+
+    @property
+    def limited(self) -> Flags:
+        """Whether the limiter sets each plasma's edge, of shape (n,)."""
+        return self.landmarks.limited
+
+    @property
+    def topology(self) -> np.ndarray:
+        """For each case, "limited", "single null" or "double null", or "" if it is not ok."""
+        return self.landmarks.topology
+
+    @property
+    def x_points(self) -> Doubles:
+        """R and Z [m] of each plasma's two innermost X-points, as (n, 2, 2), padded with NaN."""
+        return self.landmarks.x_points[:, :2]
+
+
+def solve_many_free(
+    machine: Machine, cases: Sequence[Any], settings: Settings, threads: int
+) -> FreeBoundaryBatch:
+    """Solve a list of one machine's cases, or a table of them."""
+    count, coils = len(cases), machine.flux_table(settings.grid)
+    psi, reports = empty_fields(count, settings.grid), np.zeros(count, failures.REPORT)
+    landmarks, scales = Landmarks.blank(count), np.full(count, np.nan)
+    signals = np.full((count, len(machine.coil_signals)), np.nan)
+
+    def solve_chunk(chunk: slice) -> None:
+        Ip, currents, tables = _columns(machine, cases[chunk])
+        weights, tolerance = currents / Ip[:, None], settings.tolerance
+        for rows, mesh, found in climb(machine, weights, tables, tolerance, reports[chunk]):
+            factors, depths = _scales(mesh, found, Ip[rows]), _depths(found, Ip[rows])
+            lowest = (tables[rows, 0] * (factors * np.sign(Ip[rows]))[:, None]).min(1)
+            for n in np.flatnonzero((lowest < 0) | (factors < 0)):
+                case, row = cases[chunk.start + int(rows[n])], rows[n]
+                check_signs(case, machine.box, depths[n], factors[n], reports[chunk][row])
+            if not (ok := reports["status"][chunk][rows] == failures.OK).all():
+                rows, found, factors = rows[ok], found.select(ok), factors[ok]
+            places, Ips = chunk.start + rows, Ip[rows]
+            fill_maps(mesh.grid, found.own, MU0 * Ips, coils, currents[rows], places, psi)
+            landmarks.fill(places, Landmarks.of(machine, mesh, found.plasmas, Ips))
+            signals[places] = signals_of(machine, mesh, found.currents, Ips, currents[rows])
+            scales[places] = factors
+
+    in_chunks(solve_chunk, count, _CHUNK, threads)
+    ours = {"landmarks": landmarks, "signals": signals, "profile_scale": scales}
+    return FreeBoundaryBatch.of(cases, psi, reports, settings, machine=machine, **ours)
+
+
+def _columns(machine: Machine, cases: Sequence[Any]) -> tuple[Doubles, Doubles, Doubles]:
+    """Ip, the currents and the tables of profiles, with a row for each case."""
+    if isinstance(cases, MachineTable):
+        sizes = abs(cases.current_parts()).max((1, 2), keepdims=True)
+        currents, tables = cases.currents, cases.profile_tables() * sizes
+    else:
+        currents = np.array([case.current_vector for case in cases])
+        parts = (part for case in cases for part in case.profiles.table(machine.box.R))
+        # The solver joins a table's values by straight lines, so finer nodes change nothing.
+        even = [np.interp(TABLE_NODES, np.linspace(0, 1, len(part)), part) for part in parts]
+        tables = np.reshape(even, (len(cases), 2, -1))
+    return np.array(currents_of(cases), np.float64), currents, np.array(tables, np.float64)
