@@ -12,6 +12,7 @@ from psiforge._src.factory.equilibrium.point_boundary import crosses_itself
 from psiforge._src.factory.machine.values import lengths, table, within
 
 MOST_POINTS = 5000
+TANGLED = "It crosses itself or encloses no area. Give its points in order, once round."
 _MARGIN = 0.06  # of the box round the limiter, in the limiter's half-sizes
 _SMALLEST = 0.02  # [m] across, either way
 
@@ -34,9 +35,7 @@ def checked_limiter(given: Any) -> Doubles:
     area = (points.conj() * np.roll(points, -1)).imag.sum() / 2
     # A path that goes round twice encloses more than its box.
     if crosses_itself(points) or not 1e-3 < abs(area) / (width * height) < 1.001:
-        raise InputError(
-            "It crosses itself or encloses no area. Give its points in order, once round."
-        )
+        raise InputError(TANGLED)
     if area < 0:
         points = np.roll(points[::-1], 1)
     corners = np.array([points.real, points.imag])

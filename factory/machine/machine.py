@@ -127,7 +127,7 @@ class Machine:
         if version != FORMAT_VERSION:
             raise InputError(
                 f"The machine has format_version = {version!r:.60}, and this psiforge reads "
-                f"{FORMAT_VERSION}. Upgrade psiforge."
+                f"only the number {FORMAT_VERSION}. Upgrade psiforge, if the file is newer."
             )
         given = table(content, _KEYS, ("circuits", "limiter"))
         return Machine(**{key: given[key] for key in _KEYS[1:] if key in given})

@@ -109,6 +109,8 @@ def test_mhdin_gives_groups_turns_shears_and_saddle_loops(tmp_path):
     assert first.corners[0, 2] == pytest.approx(5.05 + 0.05j)
     assert second.corners[1, 2] == pytest.approx(1.1 - 0.85j)
     assert machine.probes.names == ("B", "B (2)")
+    pasted = MHDIN.replace("  ", " \xa0").replace("\n", "\r")
+    assert read(tmp_path, "pasted", pasted, limiter=WALL) == machine
     assert (machine.probes.length.tolist(), machine.probes.width.tolist()) == ([0.1, 0], [0, 0.2])
 
 

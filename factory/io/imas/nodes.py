@@ -8,7 +8,7 @@ import numpy as np
 
 from psiforge._base.arrays import Doubles
 from psiforge._base.errors import InputError
-from psiforge._src.factory.machine.values import distinct, numbers
+from psiforge._src.factory.machine.values import distinct, lengths, numbers
 
 # IMAS writes the last two for a number that is not set.
 _EMPTY: tuple[object, ...] = (None, "", [], {}, -9e40, -999999999)
@@ -56,8 +56,8 @@ class Node:
 
     def points(self) -> np.ndarray:
         """Its vectors r and z, as R + i Z [m]."""
-        R = numbers(self._at("r"), self._needed("r"))
-        return R + 1j * numbers(self._at("z"), self._needed("z"), len(R))
+        R = lengths(self._at("r"), self._needed("r"))
+        return R + 1j * lengths(self._at("z"), self._needed("z"), len(R), signed=True)
 
     def _needed(self, key: str) -> Any:
         if not self.has(key):

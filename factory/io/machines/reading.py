@@ -79,7 +79,9 @@ def _tree(file: Location) -> dict[str, Any]:
         if not isinstance(tree := read_json(file), dict):
             raise InputError("it must hold one object, with the keys circuits and limiter.")
         return tree
-    if not _NAMELIST.search(text := read_text(file, _MOST_NAMELIST_BYTES)):
+    # f90nml would take a no-break space for part of a name, and knows only one kind of line end.
+    text = "\n".join(read_text(file, _MOST_NAMELIST_BYTES).splitlines()).replace("\xa0", " ")
+    if not _NAMELIST.search(text):
         raise InputError(
             "it is not a machine's file. That is EFIT's mhdin.dat, with its namelist IN3, or a "
             "file whose name ends in .json, .toml, .json.gz, .h5 or .nc."

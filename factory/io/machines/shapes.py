@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from psiforge._base.errors import InputError
+from psiforge._src.factory.equilibrium.point_boundary import crosses_itself
+from psiforge._src.factory.machine.limiter import TANGLED
 
 Element = dict[str, float]
 
@@ -33,8 +35,8 @@ def polygon(points: np.ndarray) -> Element:
     origin = points.sum() / max(len(points), 1)
     start, end = points - origin, np.roll(points, -1) - origin
     areas = (start.conj() * end).imag / 2  # of the triangles between the origin and each side
-    if not areas.sum():
-        raise InputError("Its outline encloses no area. Give its points in order, once round.")
+    if not areas.sum() or crosses_itself(points):
+        raise InputError(TANGLED)
     if len(points) == 4 and abs(start[0] + start[2]) < 1e-6 * abs(start[0]):
         return parallelogram(origin, points[1] - points[0], points[2] - points[1])
     shares = areas / areas.sum()
