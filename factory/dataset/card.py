@@ -29,8 +29,8 @@ def describe(dataset: Dataset) -> str:
     accuracy = ""
     if manifest.tolerance:
         accuracy = (
-            f"\n- Relative L2 error, as the solver estimates it: {summary.mean_error_estimate:.1e}"
-            f" in the mean, and at most {manifest.tolerance:g}."
+            f"\n- {dataset.problem.error_measure}, as the solver estimates it: "
+            f"{summary.mean_error_estimate:.1e} in the mean, and at most {manifest.tolerance:g}."
         )
     return f"""\
 # {manifest.count:,} {dataset.problem.kind} tokamak equilibria

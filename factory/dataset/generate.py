@@ -15,7 +15,7 @@ from psiforge._src.factory.dataset.card import finish
 from psiforge._src.factory.dataset.config import DatasetConfig
 from psiforge._src.factory.dataset.manifest import MANIFEST, ShardInfo
 from psiforge._src.factory.dataset.reader import Dataset
-from psiforge._src.factory.dataset.shard import SHARD_INFOS, write_shard
+from psiforge._src.factory.dataset.shard import SHARD_INFOS, compile_kernels, write_shard
 from psiforge._src.factory.problems.problem import union
 
 _NAMED_SHARDS = 10
@@ -54,14 +54,14 @@ def _solve_shards(
     with ExitStack() as stack:
         finished: Iterable[tuple[int, ShardInfo]]
         if without_ray:
-            plan.source.compile_kernels()
+            compile_kernels(plan)
             pool = stack.enter_context(get_context("spawn").Pool(usable_cores()))
             written = pool.imap(partial(write_shard, plan, folder), shards)
             finished = zip(shards, written, strict=True)
         else:
             stack.enter_context(ray_cluster())
             require_shared(folder)
-            on_every_node(plan.source.compile_kernels)  # its other workers read the disk cache
+            on_every_node(compile_kernels, plan)  # its other workers then read the disk cache
             finished = map_unordered(write_shard, (plan, folder), shards)
         with progress_bar("Solving", plan.count, "cases", done) as bar:
             for shard, info in finished:

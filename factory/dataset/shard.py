@@ -30,6 +30,13 @@ def intact_content(folder: Location, info: ShardInfo) -> bytes | None:
     return content if hashlib.sha256(content).hexdigest() == info["sha256"] else None
 
 
+def compile_kernels(plan: DatasetConfig) -> None:
+    """Compile what draws and solves such cases, or load its machine code from the disk cache."""
+    assert plan.source.problem.solver
+    _, cases = plan.source.take(plan.count, plan.seed, np.zeros(1, np.int64))
+    plan.source.problem.solver.many(cases, (9, 9), threads=1)
+
+
 def write_shard(plan: DatasetConfig, folder: Location, shard: int) -> ShardInfo:
     """Solve and write a shard that is not there yet. It is safe to run twice, as Ray may."""
     if not (folder / PLAN).is_file():  # as on a node that joined late

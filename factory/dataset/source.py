@@ -35,11 +35,6 @@ class CaseSource(ABC):
         """The extent of some of its cases, in the quantities that `training_extent` leaves out."""
         return {}
 
-    def compile_kernels(self) -> None:
-        """Compile what draws and solves such cases, or load it from the disk cache."""
-        assert self.problem.solver
-        self.problem.solver.many(self.take(1, 0, np.zeros(1, np.int64))[1], (9, 9))
-
     @abstractmethod
     def description(self) -> dict[str, Any]:
         """The entries of a dataset's plan that say which cases it has."""

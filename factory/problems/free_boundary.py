@@ -21,8 +21,10 @@ class FreeBoundary(Problem):
 
     name = "free-boundary"
     kind = "free-boundary"
+    error_measure = "Largest error in the plasma, over the flux from its axis to its edge"
     format_version = 3
     encodings = ("machine",)
+    metrics = ("in_plasma", "boundary")
     solver = Solver(label_tolerance=DEFAULT_TOLERANCE)
 
     machine: Machine
@@ -68,6 +70,15 @@ class FreeBoundary(Problem):
         from psiforge._src.factory.equilibrium.free_equilibrium import FreeBoundaryEquilibrium
 
         return FreeBoundaryEquilibrium(case, label, math.nan, "solver")
+
+    def errors(self, cases: CaseTable, psi: Floats, labels: Floats) -> list[Doubles]:
+        from psiforge._src.factory.equilibrium.plasma_errors import boundary_distances, largest_errors
+
+        assert isinstance(cases, MachineTable)
+        return [largest_errors(cases, psi, labels), boundary_distances(cases, psi, labels)]
+
+    def symbols(self) -> dict[str, str]:
+        return {key: f"{name} / Ip" for key, name in zip(self._ratios, self.machine.circuits, strict=True)}
 
     def stored(self) -> dict[str, Any]:
         return {"machine": self.machine.to_dict()}

@@ -28,10 +28,10 @@ from psiforge._src.factory.solver.free.inverse import fit_shapes
 
 _POLOIDAL_FIELD = 0.35  # [T] round the main chamber, at the highest default current
 _PROFILE_WIGGLE = 0.4  # of the first wave, at most
-_PULL = 1e-2  # the miss in minor radii that counts as much as Ip ampere-turns off the random ones
+_PULL = 0.025  # the miss in minor radii that counts as much as Ip ampere-turns off the random ones
 _STRAY_FIELD = 0.15  # of the plasma's own, that one circuit's random current makes at most
 _MOST_AMPERE_TURNS = 3.5  # over Ip, of the random current of a solenoid, which has little field
-_MOST_MISS = 0.05  # of the boundary in the mean, in minor radii
+_MOST_MISS = 0.06  # of the boundary in the mean, in minor radii
 _MOST_DRAWS, _MOST_FITS, _DRAWS_OF_A_TOPOLOGY = 200, 12, 25  # for each case
 _FAIR_SAMPLE = 32  # cases
 

@@ -11,7 +11,7 @@ from psiforge._src.factory.machine.machine import Machine
 from psiforge._src.factory.problems.problem import Extent
 
 TOPOLOGIES = ("limited", "lower_null", "upper_null", "double_null")
-DETAILS = ("lopsided", "twist", "narrowness", "taper", "waist", "headroom", "side")
+DETAILS = ("lopsided", "twist", "narrowness", "taper", "waist", "headroom")
 
 _HAS_X_POINT = np.array([[0, 0], [1, 0], [0, 1], [1, 1]], np.bool_)  # at the bottom, and the top
 _ANGLES = np.linspace(0, 2 * np.pi, 16, endpoint=False)
@@ -22,7 +22,7 @@ _HEADROOM = (
 )
 _WAIST = 0.15  # how far a single null's widest chord may lie from its middle, in half-heights
 _DELTA_DIFFERENCE = 0.3  # between the halves, at most
-_OUTBOARD_SHARE = 0.15  # of the limited plasmas, which lean on the outer wall
+_LEG_SLOPE = 2.2  # dx/dy
 _SEARCH_POINTS = 61
 
 
@@ -68,8 +68,9 @@ def target_shapes(
 ) -> TargetShapes:
     """D shapes, each with one of the TOPOLOGIES. `drawn` has the DETAILS too, between 0 and 1.
 
-    A limited shape is moved along R until it meets the wall. A diverted one gets a height that
-    brings its X-points near the wall, within the `ranges`: no coil can make one far from itself.
+    A limited shape is moved inwards until it meets the wall. One on the outer wall would mostly be
+    radially unstable, and a cold solve would find its stable twin. A diverted shape gets a height
+    within the `ranges` that brings its X-points near the wall, where the coils can make them.
     """
     column = {name: each[:, None] for name, each in drawn.items()}
     R0, a, pointed = column["R0"], column["a"], _HAS_X_POINT[topology]
@@ -92,8 +93,7 @@ def target_shapes(
     tallest = low + _furthest(lambda more: fits(0, low + more), np.full_like(a, high - low), 7)
     kappa = np.maximum(tallest * (1 - _HEADROOM * column["headroom"]), low)
     kappa = np.where(is_diverted, kappa, column["kappa"])
-    reach = np.where(column["side"] < _OUTBOARD_SHARE, 2, -2) * a * ~is_diverted
-    shift = _furthest(lambda shift: fits(shift, kappa, 0), reach, 11)
+    shift = _furthest(lambda shift: fits(shift, kappa, 0), -2 * a * ~is_diverted, 11)
 
     points = np.stack([R0 + shift + a * x, Z0 + kappa * a * y], axis=1)
     x_points = np.where(pointed[:, :, None], points[:, :, _TIPS].swapaxes(1, 2), np.nan)
@@ -110,7 +110,10 @@ def _outlines(
     narrow = np.clip(column["narrowness"] + difference * (column["taper"] - 0.5), 0, 1)
     powers = np.where(pointed, 0.55 + 0.4 * narrow, 0.45 + 0.17 * narrow)  # an ellipse has 0.5
     y, half = np.sin(_ANGLES), (np.sin(_ANGLES) > 0).astype(int)
-    return np.sign(np.cos(_ANGLES)) * (1 - y * y) ** powers[:, half] - deltas[:, half] * y * y, y
+    width = (1 - y * y) ** powers[:, half]
+    # An X-point's legs are straight, and meet at about a right angle.
+    width = np.where(pointed[:, half], np.minimum(width, _LEG_SLOPE * (1 - abs(y))), width)
+    return np.sign(np.cos(_ANGLES)) * width - deltas[:, half] * y * y, y
 
 
 def _furthest(fits: Callable[[Doubles], Flags], most: Doubles, halvings: int) -> Doubles:

@@ -63,6 +63,7 @@ class Problem(ABC):
     table: type[CaseTable]  # the schema of its rows
     encodings: tuple[str, ...]  # that a network for it may have; the first is the default
     kind: ClassVar[str] = "fixed-boundary"  # of its equilibria
+    error_measure: ClassVar[str] = "Relative L2 error"  # what the solver's estimate is of
     format_version: ClassVar[int] = 1  # the oldest format of dataset that can hold its rows
     grid: tuple[int, int] = DEFAULT_GRID  # the points of its labels, unless a user chooses
     metrics: ClassVar[tuple[str, ...]] = ()  # the errors that its models have beside those of ψ
@@ -136,10 +137,6 @@ class Problem(ABC):
     def errors(self, cases: CaseTable, psi: Floats, labels: Floats) -> list[Doubles]:
         """A column for each of `metrics`: how far those fields' plasmas are from the labels'."""
         return []
-
-    def equilibrium(self, case: Case, psi: Floats, error: float, source: str) -> Equilibrium:
-        """A case with a field that is known only on its grid, such as a network's."""
-        return Equilibrium(case, psi, error, source)
 
     def symbols(self) -> dict[str, str]:
         """What a report should call those of its quantities that have a better name."""
