@@ -8,7 +8,7 @@ import numpy as np
 
 from psiforge._base.arrays import Doubles, Flags, Floats
 from psiforge._base.errors import InputError
-from psiforge._src.deploy.guarded import GuardedEquilibrium, solver_tolerance
+from psiforge._src.deploy.guarded import guarded, solver_tolerance
 from psiforge._src.factory.dataset.fields import axes_of_fields
 from psiforge._src.factory.equilibrium.arguments import select
 from psiforge._src.factory.equilibrium.batch import Batch
@@ -139,9 +139,7 @@ class GuardedBatch(PredictedBatch):
         answer = super()._equilibrium_at(index)
         if self._tolerance is None:
             return answer
-        return GuardedEquilibrium.of(
-            answer, self._solver, self._tolerance, self._solutions.get(index)
-        )
+        return guarded(answer, self._solver, self._tolerance, self._solutions.get(index))
 
     def _solve(self, chosen: Flags, grid: tuple[int, int]) -> Batch:
         cases = select(self.cases, chosen)

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
 from psiforge._src.factory.equilibrium.flux_functions import FluxFunctions
 from psiforge._src.factory.equilibrium.flux_map import FluxMap
+from psiforge._src.factory.equilibrium.free_equilibrium import FreeBoundaryEquilibrium
 from psiforge._src.factory.problems.problem import Solver
+from psiforge._src.factory.solver.free.solution import MeshSolution
 from psiforge._src.factory.solver.settings import DEFAULT_TOLERANCE
 
 
@@ -19,33 +22,46 @@ class GuardedEquilibrium(Equilibrium):
 
     solver: Solver
     tolerance: float  # the solver's
-    known_solution: Equilibrium | None
-
-    @classmethod
-    def of(
-        cls, answer: Equilibrium, solver: Solver, tolerance: float, solution: Equilibrium | None
-    ) -> "GuardedEquilibrium":
-        """From the network's answer, the guard's tolerance, and the solution if it is known."""
-        return cls(
-            **vars(answer),
-            solver=solver,
-            tolerance=solver_tolerance(tolerance),
-            known_solution=solution,
-        )
+    known_answer: Equilibrium | None  # the solver's
 
     @cached_property
-    def _solution(self) -> Equilibrium:
-        return self.known_solution or self.solver.one(self.case, self.psi.shape, self.tolerance)
+    def _solved(self) -> Any:
+        return self.known_answer or self.solver.one(self.case, self.psi.shape, self.tolerance)
 
     @cached_property
     def flux_map(self) -> FluxMap:  # type: ignore[override]
         """The solver's interpolant of ψ."""
-        return self._solution.flux_map
+        return self._solved.flux_map
 
     @cached_property
     def functions(self) -> FluxFunctions:  # type: ignore[override]
         """The solver's functions of ψ̂."""
-        return self._solution.functions
+        return self._solved.functions
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class GuardedFreeBoundary(FreeBoundaryEquilibrium, GuardedEquilibrium):  # type: ignore[misc]
+    """The same for a free boundary, which is then the solver's too."""
+
+    @cached_property
+    def _solution(self) -> MeshSolution:
+        return self._solved.known_solution
+
+    @cached_property
+    def _inside_boundary(self) -> tuple[FluxMap, float | None]:
+        return self._solved._inside_boundary
+
+
+_GUARDED = {Equilibrium: GuardedEquilibrium, FreeBoundaryEquilibrium: GuardedFreeBoundary}
+
+
+def guarded(
+    answer: Equilibrium, solver: Solver, tolerance: float, solution: Equilibrium | None
+) -> GuardedEquilibrium:
+    """From the network's answer, the guard's tolerance, and the solution if it is known."""
+    kind = next(_GUARDED[each] for each in type(answer).__mro__ if each in _GUARDED)
+    tolerance = solver_tolerance(tolerance)
+    return kind(**vars(answer), solver=solver, tolerance=tolerance, known_answer=solution)
 
 
 def solver_tolerance(tolerance: float | None) -> float:

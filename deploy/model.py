@@ -11,7 +11,8 @@ from psiforge._base.errors import InputError, SolveError
 from psiforge._src.deploy.batch import GuardedBatch, PredictedBatch, refusal
 from psiforge._src.deploy.format.files import ModelFiles
 from psiforge._src.deploy.format.migration import checked_graph
-from psiforge._src.deploy.guarded import GuardedEquilibrium, solver_tolerance
+from psiforge._src.deploy.guarded import guarded, solver_tolerance
+from psiforge._src.deploy.machine_batch import GuardedMachineBatch, MachineBatch
 from psiforge._src.deploy.runtimes.onnx import SeparateCheck
 from psiforge._src.deploy.targets import DEFAULT_TARGET, find_backend
 from psiforge._src.factory.dataset.fields import regridded
@@ -20,17 +21,24 @@ from psiforge._src.factory.equilibrium.arguments import as_cases, unchecked_case
 from psiforge._src.factory.equilibrium.batch import Batch
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
+from psiforge._src.factory.equilibrium.free_case import FreeBoundaryCase
 from psiforge._src.factory.equilibrium.limits import DEFAULTS, EXAMPLE, PARAMETERS
 from psiforge._src.factory.equilibrium.table import CaseTable
+from psiforge._src.factory.machine.machine import Machine
 from psiforge._src.factory.solver.settings import PREDICT_TOLERANCE, check_tolerance
 from psiforge._src.factory.solver.solve import solve
 from psiforge._src.surrogates.evaluation.metrics import Score, split_errors
+from psiforge._src.surrogates.inputs.spec import InputSpec, MachineSpec
 
 if TYPE_CHECKING:
     from psiforge._src.deploy.differentiable import FluxAtPoints
     from psiforge._src.surrogates.models.architecture import Architecture
 
 _SINGLE, _UNKNOWN = np.dtype(np.float32), np.float64(np.nan)
+_BATCHES: dict[type[InputSpec], tuple[type[PredictedBatch], type[GuardedBatch]]] = {
+    InputSpec: (PredictedBatch, GuardedBatch),
+    MachineSpec: (MachineBatch, GuardedMachineBatch),
+}
 
 
 class Model:
@@ -54,6 +62,7 @@ class Model:
         self._rounding = files.answers.require(self.runtime, precision, name, InputError).max()
         self._flags_are_checked = backend.checks_error(files)
         self._kind = self._problem, self._task = self._spec.problem, files.task
+        self._batch, self._guarded_batch = _BATCHES[type(self._spec)]
         self._names = self._spec.inputs
         self._form = self._names, self._problem.table  # of an array of cases
         # The nine parameters alone describe a case whose other parameters have their defaults.
@@ -70,6 +79,11 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (ModelFiles(self.card, self.files.content), self._runtime_name)
+
+    @property
+    def machine(self) -> Machine | None:
+        """The machine whose free-boundary cases it takes, or None if it takes fixed boundaries."""
+        return self._spec.machine
 
     @cached_property
     def error_estimate(self) -> float:
@@ -102,7 +116,7 @@ class Model:
             >>> pf.load().predict(case).source
             'surrogate'
         """
-        if not isinstance(case, Case):
+        if not isinstance(case, Case | FreeBoundaryCase):
             raise InputError(
                 f"predict takes a Case, not a {type(case).__name__}. For many, call predict_many."
             )
@@ -116,7 +130,7 @@ class Model:
             answer = self._task.equilibrium(case, psi[0], estimate, solution)
             if tolerance is None or solver is None:
                 return answer
-            return GuardedEquilibrium.of(answer, solver, tolerance, solution)
+            return guarded(answer, solver, tolerance, solution)
         if solver is None:
             status = "inaccurate" if self._in_trained_range(asked)[0] else "out of range"
             raise refusal("This case", status, self._problem)
@@ -151,9 +165,10 @@ class Model:
         accepted = np.ones(len(psi), np.bool_) if tolerance is None else estimates <= tolerance
         accepted[failed] = False
         if self._problem.solver:
-            return GuardedBatch(self._kind, given, psi, estimates, accepted, tolerance, solutions)
+            results = psi, estimates, accepted
+            return self._guarded_batch(self._kind, given, *results, tolerance, solutions)
         deferred = lambda: estimates, lambda: self._in_trained_range(asked)
-        return PredictedBatch(self._kind, lambda: given, psi, accepted, *deferred, solutions)
+        return self._batch(self._kind, lambda: given, psi, accepted, *deferred, solutions)
 
     def flux(self, cases: Any, out: Floats | None = None) -> Batch:
         """Run the network alone, in a fixed time on one thread, as a control loop needs.
@@ -170,7 +185,7 @@ class Model:
             given = unchecked_cases(cases, *self._form)
             table, held = self._encoded(given)
             psi, ok, estimates = self._run(given, table, held, self._checked_out(out, len(table)))
-            return PredictedBatch(
+            return self._batch(
                 self._kind,
                 lambda: given,
                 psi,
@@ -184,7 +199,7 @@ class Model:
         rows[:, : array.shape[1]] = array
         run = self.runtime.results if self._flags_are_checked else self._results
         psi, ok, *known = run(rows, self._checked_out(out, len(rows)))
-        return PredictedBatch(
+        return self._batch(
             self._kind,
             lambda: unchecked_cases(array, *self._form),
             psi,
@@ -208,18 +223,24 @@ class Model:
         return self._rows(self._encodable(given)[0])
 
     def torch(self, architecture: "str | type[Architecture] | None" = None) -> "FluxAtPoints":
-        """Get a model of the nine parameters as a differentiable torch module.
+        """Get a model of the nine parameters, or of a machine, as a differentiable torch module.
 
         Args:
             architecture: The model's class again, if it is one of your own.
 
         Returns:
-            A function of (parameters, R, Z) that gives ψ [Wb/rad] at those points [m].
+            A function of (parameters, R, Z) that gives ψ [Wb/rad] at those points [m]. A machine's
+            also has `flux` and `shape` for rows of inputs, and `response` for a case.
         """
-        from psiforge._src.deploy.differentiable import FluxAtPoints  # torch is slow to import
+        from psiforge._src.deploy.differentiable import ParametricFlux  # torch is slow to import
         from psiforge._src.deploy.format.definition import restore
 
-        return FluxAtPoints(restore(self.files, architecture))
+        surrogate = restore(self.files, architecture)
+        if self.machine is None:
+            return ParametricFlux(surrogate)
+        from psiforge._src.deploy.responses import MachineFlux
+
+        return MachineFlux(surrogate, self.inputs)
 
     def score(self, dataset: Dataset, split: str, cases: int | None = None) -> Score:
         """Measure the network's errors on a dataset, as `evaluate` does.
@@ -240,12 +261,16 @@ class Model:
 
         Returns:
             Three rows: each case's relative L1 error, its relative L2 error, and its MAE [Wb/rad].
+            A machine's model adds two, which a Score calls `in_plasma` and `boundary`.
 
         Raises:
             InputError: If the network does not take such cases.
         """
         psi = self.runtime(self._rows(self._encodable(cases)[0]))[0]
-        return self._task.errors(regridded(cases, psi, labels.shape[1:]), labels)
+        psi = regridded(cases, psi, labels.shape[1:])
+        return np.vstack(
+            [self._task.errors(psi, labels), *self._problem.errors(cases, psi, labels)]
+        )
 
     def _solution(self, case: Case, tolerance: float | None) -> Equilibrium | None:
         """The solver's answer, if the network needs it for the case's p′ and FF′."""
@@ -268,6 +293,7 @@ class Model:
 
     def _encoded(self, cases: Sequence[Case]) -> tuple[CaseTable, Flags]:
         """A row for each case, and whether the model's inputs hold all of it."""
+        self._spec.check_kind(cases)
         table, held = self._problem.table.encoding(cases)
         for name, value in self._spec.fixed.items():
             held &= table.column(name) == value

@@ -153,10 +153,12 @@ class TrainingRequest:
         spec = self._spec_for(theirs.inputs)
         if new := [each for each in spec.inputs if each not in theirs.inputs]:
             raise InputError(f"{new[0]} varies in the data, and is no input of {name}. Train anew.")
-        same = (spec.grid, spec.trained_range) == (theirs.grid, theirs.trained_range)
-        if not (same or ENCODINGS[init.encoding].scaled):
+        traits = ENCODINGS[init.encoding]
+        fits_grid = traits.any_grid or spec.grid == theirs.grid
+        if not (fits_grid and (traits.scaled or spec.trained_range == theirs.trained_range)):
             raise InputError(
-                f"{name} has the {init.encoding} encoding, which is tied to its grid and its "
-                "range. Give it data with the same ones, or train anew."
+                f"{name} has the {init.encoding} encoding, which is tied to its grid"
+                f"{'' if traits.scaled else ' and its range'}. Give it data with the same, or "
+                "train anew."
             )
         return spec

@@ -6,16 +6,14 @@ from typing import Any, Self
 from psiforge._base.errors import InputError
 from psiforge._base.storage.location import Location
 from psiforge._src.factory.dataset.config import DatasetConfig
-from psiforge._src.factory.dataset.presets import PRESETS
 from psiforge._src.factory.dataset.reader import Dataset
-from psiforge._src.factory.dataset.space import Space
+from psiforge._src.factory.dataset.space import PRESET_NAMES, Space
 from psiforge._src.factory.dataset.splits import split_sizes
 from psiforge._src.factory.problems.problem import CaseSet
-from psiforge._src.factory.solver.settings import DEFAULT_GRID
 from psiforge._src.tune.study_file import GivenDataset
 
 # The paper's two datasets, as psiforge run --preset paper generates them.
-PAPERS_IID = {"space": "iid", "count": 100_000, "seed": 0, "grid": DEFAULT_GRID}
+PAPERS_IID = {"space": "iid", "count": 100_000, "seed": 0}
 PAPERS_OOD = {"space": "ood", "count": 10_000, "seed": 1}
 
 
@@ -34,13 +32,13 @@ class StudyData:
     def of(cls, given: GivenDataset, defaults: dict[str, Any], beside: Location) -> Self:
         """From the value of `data` or `ood`, whose paths start at the folder `beside`."""
         if isinstance(given, str | Dataset):
-            dataset = Dataset.open(_located(given, beside) if isinstance(given, str) else given)
+            dataset = Dataset.open(beside.locate(given) if isinstance(given, str) else given)
             preset = dataset.space.preset if dataset.space else None
             plan, sizes = dataset.manifest.plan(), dataset.summary().splits
             return cls(dataset.folder.name, dataset, preset, plan, sizes, dataset)
         settings = defaults | given.model_dump(exclude_none=True)
-        file = _located(name := settings.pop("space"), beside)
-        space = Space.load(name if name in PRESETS else file)
+        file = beside.locate(name := settings.pop("space"))
+        space = Space.load(name if name in PRESET_NAMES else file)
         config = DatasetConfig.of(space, **settings)
         sizes = split_sizes(space.splits, config.count)
         return cls(file.stem, space, space.preset, config.to_dict(), sizes, config)
@@ -56,7 +54,3 @@ class StudyData:
         if size := self.sizes.get(split):
             return size
         raise InputError(f"The dataset {self.name} has no {split} cases, and a study needs some.")
-
-
-def _located(path: str, beside: Location) -> Location:
-    return Location.of(path) if "://" in path or path.startswith(("/", "~")) else beside / path

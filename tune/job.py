@@ -14,6 +14,8 @@ from psiforge._base.storage.location import Location
 from psiforge._src.deploy.format.packaging import checked_fingerprint
 from psiforge._src.factory.dataset.manifest import ShardInfo
 from psiforge._src.factory.dataset.reader import Dataset
+from psiforge._src.factory.problems.problem import CaseSet
+from psiforge._src.surrogates.inputs.spec import InputSpec
 from psiforge._src.surrogates.models import find_architecture
 from psiforge._src.surrogates.models.architecture import Architecture
 from psiforge._src.surrogates.models.surrogate import ModelConfig
@@ -50,8 +52,11 @@ class Networks:
     def points(self) -> list[StudyPoint]:
         return list(dict.fromkeys(point for curve in self.curves.values() for point in curve))
 
-    def config(self, name: str, budget: int | None, encoding: str) -> ModelConfig:
-        spec = self.study.spec(encoding)
+    def config(
+        self, name: str, budget: int | None, encoding: str, data: CaseSet | None = None
+    ) -> ModelConfig:
+        """For the study's cases, or their dataset, which may know their range better."""
+        spec = InputSpec.of(data or self.study.data.cases, self.study.data.grid, encoding)
         return ModelConfig.for_budget(self.classes[name], budget, encoding, spec)
 
 
@@ -66,7 +71,7 @@ class Job:
     placement: Placement
 
     def config(self, trial: Trial) -> ModelConfig:
-        return self.networks.config(trial.architecture, trial.budget, trial.encoding)
+        return self.networks.config(trial.architecture, trial.budget, trial.encoding, self.data)
 
     def scratch(self, trial: Trial) -> Location:
         """The folder of a trial's weights, until the study is done."""

@@ -12,7 +12,6 @@ from psiforge._base.errors import InputError
 from psiforge._base.storage.location import Location, PathLike
 from psiforge._base.validation import validating
 from psiforge._src.factory.io.text_files import naming, read_text
-from psiforge._src.surrogates.inputs.spec import InputSpec
 from psiforge._src.surrogates.models import registered_name
 from psiforge._src.surrogates.training.recipe import MOST_EPOCHS
 from psiforge._src.tune.data import PAPERS_IID, PAPERS_OOD, StudyData
@@ -77,16 +76,20 @@ class Study:
             own |= {key: value for key, value in changes.items() if value is not None}
             with validating():
                 content = StudyFile.model_validate(_with_base(own))
-            return cls._of(file, content, asks_for_ood="ood" in own)
+            return cls._of(file, content, own)
 
     @classmethod
-    def _of(cls, file: Location, content: StudyFile, asks_for_ood: bool) -> Self:
+    def _of(cls, file: Location, content: StudyFile, own: dict[str, Any]) -> Self:
+        """`own` has the keys that the user gave, and `content` those of a preset too."""
         data = StudyData.of(content.data, PAPERS_IID, file.parent)
         ood = StudyData.of(content.ood, PAPERS_OOD | {"grid": data.grid}, file.parent)
         # The paper's ood set surrounds its iid space, and says nothing about other data.
-        has_ood = asks_for_ood or data.preset == "iid"
+        has_ood = "ood" in own or data.preset == "iid"
         ranges = dict(content.ranges)
-        ranges["encoding"] = content.ranges.encoding or [data.cases.problem.encodings[0]]
+        encodings, taken = content.ranges.encoding, data.cases.problem.encodings
+        if "encoding" not in own.get("ranges", {}):  # a preset's choices must suit any data
+            encodings = [each for each in encodings if each in taken]
+        ranges["encoding"] = encodings or [taken[0]]
         return cls(
             name=file.stem,
             kind=content.kind,
@@ -143,10 +146,6 @@ class Study:
         for name, value in ours.inputs(self.data.cases.extent)[1].items():
             if tested.get(name) != value:
                 raise InputError(f"data has only {name} = {value:g}, so ood must have that too.")
-
-    def spec(self, encoding: str) -> InputSpec:
-        """What the study's models take as input."""
-        return InputSpec.of(self.data.cases, self.data.grid, encoding)
 
     @property
     def objectives(self) -> list[str]:

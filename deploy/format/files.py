@@ -18,7 +18,7 @@ from psiforge._src.deploy.format.external_data import refuse_external_data
 from psiforge._src.deploy.format.reference_outputs import ReferenceOutputs
 from psiforge._src.factory.equilibrium.table import CaseTable
 from psiforge._src.factory.problems import stored_problem
-from psiforge._src.surrogates.inputs.spec import InputSpec
+from psiforge._src.surrogates.inputs.spec import InputSpec, spec_type
 from psiforge._src.surrogates.models import registered_name
 from psiforge._src.surrogates.tasks import DEFAULT_TASK, find_task
 from psiforge._src.surrogates.tasks.task import Task
@@ -113,8 +113,8 @@ class ModelFiles:
     @cached_property
     def spec(self) -> InputSpec:
         card = self.card
-        problem = stored_problem(card.problem)
-        return InputSpec(problem, card.inputs, card.fixed, card.trained_range, card.grid)
+        problem = stored_problem(card.problem, card.dataset.machine)
+        return spec_type(problem)(problem, card.inputs, card.fixed, card.trained_range, card.grid)
 
     def example_rows(self, count: int) -> Floats:
         """Inputs of some training cases, which repeat if more are wanted than are stored."""

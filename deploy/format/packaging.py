@@ -7,7 +7,6 @@ from importlib.metadata import version
 from itertools import islice
 from typing import Any
 
-import numpy as np
 import safetensors.torch
 import torch
 
@@ -25,9 +24,8 @@ from psiforge._src.deploy.targets import DEFAULT_TARGET
 from psiforge._src.factory.dataset.reader import Dataset
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.problems.problem import CaseSet
-from psiforge._src.surrogates.checks.check import Evidence
+from psiforge._src.surrogates.checks.evidence import Evidence
 from psiforge._src.surrogates.evaluation.derived import derived_errors
-from psiforge._src.surrogates.evaluation.metrics import METRICS, split_errors
 from psiforge._src.surrogates.models import ARCHITECTURES, architecture_name
 from psiforge._src.surrogates.models.surrogate import ModelConfig, Surrogate, parameter_count
 from psiforge._src.surrogates.models.user_classes import check_architecture, fingerprint
@@ -35,7 +33,7 @@ from psiforge._src.surrogates.training.recipe import Recipe
 
 DERIVED_CASES = 100
 
-_SCORED_TRAINING_CASES, _CALIBRATION_CASES = 5_000, 8_192
+_SCORED_TRAINING_CASES = 5_000
 
 
 def package(
@@ -73,7 +71,8 @@ def scored_model(
 ) -> Model:
     """The model of a training's final state, with its history and its scores on each split."""
     surrogate = config.build(state["weights"])
-    surrogate.check.calibrate(partial(_evidence, surrogate, dataset, recipe.subset))
+    network = on_cpu(surrogate)
+    surrogate.check.calibrate(Evidence(config.spec, config.task, network, dataset, recipe.subset))
     model = Model(package(surrogate, recipe, dataset, facts))
     trained = min(recipe.subset or _SCORED_TRAINING_CASES, _SCORED_TRAINING_CASES)
     model.card.scores = {
@@ -90,24 +89,6 @@ def scored_model(
 def _labelled(dataset: Dataset, split: str) -> Iterator[tuple[Case, Floats]]:
     for cases, psi in dataset.read(split):
         yield from zip(cases, psi, strict=True)
-
-
-def _evidence(surrogate: Surrogate, dataset: Dataset, subset: int | None) -> Evidence:
-    task, network = surrogate.config.task, on_cpu(surrogate)
-    rows = partial(task.rows, surrogate.spec)
-    scored = split_errors(
-        [lambda cases, labels: task.errors(network(rows(cases))[0], labels)],
-        dataset,
-        "validation",
-        _CALIBRATION_CASES,
-    )
-    count = min(subset or dataset.summary().splits["train"], _CALIBRATION_CASES)
-    trained, validation = (
-        surrogate.tensors(torch.from_numpy(rows(cases)))
-        for cases in (dataset.examples(count), scored.cases)
-    )
-    errors = np.nan_to_num(scored.errors[0, METRICS.index("rel_l2")], nan=1)
-    return trained, validation, torch.from_numpy(errors)
 
 
 def checked_fingerprint(config: ModelConfig, data: CaseSet) -> str | None:

@@ -31,7 +31,7 @@ class ReferenceOutputs(NamedTuple):
     def of(cls, reference: Estimating, examples: Floats, spec: InputSpec) -> "ReferenceOutputs":
         """For rows of examples, the second of which is moved out of the trained range."""
         rows = examples.copy()
-        rows[1, spec.inputs.index("kappa")] = 1.01 * spec.trained_range["kappa"][1]
+        spec.move_out_of_range(rows[1])
         return cls.at(rows, reference, spec)
 
     @classmethod

@@ -10,7 +10,6 @@ from psiforge._src.deploy import shipped
 from psiforge._src.deploy.format.files import CARD, WEIGHTS, ModelFiles
 from psiforge._src.factory.dataset.manifest import TrainingData
 from psiforge._src.factory.dataset.presets import PRESETS
-from psiforge._src.factory.problems import stored_problem
 from psiforge._src.surrogates.models import registered_name
 
 PAPERS_SPACE = "iid"
@@ -67,7 +66,7 @@ def data_label(data: TrainingData) -> str:
 
 def is_imported(data: TrainingData) -> bool:
     """Whether any of the labels are a user's own maps."""
-    return stored_problem(data.problem_name).solver is None
+    return data.find_problem().solver is None
 
 
 def origin(data: TrainingData) -> str:

@@ -27,7 +27,12 @@ ABOUT_A_NAME = (
     "win the alias `champion`, by beating the holder on equal data."
 )
 
-_METRICS = {"rel_l2": "relative L2", "rel_l1": "relative L1", "mae": "MAE in Wb/rad"}
+_METRICS = {  # with the format of each
+    "rel_l2": ("relative L2", ".4%"),
+    "rel_l1": ("relative L1", ".4%"),
+    "mae": ("MAE in Wb/rad", ".2e"),
+    "boundary": ("boundary in m", ".2e"),
+}
 _PADDING = "\N{EM SPACE}\N{WORD JOINER}"  # MLflow pads no cells, and strips a space at the end
 _LONGEST_TEXT = 120
 
@@ -37,6 +42,7 @@ def describe_dataset(card: Card, folders: list[str]) -> str:
     lines = ["# Training data"]
     for place, part in enumerate(card.dataset.parts or [card.dataset]):
         facts = {key: each for key, each in part.items() if key not in ("space", "extent")}
+        facts |= {"machine": part.machine and part.machine.get("name")}
         facts |= {"folder": folders[place] if folders else None}
         ranges = dict(part.space or part.training_extent())
         if "anchors" in ranges:
@@ -93,11 +99,11 @@ def scores_section(card: Card, others: Mapping[str, Score]) -> str:
     rows = [
         [f"error against {against}", "cases scored", "mean", "median", "99th percentile", "worst"]
     ]
-    for metric, words in _METRICS.items():
+    for metric, (words, style) in _METRICS.items():
         for split, score in (card.scores | dict(others)).items():
-            style = ".2e" if metric == "mae" else ".4%"
-            figures = (format(value, style) for value in score[metric].values())
-            rows.append([f"{words}, {_text(split)}", f"{score.count:,}", *figures])
+            if metric in score:
+                figures = (format(value, style) for value in score[metric].values())
+                rows.append([f"{words}, {_text(split)}", f"{score.count:,}", *figures])
     derived = dict(card.derived_errors or {})
     count = derived.pop("count", 0)
     for name, errors in derived.items():
@@ -125,7 +131,9 @@ def _network(card: Card) -> str:
 
 
 def _training(card: Card, run: RunInfo) -> str:
-    ranges = (f"{name} {low:.4g} to {high:.4g}" for name, (low, high) in card.trained_range.items())
+    ranges = [f"{name} {low:.4g} to {high:.4g}" for name, (low, high) in card.trained_range.items()]
+    if card.dataset.machine:  # a range for each of its circuits would fill the page
+        ranges = [card.dataset.find_problem().description[-_LONGEST_TEXT:]]
     sentences = [
         f"It was trained on {card.training_cases:,} cases of "
         f"[this dataset]({run_page(run, f'artifacts/{DATASET}')}), by [this run]({run_page(run)}), "

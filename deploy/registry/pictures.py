@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from psiforge._base.errors import SolveError
 from psiforge._src.deploy.model import Model
 from psiforge._src.factory.dataset.reader import Dataset
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
@@ -26,7 +27,10 @@ def _flux(model: Model, dataset: Dataset | None) -> Figure | None:
     reference, title = _reference(model, dataset)
     if reference is None:
         return None
-    return comparison_picture({title: (reference, model.predict(reference.case, tolerance=None))})
+    try:
+        return comparison_picture({title: (reference, model.predict(reference.case, None))})
+    except SolveError:  # a poor network's map of a machine may hold no plasma to draw
+        return None
 
 
 def _reference(model: Model, dataset: Dataset | None) -> tuple[Equilibrium | None, str]:

@@ -74,7 +74,7 @@ class Batch(ABC):
         """The equilibrium in a row from 0 to n - 1. Raises the cause if its case is not ok."""
 
     def _select(self, rows: Integers) -> "Batch":
-        return _Selection(self, rows)
+        return Selection(self, rows)
 
     @overload
     def __getitem__(self, index: int | np.integer) -> Equilibrium: ...
@@ -139,7 +139,7 @@ class Batch(ABC):
         return self.axes[2, :]
 
 
-class _Selection(Batch):
+class Selection(Batch):
     """Some rows of another batch, which works out their equilibria and axes on demand."""
 
     def __init__(self, whole: Batch, rows: Integers) -> None:

@@ -9,6 +9,7 @@ from psiforge._src.factory.equilibrium.arguments import select
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
 from psiforge._src.factory.equilibrium.machine_table import MachineTable
+from psiforge._src.factory.equilibrium.plasma_errors import boundary_distances, largest_errors
 from psiforge._src.factory.equilibrium.table import CaseTable
 from psiforge._src.factory.machine.machine import Machine
 from psiforge._src.factory.problems.machine_sampler import MachineSampler
@@ -72,8 +73,6 @@ class FreeBoundary(Problem):
         return FreeBoundaryEquilibrium(case, label, math.nan, "solver")
 
     def errors(self, cases: CaseTable, psi: Floats, labels: Floats) -> list[Doubles]:
-        from psiforge._src.factory.equilibrium.plasma_errors import boundary_distances, largest_errors
-
         assert isinstance(cases, MachineTable)
         return [largest_errors(cases, psi, labels), boundary_distances(cases, psi, labels)]
 

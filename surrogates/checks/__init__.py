@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from psiforge._src.surrogates.checks.check import ErrorCheck
 from psiforge._src.surrogates.checks.fitted import FittedCheck
+from psiforge._src.surrogates.checks.learned import LearnedCheck
 from psiforge._src.surrogates.checks.residual import ResidualCheck
 from psiforge._src.surrogates.checks.shapes import ShapeCheck
 from psiforge._src.surrogates.inputs.spec import InputSpec
@@ -14,4 +15,5 @@ CHECKS: dict[str, Callable[[InputSpec], ErrorCheck]] = {
     "general": lambda spec: ResidualCheck("general", spec.grid),
     "shapes": lambda spec: ShapeCheck("shapes", spec.grid),
     "fitted": FittedCheck,
+    "machine": LearnedCheck,
 }

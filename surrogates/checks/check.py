@@ -1,16 +1,13 @@
 """What every error check provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 
 from torch import Tensor
 
 from psiforge._src.factory.solver.settings import PREDICT_TOLERANCE
+from psiforge._src.surrogates.checks.evidence import Evidence
 from psiforge._src.surrogates.inputs.tensors import CaseTensors
 from psiforge._src.surrogates.models.layers import Module
-
-# Some training cases, some validation cases, and the network's relative L2 error on the latter.
-Evidence = tuple[CaseTensors, CaseTensors, Tensor]
 
 
 class ErrorCheck(Module, ABC):
@@ -25,5 +22,5 @@ class ErrorCheck(Module, ABC):
     def estimate(self, cases: CaseTensors, psi: Tensor) -> Tensor:
         """(n, 1): the relative L2 error of each field on its box. A NaN stands for a large one."""
 
-    def calibrate(self, evidence: Callable[[], Evidence]) -> None:
+    def calibrate(self, evidence: Evidence) -> None:
         """Adapt to a trained network. A check that follows from an equation has no need to."""

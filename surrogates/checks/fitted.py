@@ -6,13 +6,13 @@ the training cases, and grows quickly beyond the distance from them at which val
 """
 
 import math
-from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
 from psiforge._src.factory.solver.settings import PREDICT_TOLERANCE
-from psiforge._src.surrogates.checks.check import ErrorCheck, Evidence
+from psiforge._src.surrogates.checks.check import ErrorCheck
+from psiforge._src.surrogates.checks.evidence import Evidence
 from psiforge._src.surrogates.inputs.families import own_features
 from psiforge._src.surrogates.inputs.spec import InputSpec
 from psiforge._src.surrogates.inputs.tensors import CaseTensors
@@ -58,8 +58,8 @@ class FittedCheck(ErrorCheck):
         return torch.exp(points @ self.slopes + self.intercept) + unfamiliar
 
     @torch.no_grad()
-    def calibrate(self, evidence: Callable[[], Evidence]) -> None:
-        trained, validation, errors = evidence()
+    def calibrate(self, evidence: Evidence) -> None:
+        trained, (validation, errors) = evidence.training_cases(), evidence.validation_errors()
         raw = self._raw(trained)
         self.centre.copy_(raw.mean(0))
         self.scale.copy_((raw.var(0, correction=0) + _LEAST_SPREAD**2).rsqrt())

@@ -23,8 +23,13 @@ class Encoding(Module, ABC):
         x, y = (torch.linspace(-1, 1, points, dtype=torch.float64) for points in spec.grid)
         self.constants(x=x, y=y)
 
+    @property
+    def fitted(self) -> tuple[slice, slice]:
+        """The part of the output grid that `fit` sees."""
+        return self.sampled
+
     def fit(self, tensors: CaseTensors, psi: Tensor) -> None:
-        """Adapt to some training cases, with their sampled fields, before training starts."""
+        """Adapt to some training cases, with that part of their fields, before training starts."""
 
     @abstractmethod
     def forward(self, network: Architecture, tensors: CaseTensors) -> Tensor:

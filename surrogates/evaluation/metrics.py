@@ -1,4 +1,7 @@
-"""The one definition of a surrogate's errors: per case, over the grid points inside the plasma."""
+"""The one definition of a surrogate's errors: per case, over the grid points that hold a flux.
+
+Those are the points inside a fixed boundary, and the whole of a machine's grid.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,6 +17,7 @@ from psiforge._base.records import Record
 from psiforge._src.factory.dataset.manifest import ShardInfo
 from psiforge._src.factory.dataset.reader import Dataset
 from psiforge._src.factory.equilibrium.table import CaseTable
+from psiforge._src.factory.problems.problem import Problem
 
 Scorer = Callable[[CaseTable, Floats], Doubles]  # from cases and labels to their `case_errors`
 
@@ -30,7 +34,7 @@ class Statistics(Record):
 
 
 class Score(Record):
-    """A network's errors on a split, over the grid points inside each plasma.
+    """A network's errors on a split, inside each fixed boundary or over a machine's whole grid.
 
     It also reads as a dictionary. Each error has its `mean`, `median`, `p99` and `max` over the
     cases.
@@ -39,6 +43,8 @@ class Score(Record):
         rel_l1: Σ|Δψ| / Σ|ψ|, as a fraction.
         rel_l2: ‖Δψ‖ / ‖ψ‖, as a fraction.
         mae: The mean of |Δψ| [Wb/rad].
+        in_plasma: With free boundaries, the largest |Δψ| in the plasma over |ψ_axis − ψ_boundary|.
+        boundary: With free boundaries, the mean distance from the label's boundary [m].
         split: The split's name.
         count: How many cases were scored.
         unlabelled: How many were left out, since they have no flux map.
@@ -47,13 +53,20 @@ class Score(Record):
     rel_l1: Statistics
     rel_l2: Statistics
     mae: Statistics
+    in_plasma: Statistics | None = None
+    boundary: Statistics | None = None
     split: str
     count: int
     unlabelled: int
 
 
+def metrics_of(problem: Problem) -> tuple[str, ...]:
+    """The names of a model's errors on that problem's cases."""
+    return METRICS + problem.metrics
+
+
 def relative_l2[Array: Any](predicted: Array, label: Array) -> Array:
-    """‖Δψ‖ / ‖ψ‖ of each field. Both are zero outside the plasma."""
+    """‖Δψ‖ / ‖ψ‖ of each field. Both are zero outside a fixed boundary."""
     return (((predicted - label) ** 2).sum((1, 2)) / (label**2).sum((1, 2))) ** 0.5
 
 
@@ -75,12 +88,13 @@ def statistics(errors: Doubles) -> Statistics:
 class SplitErrors:
     split: str
     cases: CaseTable  # those that were scored
-    errors: Doubles  # (scorers, len(METRICS), cases)
+    errors: Doubles  # (scorers, metrics, cases)
     unlabelled: int
+    metrics: tuple[str, ...] = METRICS
 
     def summary(self, scorer: int) -> Score:
         """The score of the scorer at that place."""
-        columns = zip(METRICS, self.errors[scorer], strict=True)
+        columns = zip(self.metrics, self.errors[scorer], strict=True)
         scores = {name: statistics(values) for name, values in columns}
         return Score(**scores, split=self.split, count=len(self.cases), unlabelled=self.unlabelled)
 
@@ -108,4 +122,5 @@ def split_errors(
         )
     rows, errors = zip(*parts, strict=True)
     values, kept = np.concatenate(rows), np.concatenate(errors, axis=2)[:, :, :limit]
-    return SplitErrors(split, dataset.problem.table(values[:limit]), kept, count - len(values))
+    cases, metrics = dataset.problem.table(values[:limit]), metrics_of(dataset.problem)
+    return SplitErrors(split, cases, kept, count - len(values), metrics)

@@ -36,8 +36,15 @@ class ShapeTensors(CaseTensors):
         return (self.right + self.left) @ weights, (self.right - self.left) @ weights
 
     def profiles(self, psi_norm: Tensor) -> tuple[Tensor, Tensor]:
-        weights, R0 = _cubic_weights(torch.asin(psi_norm.sqrt()) * 2 / math.pi), self.column["R0"]
-        return self.pprime @ weights * R0, self.ffprime @ (weights / MU0) / R0
+        return tabulated_parts(self.pprime, self.ffprime, self.column["R0"], psi_norm)
+
+
+def tabulated_parts(
+    pprime: Tensor, ffprime: Tensor, R0: Tensor, psi_norm: Tensor
+) -> tuple[Tensor, Tensor]:
+    """R0 p′ and FF′ / (μ0 R0) at those ψ̂, from the profiles' values at a ProfileTable's nodes."""
+    weights = _cubic_weights(torch.asin(psi_norm.sqrt()) * 2 / math.pi)
+    return pprime @ weights * R0, ffprime @ (weights / MU0) / R0
 
 
 def _cubic_weights(points: Tensor) -> Tensor:

@@ -37,6 +37,10 @@ class CaseTensors(ABC):
     def current_times_radius(self) -> Tensor:
         return self.column["Ip"] * self.column["R0"]
 
+    def bounded(self, spec: InputSpec) -> Tensor:
+        """A column for each quantity that the spec's range limits."""
+        return torch.cat(spec.bounded(self.column), dim=1)
+
     @abstractmethod
     def chords(self, y: Tensor) -> tuple[Tensor, Tensor]:
         """(n, len(y)) each: the middle and the half-length in x of the plasma along each row."""

@@ -110,6 +110,6 @@ class Surrogate(Module):
     def unchecked(self, parameters: Tensor) -> tuple[Tensor, Tensor]:
         """ψ, and whether each row is in the trained range."""
         tensors = self.tensors(parameters)
-        values = torch.cat(self.spec.bounded(tensors.column), dim=1)
+        values = tensors.bounded(self.spec)
         in_range = ((values >= self.low) & (values <= self.high)).all(dim=1)
         return self.encoding(self.network, tensors), in_range

@@ -14,7 +14,7 @@ from matplotlib.ticker import Formatter, LogLocator, MaxNLocator, NullFormatter
 from psiforge._base.arrays import Doubles
 from psiforge._src.surrogates.encodings.traits import ENCODINGS
 from psiforge._src.surrogates.reports.comparison import Comparison, DatasetScores, ModelGroup
-from psiforge._src.surrogates.reports.formatting import SYMBOLS, UNITS
+from psiforge._src.surrogates.reports.formatting import UNITS
 
 _WIDTH = 12  # [inch]
 _LINE = 110  # characters that fit across a figure
@@ -153,7 +153,7 @@ def worst_by_parameter(comparison: Comparison, scores: DatasetScores) -> Figure:
             lows, highs = np.transpose([extent[name] for extent in extents]) / size
             if lows.max() < highs.min():
                 ax.axvspan(lows.max(), highs.min(), color="0.92", zorder=0)
-        ax.set_xlabel(SYMBOLS.get(name, name) + (unit and f" [{unit}]"))
+        ax.set_xlabel(literal(scores.symbols.get(name, name)) + (unit and f" [{unit}]"))
         if ax is not panels[0]:
             ax.sharey(panels[0])
     label_plainly(panels[0].yaxis)

@@ -13,8 +13,8 @@ from psiforge._base.arrays import Doubles, Floats
 from psiforge._base.errors import InputError
 from psiforge._src.factory.dataset.reader import Dataset
 from psiforge._src.factory.equilibrium.table import CaseTable
-from psiforge._src.surrogates.evaluation.metrics import METRICS, SplitErrors, split_errors
-from psiforge._src.surrogates.reports.formatting import distinct_endings
+from psiforge._src.surrogates.evaluation.metrics import SplitErrors, metrics_of, split_errors
+from psiforge._src.surrogates.reports.formatting import SYMBOLS, distinct_endings
 from psiforge._src.surrogates.reports.paper import PAPER, PAPER_SPACES, PaperRow
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ class DatasetScores:
                     return models[place].errors(cases, labels)
             except InputError as error:  # its further sentences are advice for `predict`
                 refusals[place] = str(error).partition(". ")[0].removesuffix(".") + "."
-            return np.full((len(METRICS), len(cases)), np.nan)
+            return np.full((len(metrics_of(dataset.problem)), len(cases)), np.nan)
 
         scorers = [partial(errors, place) for place in range(len(models))]
         return cls(label, dataset, split_errors(scorers, dataset, "test"), refusals)
@@ -122,13 +122,18 @@ class DatasetScores:
         """A column for each quantity by which a range of the scored cases is stated."""
         return self.dataset.problem.quantities(self.results.cases)
 
+    @property
+    def symbols(self) -> dict[str, str]:
+        """What the report calls those of the quantities that it does not call by their names."""
+        return SYMBOLS | self.dataset.problem.symbols()
+
     def refusal(self, group: ModelGroup) -> str | None:
         """Why the group has no score here, or None if it has one."""
         return self.refusals.get(group.places[0])
 
     def errors(self, group: ModelGroup, metric: str = "rel_l2") -> Doubles:
         """The group's errors, with a row for each seed and a column for each case."""
-        return self.results.errors[group.places, METRICS.index(metric)]
+        return self.results.errors[group.places, self.results.metrics.index(metric)]
 
 
 @dataclass(frozen=True)
@@ -199,4 +204,5 @@ def _descriptions(groups: list[list[ComparedModel]], places: list[int]) -> list[
 
 
 def _description(card: "Card") -> str:
-    return card.architecture + ("" if card.recipe.name == "tuned" else f" ({card.recipe.name})")
+    is_usual = card.recipe.name in ("tuned", "machine+soap")
+    return card.architecture + ("" if is_usual else f" ({card.recipe.name})")

@@ -17,6 +17,11 @@ _SLACK = 1e-6  # rounding must not put the ends of a range outside it
 Quantities = Mapping[str, Doubles]  # as a problem gives them
 
 
+def shaping(quantities: Quantities) -> tuple[str, ...]:
+    """The names that decide a plasma's shape, which in a machine are its coils' currents."""
+    return SHAPE + tuple(name for name in quantities if name not in SHAPE + PROFILE + SCALE)
+
+
 def known(quantities: Quantities, extent: Extent, names: Iterable[str]) -> tuple[str, ...]:
     """Those of the names that both the cases and the extent have."""
     return tuple(name for name in names if name in quantities and name in extent)
@@ -33,7 +38,8 @@ def within(quantities: Quantities, extent: Extent, names: Iterable[str]) -> Flag
 
 def extrapolations(quantities: Quantities, extent: Extent) -> dict[str, Flags]:
     """Divide the cases by how they leave an extent."""
-    shape, profile, scale = (within(quantities, extent, names) for names in (SHAPE, PROFILE, SCALE))
+    kinds = shaping(quantities), PROFILE, SCALE
+    shape, profile, scale = (within(quantities, extent, names) for names in kinds)
     return {
         "inside": shape & profile & scale,
         "size or current only": shape & profile & ~scale,

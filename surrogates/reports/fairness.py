@@ -10,8 +10,7 @@ import numpy as np
 from psiforge._src.factory.dataset.space import Space
 from psiforge._src.factory.problems.problem import Extent
 from psiforge._src.surrogates.reports.comparison import Comparison, DatasetScores, ModelGroup
-from psiforge._src.surrogates.reports.coverage import PROFILE, SHAPE, known, within
-from psiforge._src.surrogates.reports.formatting import SYMBOLS
+from psiforge._src.surrogates.reports.coverage import PROFILE, SHAPE, known, shaping, within
 from psiforge._src.surrogates.reports.overlap import OverlapFinder
 
 # A range that is measured on a sample leaves out a few fresh cases by chance.
@@ -88,7 +87,7 @@ def _range_flags(scores: DatasetScores, groups: list[ModelGroup]) -> Iterator[st
 
     def shares(one: int, other: int) -> tuple[float, float, tuple[str, ...]]:
         """The share of the cases that each covers, in the quantities that both ranges state."""
-        names: tuple[str, ...] = SHAPE + PROFILE
+        names = shaping(scores.quantities) + PROFILE
         for extent in ranges[one].extents + ranges[other].extents:
             names = known(scores.quantities, extent, names)
         return share(one, names), share(other, names), names
@@ -99,7 +98,7 @@ def _range_flags(scores: DatasetScores, groups: list[ModelGroup]) -> Iterator[st
         narrowest = max(pairs, key=lambda other: pairs[other][0] - pairs[other][1])
         own, theirs, names = pairs[narrowest]
         if own - theirs > _LEAST_ADVANTAGE:
-            what = " and ".join(SYMBOLS.get(name, name) for name in names)
+            what = " and ".join(scores.symbols.get(name, name) for name in names)
             yield (
                 f"{_subject(group)} trained on the range of {scores.label}: on the "
                 f"{'shapes and profiles' if names == SHAPE + PROFILE else what} of {own:.1%} of "

@@ -11,13 +11,13 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
-from psiforge._src.factory.equilibrium.plot import draw_flux, draw_map
+from psiforge._src.factory.equilibrium.plot import draw_map
 from psiforge._src.surrogates.evaluation.metrics import relative_l2
 from psiforge._src.surrogates.reports.charts import literal
 from psiforge._src.surrogates.reports.formatting import percent
 
 _MODELS_IN_A_ROW = 3
-_SURFACES = np.linspace(0.02, 0.95, 8)  # as shares of ψ on the axis
+_SURFACES = np.linspace(0.02, 0.95, 8)  # as shares of the way from the boundary to the axis
 _LINES: tuple[tuple[str, Any, float], ...] = (("0.7", "-", 2.5), ("C3", "--", 1), ("C0", ":", 1.5))
 
 
@@ -30,14 +30,16 @@ def field_on_grid_of(reference: Equilibrium, eq: Equilibrium) -> np.ndarray:
 
 def _draw_difference(ax: Axes, reference: Equilibrium, one: np.ndarray, other: np.ndarray) -> str:
     """Draw the difference of two fields on the reference's grid. Returns the error, in words."""
-    difference = 100 * (one - other) / abs(reference.psi_axis)
+    difference = 100 * (one - other) / abs(reference.psi_axis - reference.psi_boundary)
     levels = max(np.abs(np.nan_to_num(difference)).max(), 1e-9) * np.linspace(-1, 1, 22)
-    draw_map(ax, reference, difference, levels, "RdBu_r", "% of ψ on the axis")
+    label = "% of |ψ_axis − ψ_boundary|" if reference.psi_boundary else "% of ψ on the axis"
+    draw_map(ax, reference, difference, levels, "RdBu_r", label)
     return f"relative L2 {percent(relative_l2(one[None], other[None])[0])}"
 
 
 def _draw_surfaces(ax: Axes, reference: Equilibrium, fields: Iterable[np.ndarray]) -> None:
-    R, Z, levels = reference.R, reference.Z, np.sort(_SURFACES * reference.psi_axis)
+    R, Z, edge = reference.R, reference.Z, reference.psi_boundary
+    levels = np.sort(edge + _SURFACES * (reference.psi_axis - edge))
     for psi, (colour, style, width) in zip(fields, _LINES, strict=False):
         ax.contour(R, Z, psi.T, levels, colors=colour, linestyles=style, linewidths=width)
     ax.use_sticky_edges = False
@@ -74,8 +76,8 @@ def comparison_picture(rows: Mapping[str, tuple[Equilibrium, Equilibrium]]) -> F
     for panel, (title, (reference, predicted)) in zip(panels, rows.items(), strict=True):
         left, middle, right = panel.subplots(1, 3)
         name = "solver" if reference.source == "solver" else "data"
-        draw_flux(reference, left).set_title(name)
-        draw_flux(predicted, middle)
+        reference.plot(left).set_title(name)
+        predicted.plot(middle)
         right.set_title(f"surrogate − {name}")
         field = field_on_grid_of(reference, predicted)
         panel.suptitle(f"{title}: {_draw_difference(right, reference, field, reference.psi)}")

@@ -52,13 +52,15 @@ def duration(seconds: float) -> str:
     return f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
 
 
-def case_in_words(quantities: Mapping[str, Doubles], place: int) -> str:
+def case_in_words(
+    quantities: Mapping[str, Doubles], place: int, symbols: Mapping[str, str] = SYMBOLS
+) -> str:
     """The quantities of the case at that place. Those that are 0 for every case are left out."""
     words = []
     for name, column in quantities.items():
         unit, size = UNITS.get(name, ("", 1))
         if column.any():
-            words.append(f"{SYMBOLS.get(name, name)} = {rounded(column[place] / size)} {unit}")
+            words.append(f"{symbols.get(name, name)} = {rounded(column[place] / size)} {unit}")
     return ", ".join(each.strip().replace(" ", "\N{NO-BREAK SPACE}") for each in words)
 
 

@@ -11,7 +11,6 @@ from psiforge._src.factory.dataset.sampling import Hypercube
 from psiforge._src.factory.dataset.space import Space
 from psiforge._src.factory.dataset.splits import split_sizes
 from psiforge._src.factory.equilibrium.table import CaseTable
-from psiforge._src.factory.problems import stored_problem
 from psiforge._src.surrogates.reports.comparison import ComparedModel, DatasetScores
 from psiforge._src.surrogates.reports.coverage import known, within
 
@@ -52,7 +51,7 @@ class OverlapFinder:
     def _search(self, data: TrainingData, count: int) -> Flags | None:
         """Which cases are among the first `count` that the data trains on. None if unknown."""
         in_range = within(self._quantities, data.training_extent(), self._quantities)
-        if stored_problem(data.problem_name).table is not self._table or not in_range.any():
+        if data.find_problem().table is not self._table or not in_range.any():
             return self._among([])
         if space := data.drawn_from():
             return self._among(self._drawn_again(space, data, count))

@@ -14,9 +14,11 @@ from psiforge._src.surrogates.reports.formatting import (
     case_in_words,
     duration,
     percent,
+    rounded,
 )
 
 _WORST_CASES = 3
+_CENTILES = (50, 99)
 _DATASETS_IN_A_TABLE = 3  # more would not fit a page of 800 pixels
 
 
@@ -60,6 +62,18 @@ def _test_errors(group: ModelGroup, scores: DatasetScores) -> list[Cell]:
         "rel_l1": paper.test_l1 if paper and space == "iid" else None,
     }
     return [_error(scores.errors(group, name).mean(1), _paper(theirs[name])) for name in theirs]
+
+
+def plasma_table(comparison: Comparison, scores: DatasetScores) -> TextTable:
+    """Each model's errors within and at a free boundary."""
+    rows = []
+    for group in comparison.scored_on(scores):
+        inside, distance = (scores.errors(group, name) for name in ("in_plasma", "boundary"))
+        cells = [Cell(f"{rounded(1e3 * each)} mm") for each in np.percentile(distance, _CENTILES)]
+        cells += [Cell(percent(each)) for each in np.percentile(inside, _CENTILES)]
+        rows.append([Cell(group.label), *cells])
+    groups = [Cell("distance from the boundary", span=2), Cell("largest error inside", span=2)]
+    return TextTable(["model", *["median", "99th percentile"] * 2], rows, groups)
 
 
 def training_table(comparison: Comparison) -> TextTable:
@@ -130,6 +144,6 @@ def worst_table(comparison: Comparison, scores: DatasetScores) -> TextTable:
     for group in comparison.scored_on(scores):
         errors = scores.errors(group).max(0)
         for case in np.argsort(errors)[::-1][:_WORST_CASES]:
-            words = case_in_words(scores.quantities, case)
+            words = case_in_words(scores.quantities, case, scores.symbols)
             rows.append([Cell(group.label), Cell(percent(errors[case])), Cell("", words)])
     return TextTable(["model", "L2", "case"], rows)

@@ -9,6 +9,7 @@ import numpy as np
 from psiforge._base.arrays import Doubles, Floats
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
+from psiforge._src.factory.equilibrium.maps import equilibrium_of
 from psiforge._src.factory.equilibrium.table import CaseTable
 from psiforge._src.factory.problems.problem import CaseSet
 from psiforge._src.surrogates.encodings.traits import ENCODINGS
@@ -46,6 +47,6 @@ class Forward(Task):
         self, case: Case, output: Floats, estimate: float, solution: Equilibrium | None
     ) -> Equilibrium:
         if solution is None:
-            return Equilibrium(case, output, estimate, "surrogate")
+            return equilibrium_of(case, output, estimate, "surrogate")
         scale, tabulated = solution.profile_scale, solution.settled_case
         return Equilibrium(case, output, estimate, "surrogate", scale, settled_case=tabulated)

@@ -26,7 +26,6 @@ from psiforge._base.storage.workspace import (
     tracking_server,
     tracking_uri,
 )
-from psiforge._src.surrogates.evaluation.metrics import METRICS
 from psiforge._src.surrogates.tracking.errors import (
     RefusedError,
     failing_plainly,
@@ -148,8 +147,9 @@ def log_scores(client: MlflowClient, run_id: str, scores: Mapping[str, Mapping[s
     metrics = [
         Metric(f"{label}_{metric}_{statistic}", value, now, 0)
         for label, score in scores.items()
-        for metric in METRICS
-        for statistic, value in score[metric].items()
+        for metric, figures in score.items()
+        if isinstance(figures, Mapping)
+        for statistic, value in figures.items()
     ]
     client.log_batch(run_id, metrics)
 

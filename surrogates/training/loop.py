@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
@@ -32,7 +32,7 @@ from psiforge._src.surrogates.training.samples import (
     WorkerPartition,
 )
 
-_FITTED_CASES = 8192
+_FITTED_CASES, _FITTED_BYTES = 8192, 160 << 20
 _BROADCAST_BYTES = 256 << 20  # of weights in one message
 _STEPS_WORTH_COMPILING = 100_000
 
@@ -89,12 +89,13 @@ class Training:
         self._workers = distributed.get_world_size() if distributed.is_initialized() else 1
         self._rank = distributed.get_rank() if self._workers > 1 else 0
         sampled, custom = self.surrogate.encoding.sampled, custom or Customisation()
-        self._open(SampleSource(dataset, config, sampled, device, window_bytes, prepared or {}))
+        source = SampleSource(dataset, config, sampled, device, window_bytes, prepared or {})
+        self._open(source)
         batch = next(self._batches(0))[0]  # which refuses data with no fields
         if custom.initial_weights:
             self.surrogate.start_from(custom.initial_weights)
         elif 0 in self._shares:  # the other workers get the result in _prepare_passes
-            first = self._train[0].window(0).take(slice(_FITTED_CASES))
+            first = self._fitted_samples(source)
             self.surrogate.encoding.fit(self.surrogate.tensors(first.parameters), first.psi)
         self._loss = _Loss(self.surrogate, custom.loss)
         self._prepare_passes(batch)
@@ -119,6 +120,15 @@ class Training:
             )
         )
         self.steps_per_epoch = math.ceil(counts["train"] / self._batch_size)
+
+    def _fitted_samples(self, source: SampleSource) -> Samples:
+        """The first training cases, on the nodes that the encoding adapts to."""
+        nodes = self.surrogate.encoding.fitted
+        if nodes == source.sampled:
+            return self._train[0].window(0).take(slice(_FITTED_CASES))
+        count = min(self.recipe.subset or _FITTED_CASES, _FITTED_CASES)
+        again = replace(source, sampled=nodes, window_bytes=_FITTED_BYTES, prepared={})
+        return WorkerPartition(again, "train", count, 0, 1).window(0)
 
     def _prepare_passes(self, batch: Samples) -> None:
         self._cases_per_pass = cases_per_pass(self._loss, batch)

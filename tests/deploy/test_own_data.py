@@ -3,6 +3,7 @@
 import pickle
 import runpy
 from multiprocessing import get_context
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -90,7 +91,11 @@ def test_gap_between_two_clusters_of_data_is_not_vouched_for():
         return tensors_of(spec, torch.tensor(rows).float())
 
     check, clusters = FittedCheck(spec), np.resize([1.1, 1.12, 2.3, 2.32], 400)
-    check.calibrate(lambda: (cases(clusters, 0), cases(clusters, 1), torch.full((400,), 1e-3)))
+    evidence = SimpleNamespace(
+        training_cases=lambda: cases(clusters, 0),
+        validation_errors=lambda: (cases(clusters, 1), torch.full((400,), 1e-3)),
+    )
+    check.calibrate(evidence)
     estimates = check.estimate(cases([1.11, 1.7, 2.31], 2), torch.zeros(3))[:, 0]
     assert (estimates < 5e-3).tolist() == [True, False, True]
 

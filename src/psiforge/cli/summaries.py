@@ -74,6 +74,9 @@ def _evaluate(result: Result) -> str:
         ["relative L2", *_percentages(result["rel_l2"])],
         ["MAE [Wb/rad]", *(f"{result['mae'][name]:.2e}" for name in _STATISTICS)],
     ]
+    if "boundary" in result:
+        rows += [["largest in the plasma", *_percentages(result["in_plasma"])]]
+        rows += [["boundary [mm]", *(f"{1e3 * result['boundary'][x]:.2f}" for x in _STATISTICS)]]
     heading = "{count:,} {split} cases, and {unlabelled:,} without a label".format(**result)
     return f"{heading}\n{_table(rows)}"
 
