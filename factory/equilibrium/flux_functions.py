@@ -30,7 +30,7 @@ _MEANS_WITH_F = ("dV_drho", "grad_rho", "grad_rho2", "grad_rho2_over_R2", "B2", 
 # Surfaces that miss the boundary's area or Ip by more than these shares mean nothing.
 _UNFILLED, _AMPERE = 0.05, 0.3
 _DIP = 0.05  # The pressure may fall below zero by this share of its peak.
-_NEEDS_B0 = "needs the toroidal field. Give the case a B0 [T]."
+_NEEDS_B0 = "needs the toroidal field. Give the case a B0 [T], or an F_vacuum [T m] if it is free."
 
 
 class _Table(dict[str, Any]):

@@ -1,5 +1,6 @@
 """The smooth interpolant of ψ that an equilibrium holds."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,7 +18,7 @@ from psiforge._src.factory.mesh.fitting import fit_nodes
 from psiforge._src.factory.mesh.grid import Grid
 from psiforge._src.factory.mesh.interpolation import sample
 from psiforge._src.factory.mesh.outline import contains
-from psiforge._src.factory.mesh.peak import Peak
+from psiforge._src.factory.mesh.peak import Peak, stationary_near
 
 Point = tuple[float, float]  # R and Z [m]
 
@@ -40,20 +41,12 @@ class Field:
 
     def stationary_point(self, start: Point) -> Point | None:
         """The axis or the X-point that Newton's method finds, within the box."""
-        R, Z = start
-        for _ in range(20):
-            _, p_R, p_Z, p_RR, p_RZ, p_ZZ = self.derivatives(R, Z).tolist()
-            determinant = p_RR * p_ZZ - p_RZ**2 or np.inf
-            dR, dZ = (
-                (p_RZ * p_Z - p_ZZ * p_R) / determinant,
-                (p_RZ * p_R - p_RR * p_Z) / determinant,
-            )
-            R, Z = R + dR, Z + dZ
-            if not np.abs(self.box.coordinates(R, Z)).max() <= 1:
-                break
-            if abs(dR) + abs(dZ) < 1e-7 * self.box.half_width:
-                return R, Z
-        return None
+        grid, (x, y) = self.grid, map(float, self.box.coordinates(*start))
+        mirrored = -1 if grid.symmetric and y < 0 else 1
+        i, j = (x + 1) * grid.nx / 2, (mirrored * y + 1) * grid.ny / 2 - grid.skipped_rows
+        i, j = stationary_near(grid, self.values, i, j, math.inf)
+        x, y = 2 * i / grid.nx - 1, 2 * (j + grid.skipped_rows) / grid.ny - 1
+        return None if math.isnan(i) else self.box.position(x, mirrored * y)
 
     def trace(self, axis: Point, dR: Doubles, dZ: Doubles, psi_norm: Doubles) -> Doubles:
         """(3, levels, rays): s, ψ_R and ψ_Z where axis + s (dR, dZ) meets each of the rising ψ̂."""

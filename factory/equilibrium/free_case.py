@@ -13,10 +13,23 @@ from psiforge._base.checks import check_keys
 from psiforge._base.errors import InputError
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.limits import check_value
-from psiforge._src.factory.equilibrium.profiles import Profiles, TransportProfiles
+from psiforge._src.factory.equilibrium.profiles import PowerProfiles, Profiles, TransportProfiles
 from psiforge._src.factory.machine.machine import Machine
 
 _MOST_CURRENT = 1e9  # [A]
+_EXAMPLE_CURRENTS = {
+    "CS1": -3110,
+    "CS2U": 690,
+    "CS2L": 10,
+    "PF1U": 3650,
+    "PF1L": 5500,
+    "PF2U": 270,
+    "PF2L": 2150,
+    "PF3U": -4280,
+    "PF3L": -5820,
+    "PF4U": -4810,
+    "PF4L": -5070,
+}
 
 
 @dataclass(frozen=True)
@@ -72,6 +85,16 @@ class FreeBoundaryCase:
         check_value("edge_pressure", self.edge_pressure)
         if self.F_vacuum is not None:
             check_value("F_vacuum", self.F_vacuum)
+
+    @classmethod
+    def example(cls) -> "FreeBoundaryCase":
+        """Make a lower single null of 1 MA at 2 T, in `Machine.example()`.
+
+        Returns:
+            The case.
+        """
+        profiles = PowerProfiles(1.5, 1.5, 1.5, 1.5, beta0=0.4)
+        return cls(Machine.example(), _EXAMPLE_CURRENTS, profiles, Ip=1e6, F_vacuum=3.4)
 
     @property
     def current_vector(self) -> Doubles:

@@ -174,7 +174,7 @@ class FreeBoundaryEquilibrium(Equilibrium):
 
     @cached_property
     def fixed_case(self) -> Case:
-        """The fixed-boundary Case of this plasma: the boundary that was found, with its profiles."""
+        """The fixed-boundary Case of this plasma, with the boundary that was found."""
         case, boundary = self.case, PointBoundary(*self.edge_points)
         B0 = None if case.F_vacuum is None else case.F_vacuum / boundary.box.R
         profiles = tabulated(case.profiles, case.machine.box.R)

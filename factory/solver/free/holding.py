@@ -29,7 +29,7 @@ from psiforge._src.factory.solver.settings import DEFAULT_TOLERANCE, Settings
 from psiforge._src.factory.solver.solve import solve
 
 _POINTS = 64  # of the boundary, which the fit takes
-_ALLOWED = 0.03  # minor radii: the largest distance, unless the user gives one
+_MEAN, _LARGEST = 0.01, 0.1  # minor radii: the distances allowed by default
 _SAME_AXIS = 0.005  # minor radii
 
 
@@ -74,7 +74,8 @@ def solve_inverse(
         x_points: Rows of R and Z [m] for up to four X-points, on the boundary or off it. By
             default they are the boundary's corners.
         max_distance: How far the boundary or an X-point may be from where it is wanted [m]. By
-            default it is 3% of the minor radius.
+            default it is 10% of the minor radius, since files often round an X-point off, and the
+            mean distance must be within 1%.
         regularisation: The distance, in minor radii, that counts as much as one circuit's carrying
             Ip in ampere-turns. More gives smaller currents and a looser shape.
         grid: The result's points in R and Z, as in `solve`.
@@ -101,11 +102,11 @@ def solve_inverse(
             f"{type(case).__name__}. An equilibrium's Case is its fixed_case."
         )
     settings, box = Settings(machine.grid if grid is None else grid, tolerance), case.boundary.box
-    allowed = _ALLOWED * box.half_width if max_distance is None else max_distance
+    allowed = _LARGEST * box.half_width if max_distance is None else max_distance
     check_value("max_distance", allowed)
     check_value("regularisation", regularisation)
     bounds, curve = _bounds(machine, limits or {}, fixed or {}), np.array(case.boundary.points())
-    _check_fit(machine, curve, allowed)
+    _check_fit(machine, curve, 3 * _MEAN * box.half_width if max_distance is None else allowed)
     nulls = _corners(curve) if x_points is None else _checked_x_points(machine, x_points)
     if isinstance(case.profiles, TransportProfiles):
         case = solve(case, (9, 9)).settled_case or case
@@ -127,8 +128,9 @@ def solve_inverse(
     start = Start(mesh.grid, fit.own, fit.plasmas)
     eq, needs_start = _forward(free, settings, start, axis, _SAME_AXIS * box.half_width)
     mean, largest = _distances(eq, curve, nulls[: 0 if x_points is None else None])
-    if not largest <= allowed:
-        raise SolveError(_missed(free, bounds, mean, largest, allowed))
+    usual = _MEAN * box.half_width if max_distance is None else allowed
+    if not (largest <= allowed and mean <= usual):
+        raise SolveError(_missed(free, bounds, (mean, largest), (usual, allowed)))
     if needs_start:
         warnings.warn(
             "These currents also hold another plasma, which solve returns by default. To get this "
@@ -231,15 +233,19 @@ def _distances(eq: FreeBoundaryEquilibrium, curve: Doubles, nulls: Doubles) -> t
 
 
 def _missed(
-    case: FreeBoundaryCase, bounds: Doubles, mean: float, largest: float, allowed: float
+    case: FreeBoundaryCase,
+    bounds: Doubles,
+    missed: tuple[float, float],
+    allowed: tuple[float, float],
 ) -> str:
+    mean, largest = missed
     at_limit = np.isclose(case.current_vector, bounds).any(0) & (bounds[0] < bounds[1])
     names = ", ".join(name for name, held in zip(case.currents, at_limit, strict=True) if held)
     worst = f"up to {1e3 * largest:.3g} mm" if math.isfinite(largest) else "an X-point altogether"
     return (
         f"The coils miss the wanted shape by {1e3 * mean:.3g} mm in the mean and {worst}, where "
-        f"max_distance allows {1e3 * allowed:.3g} mm. "
+        f"{1e3 * allowed[0]:.3g} and {1e3 * allowed[1]:.3g} mm are allowed. "
         + (f"These circuits are at their limits: {names}. " if names else "")
-        + "Check that the boundary touches the limiter or has an X-point, or raise max_distance to "
-        "see the nearest plasma."
+        + "Check that the boundary touches the limiter or has an X-point, or give a max_distance "
+        "to see the nearest plasma."
     )

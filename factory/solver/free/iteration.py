@@ -1,4 +1,4 @@
-"""The free-boundary iteration on one grid: find the plasma, its current, and that current's flux."""
+"""The free-boundary iteration on one grid: find the plasma, its current, and then its flux."""
 
 import math
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from psiforge._src.factory.solver.free.level import Level
 from psiforge._src.factory.solver.free.poisson import Extent, flux_of
 
 _MOST_STEPS = 40
+_LEARNING = 2  # steps
 _FEWEST = 7  # nodes across a current; a narrower one has collapsed onto the wall
 
 
@@ -147,7 +148,8 @@ def iterate(
         for k in range(len(own)):
             own[k] += update[k]
         error = max(size_of(update, plasma), residual)
-        if error < goal:
+        # Until the history knows the slow modes, a small step may hide a large error.
+        if error < (goal if recalled > _LEARNING else goal / 10):
             return (total, error) if find_in_whole(level, work, plasma) else (math.nan, math.nan)
     return math.nan, math.nan
 

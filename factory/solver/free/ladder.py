@@ -31,9 +31,9 @@ from psiforge._src.factory.solver.free.transfer import transfer
 
 FINEST_TOLERANCE = 2e-5  # float32 leaves an error of about half this
 
-_REMAINING = 0.5  # of the change from one grid to the next, at the order 2.2
-_FIRST_GOAL, _GOAL = 0.3, 0.1  # the iteration's error, as a share of the tolerance
-_LOOSEST = 3e-3  # tolerance; a rougher first solution may be none at all
+_FIRST_GOAL = 1e-4  # for any tolerance, so that the choice of equilibrium does not depend on it
+_GOAL = 0.02  # the iteration's error on the other grids, as a share of the tolerance
+_FASTEST = 0.2  # An estimate that falls by more than this from grid to grid does so by chance.
 _ABOUT_RIGHT = 0.6, 1.6  # of the vertical field that a ring needs
 
 
@@ -71,19 +71,22 @@ def climb(
     if tolerance < FINEST_TOLERANCE:
         reports["status"] = failures.ROUNDED
         return
-    rows, strict = np.arange(len(weights)), min(tolerance, _LOOSEST)
-    rings = _rings(machine)
+    rows, rings = np.arange(len(weights)), _rings(machine)
+    finer_goal = min(max(tolerance * _GOAL, FINEST_TOLERANCE / 4), _FIRST_GOAL)
     for rung in range(len(LADDER)):
         level = level_of(machine, rung)
         found = Solutions.empty(len(rows), level.mesh.grid.end)
         start = start or Start(level.mesh.grid, found.own[:0], found.plasmas[:0])
-        goal = max(strict * (_GOAL if rung else _FIRST_GOAL), FINEST_TOLERANCE / 4)
+        goal = finer_goal if rung else _FIRST_GOAL
         _solve_on_level(level, weights, tables, start, rings[:0] if rung else rings, goal, found)
         lost = np.isnan(found.totals)
         if lost.any():
             _blame(machine, weights[lost], rows[lost], reports)
         going = ~lost
         if rung:
+            np.maximum(
+                found.estimates, _FASTEST * reports["error_estimate"][rows], out=found.estimates
+            )
             reports["error_estimate"][rows] = found.estimates
             if (done := found.estimates <= tolerance).all():
                 yield rows, level.mesh, found
@@ -151,7 +154,8 @@ def _solve_on_level(
             total, error = iterate(level, cubics, work, plasma, goal)
             if not math.isnan(total):
                 found.totals[case] = total
-                found.estimates[case] = error + _REMAINING * _largest_change(work, before, plasma)
+                # With a pedestal inside one cell, a grid may only halve the error of the last.
+                found.estimates[case] = error + _largest_change(work, before, plasma)
                 for k in range(grid.end):
                     found.own[case, k], found.whole[case, k] = work.own[k], work.whole[k]
                     found.currents[case, k] = work.currents[k]

@@ -1,6 +1,6 @@
 """What the free-boundary solver keeps for one machine on one grid.
 
-Its unit of flux is μ0 Ip, so that u = ψ / (μ0 Ip) is a length, and peaks on the axis for either sign.
+Its flux is u = ψ / (μ0 Ip), which is a length, and peaks on the axis for either sign of Ip.
 """
 
 from functools import lru_cache

@@ -60,7 +60,7 @@ class Landmarks(NamedTuple):
 
 
 class Located(NamedTuple):
-    """Landmarks, with at most two X-points, and which maps and which of their points hold plasma."""
+    """Landmarks with at most two X-points, and which maps, and which points, hold plasma."""
 
     ok: Flags
     psi_axis: Doubles

@@ -5,6 +5,7 @@ far outside it. Each mode then obeys -a″ + k² a = s along Z, whose solution i
 exp(-k |Z|) / 2k. So a solve is two matrix products and two recursions, with no boundary values.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from psiforge._base.arrays import Doubles, Floats
 from psiforge._base.compiled import kernel
 from psiforge._src.factory.mesh.products import LANES, ROWS, multiply
 
-_FAR = 100  # outer radii; a wall there changes ψ by the inverse cube of this
+_FAR = 50  # outer radii; a wall there changes ψ by the inverse cube of this
+_GROWTH = 1.6
 _GAUSS = np.polynomial.legendre.leggauss(6)
 _NEGLIGIBLE = np.float32(1e-20)  # keeps decayed sums from becoming denormal, which is slow
 
@@ -43,12 +45,12 @@ def radial_modes(R: Doubles, dZ: float) -> Modes:
 
     step = R[1] - R[0]
     inside = R[step / 2 < R]
-    gaps = step * np.cumsum(2.0 ** np.arange(40))
-    inward = inside[0] - gaps[gaps < 0.8 * inside[0]][::-1]
-    fewest = len(inward) + len(inside) + np.searchsorted(gaps, _FAR * R[-1]) // 2 + 2
-    count = -(-fewest // LANES) * LANES  # The spare modes refine the outside.
-    outward = R[-1] + np.geomspace(step, _FAR * R[-1], count - len(inward) - len(inside) - 1)
-    edges = np.r_[0, inward, inside, outward]
+    # Splines grow geometrically away from the grid, up to a count that is whole blocks of modes.
+    below = math.ceil(math.log(inside[0] / step + 1, _GROWTH)) + 1
+    inward = inside[0] + step - np.geomspace(step, inside[0] + step, below + 1)[:0:-1]
+    fewest = below + len(inside) + math.ceil(math.log(_FAR * R[-1] / step, _GROWTH))
+    above = -(-fewest // LANES) * LANES - below - len(inside)
+    edges = np.r_[0, inward[1:], inside, R[-1] + np.geomspace(step, _FAR * R[-1], above)]
     knots = np.r_[0, 0, 0, edges, [edges[-1]] * 3]
     # ψ goes as R² on the axis. The far wall leaves it free.
     splines = BSpline(knots, np.eye(len(knots) - 4)[:, 2:], 3)
