@@ -9,7 +9,7 @@ from psiforge._base.arrays import Doubles, Floats
 from psiforge._src.factory.equilibrium.batch import boxes_of, currents_of
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.flux_map import FluxMap, GridMap
-from psiforge._src.factory.equilibrium.free_case import FreeBoundaryCase
+from psiforge._src.factory.equilibrium.free_case import machine_of
 from psiforge._src.factory.equilibrium.table import CaseTable
 from psiforge._src.factory.mesh.fitting import find_peaks
 
@@ -18,7 +18,7 @@ def regridded(cases: Sequence[Case], psi: Floats, grid: tuple[int, int]) -> Floa
     """The cases' fields on that grid, by the interpolant that an equilibrium uses."""
     if psi.shape[1:] == grid:
         return psi
-    if len(cases) and isinstance(cases[0], FreeBoundaryCase):
+    if machine_of(cases):
         return _whole_flux_on(psi, grid)
     fields = np.empty((len(psi), *grid), np.float32)
     for case, given, field in zip(cases, psi, fields, strict=True):
@@ -45,6 +45,11 @@ def on_grid(flux_map: FluxMap, grid: tuple[int, int]) -> Floats:
 
 def axes_of_fields(cases: Sequence[Case], psi: Floats) -> Doubles:
     """(3, n): ψ [Wb/rad], R and Z [m] at each field's peak."""
+    if machine := machine_of(cases):
+        from psiforge._src.factory.solver.free.locating import locate  # slow to import
+
+        found = locate(machine, psi, currents_of(cases))
+        return np.array([found.psi_axis, found.R_axis, found.Z_axis])
     signs, (R, Z, width, height) = np.sign(currents_of(cases)), boxes_of(cases)
     value, x, y = find_peaks(np.ascontiguousarray(psi), signs)
     symmetric = (

@@ -91,7 +91,7 @@ def target_shapes(
 
     low, high = ranges["kappa"]
     tallest = low + _furthest(lambda more: fits(0, low + more), np.full_like(a, high - low), 7)
-    kappa = np.maximum(tallest * (1 - _HEADROOM * column["headroom"]), low)
+    kappa = tallest - column["headroom"] * np.minimum(_HEADROOM * tallest, tallest - low)
     kappa = np.where(is_diverted, kappa, column["kappa"])
     shift = _furthest(lambda shift: fits(shift, kappa, 0), -2 * a * ~is_diverted, 11)
 

@@ -41,6 +41,14 @@ def test_stored_dataset_of_imported_maps_opens_whole():
         assert psi == pytest.approx(1.03 * pf.solve_many(cases, (9, 9), 1e-5).psi, abs=1e-4)
 
 
+def test_stored_dataset_of_a_machine_opens_whole():
+    dataset = pf.Dataset.open(STORED / "v3" / "dataset")
+    ((cases, psi),) = dataset.read("test")
+    assert (len(cases), cases[0].machine.name) == (2, "example")
+    assert psi == pytest.approx(pf.solve_many(cases, (9, 9)).psi, abs=1e-3)
+    assert dataset.space.ranges["a"][:2] == (0.454, 0.624)
+
+
 def test_stored_dataset_of_a_space_opens_whole(tmp_path):
     dataset = pf.generate("iid", 60, out=copy_of("dataset", 1, tmp_path), grid=(9, 9))
     assert dataset.manifest == pf.Dataset.open(STORED / "v1" / "dataset").manifest
