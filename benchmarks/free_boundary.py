@@ -47,7 +47,8 @@ def _our_runs(reference: Reference) -> dict[str, Run]:
 def _print_summary(results: dict[tuple[str, str], list[tuple[float, float]]]) -> None:
     """The ratio is the median of each case's own, over the cases that both codes solved."""
     print(
-        "\n| solve | code | median ms | slowest ms | times ours | median error | worst error | failed |"
+        "\n| solve | code | median ms | slowest ms | times ours | median error | worst error "
+        "| failed |"
     )
     print("|---" * 8 + "|")
     for (kind, code), rows in sorted(
