@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.limits import check_value
 from psiforge._src.factory.equilibrium.profiles import PowerProfiles, Profiles, TransportProfiles
 from psiforge._src.factory.machine.machine import Machine
+
+if TYPE_CHECKING:
+    from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
 
 _MOST_CURRENT = 1e9  # [A]
 _EXAMPLE_CURRENTS = {
@@ -49,6 +52,8 @@ class FreeBoundaryCase:
         F_vacuum: R B_φ outside the plasma [T m]. It has no effect on ψ, but q, β_t and G-EQDSK
             files need it.
         edge_pressure: The pressure on the boundary [Pa].
+        start: An equilibrium to start from, which chooses among the plasmas that these currents
+            hold. `solve_inverse` sets it where a cold start would find another plasma.
 
     Raises:
         InputError: A circuit is unknown or has no current, or a value is outside its limits.
@@ -67,6 +72,7 @@ class FreeBoundaryCase:
     Ip: float
     F_vacuum: float | None = None
     edge_pressure: float = 0.0
+    start: "Equilibrium | None" = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.machine, Machine):

@@ -16,7 +16,7 @@ from psiforge._src.factory.equilibrium.free_case import FreeBoundaryCase
 from psiforge._src.factory.equilibrium.point_boundary import PointBoundary
 from psiforge._src.factory.equilibrium.profiles import tabulated
 from psiforge._src.factory.equilibrium.quantities import Coordinate
-from psiforge._src.factory.equilibrium.separatrix import ON_SEPARATRIX, trace_edge
+from psiforge._src.factory.equilibrium.separatrix import ON_SEPARATRIX, on_rays, trace_edge
 from psiforge._src.factory.io.maps.storing import Surroundings
 from psiforge._src.factory.machine.measurements import Measurements
 from psiforge._src.factory.mesh.peak import Peak
@@ -158,6 +158,19 @@ class FreeBoundaryEquilibrium(Equilibrium):
         """The interpolant of ψ less its value on the edge."""
         solution = self.solution
         return solution.field(solution.whole - np.float32(solution.plasmas["u_edge"][0]))
+
+    def edge_towards(self, angles: ArrayLike) -> tuple[Doubles, Doubles]:
+        """Find where rays from the magnetic axis leave the plasma.
+
+        Args:
+            angles: A flat list of the rays' angles [rad], from +R towards +Z.
+
+        Returns:
+            R and Z [m].
+        """
+        axis = self.R_axis, self.Z_axis
+        points = on_rays(self._above_edge, axis, np.array(angles, np.float64, ndmin=1))[0]
+        return points.real, points.imag
 
     @cached_property
     def edge_points(self) -> tuple[Doubles, Doubles]:

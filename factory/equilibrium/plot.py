@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -59,7 +59,7 @@ def draw_in_machine(eq: "FreeBoundaryEquilibrium", ax: Axes | None = None) -> Ax
     wall = Polygon(machine.limiter.T, transform=ax.transData)
     outer = eq.psi_boundary - depth * np.arange(1, 25) / 12
     for levels, colour, width in ((np.sort(outer), "0.7", 0.5), ([eq.psi_boundary], "C3", 1.2)):
-        style = {"colors": colour, "linewidths": width, "linestyles": "solid"}
+        style: dict[str, Any] = {"colors": colour, "linewidths": width, "linestyles": "solid"}
         ax.contour(eq.R, eq.Z, eq.psi.T, levels, **style).set_clip_path(wall)
     ax.plot(*eq.x_points.T, "x", color="C3", zorder=4)
     return draw_machine(machine, ax)

@@ -89,7 +89,7 @@ def solve(
     if isinstance(case, FreeBoundaryCase):
         from psiforge._src.factory.solver.free import solve as free  # slow to import
 
-        first = None if start is None else free.start_from(start, case.machine)
+        first = free.start_from(start, case.machine)
         return free.solve_free(
             case, free.free_settings(case.machine, grid, tolerance, method), first
         )

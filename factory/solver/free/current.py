@@ -6,7 +6,7 @@ then takes that blur out again, which leaves an error of the fourth order where 
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -92,8 +92,8 @@ def fill_means(
 ) -> Extent:
     """Flood the plasma from its axis, and write each node's mean of both profiles."""
     (means, queue, waiting, fences), pitch = flood, np.uint32(grid.pitch)
-    for k in range(len(u)):
-        waiting[k], means[0, k], means[1, k] = near[k], 0, 0
+    for node in range(len(u)):
+        waiting[node], means[0, node], means[1, node] = near[node], 0, 0
     fence_count = _set_fences(grid, u, plasma, fences)
     edge, stretch = plasma["u_edge"], len(cubics) / (plasma["u_axis"] - plasma["u_edge"])
     axis = node_at(grid, plasma["i_axis"], plasma["j_axis"])
@@ -107,13 +107,14 @@ def fill_means(
     low = left = len(u)
     high = right = 0
     while done < queued:
-        k, done = np.uint32(queue[np.uint32(done)]), done + 1
+        k: Any = np.uint32(queue[np.uint32(done)])  # Unsigned indices need no test of their sign.
+        done += 1
         here, west, east, south, north = u[k], u[k - one], u[k + one], u[k - pitch], u[k + pitch]
         depth = (here - edge + (west + east + south + north - 4.0 * here) / 12) * stretch
         square = ((east - west) ** 2 + (north - south) ** 2) * (stretch / 2) ** 2 + least_span
         span = math.sqrt(square)
-        row, share = np.int64(np.uint32(k) // pitch), 1.0
-        column = np.int64(k) - row * grid.pitch
+        row, share = int(np.int64(k // pitch)), 1.0
+        column = int(np.int64(k)) - row * grid.pitch
         for n in range(fence_count):
             side = fences[n, 1] * (column - first_column) + fences[n, 2] * (row - first_row)
             share = min(share, fences[n, 0] + side)

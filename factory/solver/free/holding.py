@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -40,8 +40,8 @@ class InverseEquilibrium(FreeBoundaryEquilibrium):
     Attributes:
         distance: The mean distance between its boundary and the wanted one [m].
         max_distance: The largest such distance, or that of an X-point from where it was asked [m].
-        needs_start: Whether its currents also hold another plasma, which `solve` would return
-            unless it is given this one as `start`.
+        needs_start: Whether its currents also hold another plasma, which a cold start would find.
+            If so, this one is its case's `start`.
     """
 
     distance: float = math.nan
@@ -131,13 +131,14 @@ def solve_inverse(
     usual = _MEAN * box.half_width if max_distance is None else allowed
     if not (largest <= allowed and mean <= usual):
         raise SolveError(_missed(free, bounds, (mean, largest), (usual, allowed)))
+    known = {each.name: getattr(eq, each.name) for each in fields(eq)}
     if needs_start:
+        known["case"] = replace(free, start=eq)
         warnings.warn(
-            "These currents also hold another plasma, which solve returns by default. To get this "
-            "one again, call solve(eq.case, start=eq).",
+            "These currents also hold another plasma, which a cold start finds, and this one may "
+            "be radially unstable. Its case has a start, so that solve returns it again.",
             stacklevel=2,
         )
-    known = {each.name: getattr(eq, each.name) for each in fields(eq)}
     return InverseEquilibrium(**known, distance=mean, max_distance=largest, needs_start=needs_start)
 
 
@@ -222,14 +223,14 @@ def _even_points(curve: Doubles) -> Doubles:
 
 def _distances(eq: FreeBoundaryEquilibrium, curve: Doubles, nulls: Doubles) -> tuple[float, float]:
     """The mean and the largest distance from the wanted curve. X-points count in the largest."""
-    found, wanted = np.column_stack(eq.edge_points), curve.T[:-1].copy()
-    gaps, steps = (
-        distances_from(wanted, found),
-        np.hypot(*np.diff(found, axis=0, append=found[:1]).T),
-    )
+    wanted = curve.T[:-1].copy()
+    angles = np.arctan2(wanted[:, 1] - eq.Z_axis, wanted[:, 0] - eq.R_axis)
+    found = np.column_stack(eq.edge_towards(angles))
+    gaps, steps = distances_from(wanted, found), np.hypot(*np.diff(curve))
     misses = [np.hypot(*(eq.x_points - null).T).min(initial=math.inf) for null in nulls]
-    largest = max(gaps.max(), distances_from(found, wanted).max(), *misses)
-    return float(np.average(gaps, weights=steps + np.roll(steps, 1))), float(largest)
+    tips = distances_from(wanted, eq.x_points[: 0 if eq.limited else 1].copy())  # rays may miss it
+    largest = max(gaps.max(), distances_from(found, wanted).max(), *tips, *misses)
+    return float(gaps @ steps / steps.sum()), float(largest)
 
 
 def _missed(

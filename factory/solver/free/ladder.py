@@ -49,11 +49,12 @@ class Solutions(NamedTuple):
 
     @classmethod
     def empty(cls, count: int, nodes: int) -> "Solutions":
-        fields = np.zeros((3, count, nodes), np.float32)
-        return cls(*fields, np.zeros(count, PLASMA), *np.full((2, count), np.nan))
+        own, whole, currents = np.zeros((3, count, nodes), np.float32)
+        totals, estimates = np.full((2, count), np.nan)
+        return cls(own, whole, currents, np.zeros(count, PLASMA), totals, estimates)
 
     def select(self, rows: Integers | np.ndarray) -> "Solutions":
-        return Solutions(*(each[rows] for each in self))
+        return Solutions._make(each[rows] for each in self)
 
 
 def climb(

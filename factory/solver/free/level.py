@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psiforge._base.arrays import Doubles, Floats
+from psiforge._base.arrays import Doubles, Flags, Floats
 from psiforge._src.factory.equilibrium.limits import MU0
 from psiforge._src.factory.machine.machine import Machine
 from psiforge._src.factory.mesh.grid import MARGIN, Grid
@@ -22,6 +22,8 @@ LADDER = (25, 41, 57, 89, 137, 217, 345)
 
 _PADDING = 1 + 2 * MARGIN  # nodes that a line has more than cells
 _NEAR = 2  # cells
+_EXACT = 3  # the finest rung whose coils' flux is summed at every node
+_SMOOTH = 10  # cells from a coil, beyond which its flux interpolates to float32's digits
 _KEPT = 32  # grids, of all machines together
 
 
@@ -72,14 +74,39 @@ def level_of(machine: Machine, rung: int) -> Level:
     box, nx = machine.box, LADDER[rung]
     rows = nx * min(max(box.half_height / box.half_width, 1), 2.5) + _PADDING
     mesh = mesh_of(machine, nx, round(rows / ROWS) * ROWS - _PADDING)
-    # ψ is even in R, which gives it a meaning where a margin reaches past the machine's axis.
-    coils = machine.coil_flux(np.maximum(abs(mesh.R), 1e-9), mesh.Z[:, None]) / MU0
-    coils = np.ascontiguousarray(coils.reshape(len(coils), -1), np.float32)
+    coils = _coil_table(machine, mesh, level_of(machine, _EXACT) if rung > _EXACT else None)
     x, y = (2 * mesh.vessel.wall / [mesh.grid.nx, mesh.grid.ny] - 1).T.copy()
     interpolated = [sample(mesh.grid, each, x, y)[0] for each in coils]
     errors = machine.coil_flux(*box.position(x, y)) / MU0 - interpolated
     modes = radial_modes(mesh.R, mesh.Z[1] - mesh.Z[0])
     return Level(mesh, modes, coils, np.ascontiguousarray(errors))
+
+
+def _coil_table(machine: Machine, mesh: Mesh, coarser: Level | None) -> Floats:
+    """Each circuit's flux at the nodes. Given a coarser level, it is summed only near its coils."""
+    from scipy.spatial import KDTree  # slow to import
+
+    # ψ is even in R, which gives it a meaning where a margin reaches past the machine's axis.
+    R, Z = (each.ravel() for each in np.meshgrid(np.maximum(abs(mesh.R), 1e-9), mesh.Z))
+    if coarser is None:
+        return (machine.coil_flux(R, Z) / MU0).astype(np.float32)
+    x, y = machine.box.coordinates(R, Z)
+    table = np.array([sample(coarser.mesh.grid, u, x, y)[0] for u in coarser.coils], np.float32)
+    nodes = np.flatnonzero(widened(mesh, mesh.vessel.near, MARGIN))
+    places, smooth = np.c_[R[nodes], Z[nodes]], _SMOOTH * (coarser.mesh.R[1] - coarser.mesh.R[0])
+    for row, circuit in zip(table, machine.circuits.values(), strict=True):
+        reach = smooth + abs(circuit.corners.T - (circuit.R + 1j * circuit.Z)).max()
+        gaps = KDTree(np.c_[circuit.R, circuit.Z]).query(places, distance_upper_bound=reach)[0]
+        beside = nodes[np.isfinite(gaps)]
+        row[beside] = circuit.response(R[beside], Z[beside])[0] / MU0
+    return table
+
+
+def widened(mesh: Mesh, flags: Flags, cells: int) -> Flags:
+    """The nodes within so many cells of a flagged one."""
+    from scipy.ndimage import maximum_filter  # slow to import
+
+    return maximum_filter(flags.reshape(len(mesh.Z), -1), 2 * cells + 1).ravel()
 
 
 def positions(mesh: Mesh, i: Doubles, j: Doubles) -> tuple[Doubles, Doubles]:

@@ -38,7 +38,8 @@ class Landmarks(NamedTuple):
     @classmethod
     def blank(cls, count: int) -> "Landmarks":
         x_points, topology = np.full((count, MOST_X_POINTS, 2), np.nan), np.zeros(count, "U11")
-        return cls(*np.full((4, count), np.nan), np.zeros(count, np.bool_), x_points, topology)
+        top, R, Z, edge = np.full((4, count), np.nan)
+        return cls(top, R, Z, edge, np.zeros(count, np.bool_), x_points, topology)
 
     @classmethod
     def of(cls, machine: Machine, mesh: Mesh, plasmas: Records, Ip: Doubles) -> "Landmarks":
@@ -86,7 +87,7 @@ def search(machine: Machine, psi: Floats, Ip: Doubles) -> tuple[Mesh, Records, F
     """The maps' mesh, their plasmas with a NaN edge where there is none, and the points inside."""
     mesh, seeds = _mesh_and_seeds(machine, *psi.shape[1:])
     plasmas, inside = np.zeros(len(psi), PLASMA), np.zeros(psi.shape, np.bool_)
-    _search(mesh, seeds, np.require(psi, np.float32, "CW"), 1 / (MU0 * Ip), plasmas, inside)
+    _search(mesh, seeds, np.require(psi, np.float32, ["C", "W"]), 1 / (MU0 * Ip), plasmas, inside)
     return mesh, plasmas, inside
 
 

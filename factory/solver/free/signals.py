@@ -1,5 +1,6 @@
 """What a machine's sensors read of its coils and of the currents at a mesh's nodes."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -7,24 +8,47 @@ import numpy as np
 from psiforge._base.arrays import Doubles, Floats, Integers
 from psiforge._base.compiled import entry_point
 from psiforge._src.factory.machine.machine import Machine
-from psiforge._src.factory.solver.free.level import Mesh, mesh_of
+from psiforge._src.factory.mesh.grid import MARGIN
+from psiforge._src.factory.mesh.interpolation import TAP_POLYNOMIALS, TAPS
+from psiforge._src.factory.solver.free.level import Mesh, mesh_of, widened
+
+_MOST_CELLS = 96  # across; the currents of a finer mesh are gathered onto one of this size
 
 
 def signals_of(
     machine: Machine, mesh: Mesh, shares: Floats, Ip: Doubles, currents: Doubles
 ) -> Doubles:
     """(case, loops + probes), from rows of the nodes' shares of Ip and of the coils' currents."""
-    own = _summed(*_responses(machine, mesh.grid.nx, mesh.grid.ny), shares)
+    nx, ny = mesh.grid.nx, mesh.grid.ny
+    if (ratio := max(nx, ny / 2) / _MOST_CELLS) > 1:
+        nx, ny = math.ceil(nx / ratio), math.ceil(ny / ratio)
+        by_row = shares.reshape(len(shares), len(mesh.Z), len(mesh.R))
+        gathered = _gathering(mesh.grid.ny, ny) @ by_row @ _gathering(mesh.grid.nx, nx).T
+        shares = gathered.reshape(len(shares), -1)
+    own = _summed(*_responses(machine, nx, ny), shares)
     return Ip[:, None] * own + np.vecdot(currents[:, None], machine.coil_signals)
+
+
+@lru_cache(32)
+def _gathering(fine: int, coarse: int) -> Floats:
+    """(coarse node, fine node): the interpolant's weights, which keep a current's low moments."""
+    places = np.clip(
+        (np.arange(fine + 1 + 2 * MARGIN) - MARGIN) * coarse / fine, -1, coarse + 0.999
+    )
+    cell, t = np.divmod(places, 1)
+    weights = np.zeros((coarse + 1 + 2 * MARGIN, len(places)), np.float32)
+    nodes = cell.astype(int) + MARGIN - 2 + np.arange(TAPS)[:, None]
+    weights[nodes, np.arange(len(places))] = np.polynomial.polynomial.polyval(t, TAP_POLYNOMIALS.T)
+    return weights
 
 
 @lru_cache(8)
 def _responses(machine: Machine, nx: int, ny: int) -> tuple[Integers, Floats]:
     """The nodes that may carry current, and (node, sensor) signals of one ampere at each."""
     mesh = mesh_of(machine, nx, ny)
-    near = mesh.vessel.near.reshape(len(mesh.Z), -1)
-    near = np.any([np.roll(near, step, axis) for step in (-1, 1) for axis in (0, 1)], axis=0)
-    rows, columns = np.nonzero(near & (mesh.R > 0))
+    rows, columns = np.nonzero(
+        widened(mesh, mesh.vessel.near, 1).reshape(len(mesh.Z), -1) & (mesh.R > 0)
+    )
     R, Z, cell = mesh.R[columns], mesh.Z[rows], mesh.R[1] - mesh.R[0]
     sensors = np.concatenate(
         [each.R + 1j * each.Z for each in (machine.flux_loops, machine.probes)]

@@ -41,8 +41,10 @@ def free_settings(machine: Machine, grid: Any, tolerance: float, method: str) ->
     return Settings(machine.grid if grid is None else grid, tolerance)
 
 
-def start_from(eq: object, machine: Machine) -> Start:
+def start_from(eq: object, machine: Machine) -> Start | None:
     """Start from an equilibrium's own current, or else from an ellipse within its boundary."""
+    if eq is None:
+        return None
     if not isinstance(eq, Equilibrium):
         raise InputError(f"start is a {type(eq).__name__}, and must be an Equilibrium.")
     if isinstance(eq, FreeBoundaryEquilibrium) and eq.case.machine.box == machine.box:
@@ -66,6 +68,7 @@ def solve_free(
     machine, reports = case.machine, np.zeros(1, failures.REPORT)
     Ip, currents = np.array([case.Ip], np.float64), case.current_vector[None]
     tables = case.profiles.table(machine.box.R)[None]
+    start = start or start_from(case.start, machine)
     for rows, mesh, found in climb(
         machine, currents / Ip, tables, settings.tolerance, reports, start
     ):
@@ -118,7 +121,7 @@ class FreeBoundaryBatch(SolvedBatch):
         return solve_free(case, self.settings)
 
     def _columns_at(self, rows: Integers) -> dict[str, Any]:
-        landmarks = Landmarks(*(column[rows] for column in self.landmarks))
+        landmarks = Landmarks._make(column[rows] for column in self.landmarks)
         ours = {"signals": self.signals[rows], "profile_scale": self.profile_scale[rows]}
         return super()._columns_at(rows) | ours | {"landmarks": landmarks}
 
@@ -167,10 +170,14 @@ def solve_many_free(
     landmarks, scales = Landmarks.blank(count), np.full(count, np.nan)
     signals = np.full((count, len(machine.coil_signals)), np.nan)
 
+    starts = [] if isinstance(cases, MachineTable) else [case.start for case in cases]
+    size = 1 if any(starts) else _CHUNK  # The cases of one chunk start alike.
+
     def solve_chunk(chunk: slice) -> None:
         Ip, currents, tables = _columns(machine, cases[chunk])
+        start = start_from(starts[chunk.start], machine) if size == 1 else None
         weights, tolerance = currents / Ip[:, None], settings.tolerance
-        for rows, mesh, found in climb(machine, weights, tables, tolerance, reports[chunk]):
+        for rows, mesh, found in climb(machine, weights, tables, tolerance, reports[chunk], start):
             factors, depths = _scales(mesh, found, Ip[rows]), _depths(found, Ip[rows])
             lowest = (tables[rows, 0] * (factors * np.sign(Ip[rows]))[:, None]).min(1)
             for n in np.flatnonzero((lowest < 0) | (factors < 0)):
@@ -184,7 +191,7 @@ def solve_many_free(
             signals[places] = signals_of(machine, mesh, found.currents, Ips, currents[rows])
             scales[places] = factors
 
-    in_chunks(solve_chunk, count, _CHUNK, threads)
+    in_chunks(solve_chunk, count, size, threads)
     ours = {"landmarks": landmarks, "signals": signals, "profile_scale": scales}
     return FreeBoundaryBatch.of(cases, psi, reports, settings, machine=machine, **ours)
 
