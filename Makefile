@@ -6,8 +6,12 @@ BIN := .venv/bin
 run: .venv/.installed
 	$(BIN)/psiforge run --preset quick
 
+# Three processes keep two cores busy, since many tests wait for Ray. A library's own threads would
+# only spin. tests/scheduling.py gives the order.
 test: .venv/.installed
-	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadgroup --durations 20
+	$(BIN)/python -m tests.compile_kernels
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder \
+		--durations 30
 
 # The solver's tests again, with numba compiling for AVX2 alone, whose rounding differs from that of
 # AVX-512. It needs an x86-64 processor. Its low priority lets it fill the waits of `make test`.

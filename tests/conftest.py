@@ -10,6 +10,7 @@ from psiforge._base.cluster.connection import ray_cluster
 from psiforge._base.compiled import _CompileNotice
 from psiforge._base.processes.garbage import collect_rarely
 from tests.helpers import ROOT, SMALL_GRID, TRAINED
+from tests.scheduling import WORKER_NICENESS, schedule
 
 collect_rarely()
 _CompileNotice._said = True  # or it would land in the stderr of whichever test compiles first
@@ -17,10 +18,7 @@ _CompileNotice._said = True  # or it would land in the stderr of whichever test 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The tests that share one Ray run in one process, and the other files beside them."""
-    for item in items:
-        group = "ray" if "cluster" in item.fixturenames else item.path.stem
-        item.add_marker(pytest.mark.xdist_group(group))
+    schedule(items)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -41,6 +39,7 @@ def workspace(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PSIFORGE_HOME", str(folder))
         patch.setenv("MPLBACKEND", "agg")
+        patch.setenv("RAY_worker_niceness", WORKER_NICENESS)
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME"):
             patch.delenv(name, raising=False)

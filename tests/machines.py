@@ -15,6 +15,7 @@ import pytest
 
 from psiforge._base.processes.privacy import embedded_ray_settings
 from tests.helpers import ROOT
+from tests.scheduling import WORKER_NICENESS
 
 # The code is shared, as an image is. All else is read-only, but for the disk at /srv and /tmp.
 # The machine ends with its standard input, and so with the process that made it.
@@ -55,6 +56,7 @@ class Machine:
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "HOME": "/srv/home",
             "PYTHONPATH": str(ROOT / "src"),
+            "RAY_worker_niceness": WORKER_NICENESS,
             **environment,
         }
         self._parent = psutil.Popen(

@@ -59,9 +59,9 @@ class Site:
         services = self.start_services()
         head = self._ray(self.head, "--head --num-cpus=0 --dashboard-host=0.0.0.0")
         head.wait_for("Ray runtime started")
-        for command in [self.join(worker) for worker in self.workers]:
-            command.wait_for("Ray runtime started")
         services.wait_for("startup complete")
+        for worker in self.workers:  # in turn, since a raylet aborts if its agent takes 15 s
+            self.join(worker).wait_for("Ray runtime started")
         wait_until(lambda: self.user.start(_BUCKET).process.wait() == 0)
 
     def start_services(self):

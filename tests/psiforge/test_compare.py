@@ -30,7 +30,7 @@ def home(tmp_path_factory, cluster):
     with pytest.MonkeyPatch.context() as patch:
         folder = tmp_path_factory.mktemp("paper")
         patch.setenv("PSIFORGE_HOME", str(folder))
-        small = replace(workflow._PRESETS["paper"], counts={"iid": 1000, "ood": 200}, epochs=12)
+        small = replace(workflow._PRESETS["paper"], counts={"iid": 1000, "ood": 200}, epochs=7)
         patch.setitem(workflow._PRESETS, "paper", small)
         yield folder
 

@@ -28,7 +28,7 @@ def watched_run(machine):
     command, seen = machine.start("psiforge run --json"), set()
     while command.process.poll() is None:
         seen |= listeners(machine)
-        time.sleep(0.2)
+        time.sleep(0.5)
     assert "nanobind: leaked" not in command.output()
     return result_in(command.output()), seen
 

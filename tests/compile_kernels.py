@@ -1,0 +1,9 @@
+"""Fill numba's cache, so that the tests' processes do not each compile the solvers at once."""
+
+import psiforge as pf
+from psiforge._src.factory.dataset.space import Space
+from tests.plasmas import single_null
+
+for space in ("iid", "shapes"):
+    pf.solve_many(Space.load(space).draw(2, 0))
+pf.solve(single_null()).q(0.95)
