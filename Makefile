@@ -37,10 +37,12 @@ lint: .venv/.installed
 PEERS := PYTHONPATH=src OPENBLAS_NUM_THREADS=1 .venv-peers/bin/python
 
 # OPTIONS may give a seed and a reference solver, and GEQDSK some files of real machines.
-bench: .venv/.installed .venv-peers/.installed
+# FREE_BOUNDARY may give the folder of the MAST-U-like reference equilibria.
+bench: .venv/.installed .venv-peers/.installed $(if $(FREE_BOUNDARY),.venv-freegsnke/.installed)
 	$(PEERS) -m benchmarks.solver $(OPTIONS)
 	$(PEERS) -m benchmarks.solver --space ood --cases 100 $(OPTIONS)
 	$(if $(GEQDSK),$(PEERS) -m benchmarks.machines --tokamaker $(GEQDSK))
+	$(if $(FREE_BOUNDARY),$(PEERS) -m benchmarks.free_boundary $(FREE_BOUNDARY) --tokamaker --freegsnke .venv-freegsnke/bin/python)
 	$(BIN)/python -m benchmarks.pedestals
 	$(BIN)/python -m benchmarks.calls $(GEQDSK)
 	$(BIN)/python -m benchmarks.interfaces $(GEQDSK)
@@ -64,4 +66,10 @@ shipped-model: .venv/.installed
 .venv-peers/.installed: benchmarks/requirements.txt requirements.txt
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/python -m pip install --quiet --constraint requirements.txt --requirement benchmarks/requirements.txt
+	touch $@
+
+# FreeGSNKE needs an older numpy than ours.
+.venv-freegsnke/.installed: benchmarks/requirements-freegsnke.txt
+	$(PYTHON) -m venv .venv-freegsnke
+	.venv-freegsnke/bin/python -m pip install --quiet --requirement benchmarks/requirements-freegsnke.txt
 	touch $@
