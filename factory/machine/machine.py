@@ -144,7 +144,7 @@ class Machine:
             "probes": self.probes.to_list(),
         }
 
-    def write(self, path: PathLike) -> None:
+    def write(self, path: "PathLike") -> None:
         """Write our own machine file, which `read_machine` reads.
 
         Args:
@@ -154,7 +154,7 @@ class Machine:
 
         write_machine(self, path)
 
-    def plot(self, ax: Axes | None = None) -> Axes:
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the coils, the limiter and the sensors.
 
         Args:
