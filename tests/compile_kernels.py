@@ -7,3 +7,5 @@ from tests.plasmas import single_null
 for space in ("iid", "shapes"):
     pf.solve_many(Space.load(space).draw(2, 0))
 pf.solve(single_null()).q(0.95)
+free = pf.solve(pf.FreeBoundaryCase.example())
+pf.solve_inverse(free.case.machine, free.fixed_case).signals()

@@ -43,6 +43,9 @@ class FreeBoundaryEquilibrium(Equilibrium):
             `Z[j]`.
         error_estimate: For the solver, the estimated largest error of ψ in the plasma, over the
             flux between the axis and the edge. For a surrogate, what its card's check estimates.
+        source: What gave `psi`: "solver" or "surrogate".
+        profile_scale: The factor λ by which the solver scaled both profiles to meet Ip.
+        known_map: Unused here, as is `settled_case`.
         known_solution: The solver's own flux and current, on its mesh.
 
     Example:

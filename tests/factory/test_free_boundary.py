@@ -6,6 +6,7 @@ from copy import replace
 import numpy as np
 import pytest
 from scipy import constants
+from scipy.io import netcdf_file
 
 import psiforge as pf
 from psiforge._src.factory.io.geqdsk.sections import parse, parse_limiter
@@ -65,6 +66,20 @@ def test_currents_of_a_real_shot_hold_its_plasma(shared):
     eq = pf.solve(pf.FreeBoundaryCase(machine, currents, efit.case.profiles, efit.case.Ip))
     assert np.hypot(eq.R_axis - efit.R_axis, eq.Z_axis - efit.Z_axis) < 0.02
     assert eq.triangularity == pytest.approx(efit.triangularity, abs=0.05)
+
+
+@pytest.mark.parametrize("shot", ["diiid/?186610.02400", "nstxu/?204202.00369"])
+def test_currents_that_efit_fitted_give_its_plasma_from_cold_and_from_its_file(shared, shot):
+    g_file, m_file = (shared / "magnetics" / shot.replace("?", kind) for kind in "gm")
+    machine, efit = pf.read_machine(g_file.with_name("mhdin.dat"), g_file), pf.read_geqdsk(g_file)
+    fitted = netcdf_file(m_file, mmap=False).variables
+    amperes = np.r_[fitted["ccbrsp"][0], fitted["cecurr"][0]].tolist()
+    currents = dict(zip(machine.circuits, amperes, strict=True))
+    for start in (None, efit):
+        case = pf.FreeBoundaryCase(machine, currents, efit.case.profiles, efit.case.Ip, start=start)
+        eq = pf.solve(case)
+        assert eq.topology == "single null"
+        assert np.hypot(eq.R_axis - efit.R_axis, eq.Z_axis - efit.Z_axis) < 4e-3
 
 
 @pytest.mark.parametrize("profiles", PROFILES)

@@ -174,8 +174,10 @@ def place_ring(
 
 
 @entry_point
-def ring_flux(level: Level, ring: Doubles, plasmas: np.ndarray) -> Floats:
-    """The flux that `place_ring` gives for a row of its four numbers."""
+def flux_of_shares(level: Level, shares: Floats) -> Floats:
+    """The flux of a plasma whose nodes carry those shares of Ip."""
     work = make_workspace(level)
-    place_ring(level, ring[0], ring[1], ring[2], ring[3], work, plasmas[0])
+    for k in range(len(shares)):
+        work.currents[k] = shares[k]
+    flux_of_currents(level, work, Extent(0, len(level.mesh.Z), 0, len(level.mesh.R)), work.own)
     return work.own

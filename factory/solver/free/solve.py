@@ -10,7 +10,6 @@ import numpy as np
 from psiforge._base.arrays import Doubles, Flags, Integers
 from psiforge._base.errors import InputError
 from psiforge._src.factory.equilibrium.batch import currents_of
-from psiforge._src.factory.equilibrium.boundary import Box
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
 from psiforge._src.factory.equilibrium.free_case import FreeBoundaryCase
 from psiforge._src.factory.equilibrium.free_equilibrium import FreeBoundaryEquilibrium
@@ -21,13 +20,13 @@ from psiforge._src.factory.machine.machine import Machine
 from psiforge._src.factory.solver import failures
 from psiforge._src.factory.solver.consistency import blame_signs, check_signs
 from psiforge._src.factory.solver.free.edge import PLASMA
-from psiforge._src.factory.solver.free.iteration import ring_flux
+from psiforge._src.factory.solver.free.iteration import flux_of_shares
 from psiforge._src.factory.solver.free.ladder import Solutions, climb
-from psiforge._src.factory.solver.free.level import Mesh, level_of
+from psiforge._src.factory.solver.free.level import Mesh, cells, level_of
 from psiforge._src.factory.solver.free.locating import Landmarks
 from psiforge._src.factory.solver.free.signals import signals_of
 from psiforge._src.factory.solver.free.solution import MeshSolution
-from psiforge._src.factory.solver.free.starts import Start, ellipses
+from psiforge._src.factory.solver.free.starts import Start
 from psiforge._src.factory.solver.free.transfer import fill_maps
 from psiforge._src.factory.solver.results import SolvedBatch, empty_fields, in_chunks
 from psiforge._src.factory.solver.settings import Settings
@@ -42,7 +41,7 @@ def free_settings(machine: Machine, grid: Any, tolerance: float, method: str) ->
 
 
 def start_from(eq: object, machine: Machine) -> Start | None:
-    """Start from an equilibrium's own current, or else from an ellipse within its boundary."""
+    """Start from the current of an equilibrium, which may have a fixed boundary."""
     if eq is None:
         return None
     if not isinstance(eq, Equilibrium):
@@ -55,10 +54,11 @@ def start_from(eq: object, machine: Machine) -> Start | None:
             f"start has its axis at R = {eq.R_axis:.3g} m, Z = {eq.Z_axis:.3g} m, outside this "
             "machine's limiter. Give an equilibrium of this machine, or none."
         )
-    level, (_, _, width, height) = level_of(machine, 0), eq.boundary.box
-    ring = ellipses(level.mesh, (Box(eq.R_axis, eq.Z_axis, 0.8 * width, 0.7 * height),))[0]
-    plasmas = np.zeros(1, PLASMA)
-    return Start(level.mesh.grid, ring_flux(level, ring, plasmas)[None], plasmas)
+    level, plasmas = level_of(machine, 1), np.zeros(1, PLASMA)
+    mesh, density = level.mesh, eq.J_phi(np.maximum(level.mesh.R, 1e-9), level.mesh.Z[:, None])
+    own = flux_of_shares(level, (density / density.sum()).astype(np.float32).ravel())
+    plasmas["i_axis"], plasmas["j_axis"] = cells(mesh, np.array(eq.R_axis), np.array(eq.Z_axis))
+    return Start(mesh.grid, own[None], plasmas)
 
 
 def solve_free(
