@@ -25,6 +25,7 @@ from psiforge._src.surrogates.inputs.whitening import Whitening
 _COVERED = 0.9  # the share of errors that their estimates exceed
 _NEAR = 0.995  # the share of validation cases whose distance costs nothing
 _WIDTH = 48
+_SIZE_LINES = 8  # of the grid, on which a field is measured
 _TRIALS_A_CASE, _FEWEST_TRIALS, _MOST_TRIALS = 0.25, 256, 24_000  # for each training case
 _EPOCHS, _BATCH, _RATE, _DECAY = 30, 128, 5e-3, 0.3
 _HELD_OUT = 8  # one trial in so many sets the last bias, and teaches nothing else
@@ -76,7 +77,8 @@ class LearnedCheck(ErrorCheck):
 
 def _size(cases: CaseTensors, psi: Tensor) -> Tensor:
     """(n, 1): ‖ψ‖ / |Ip|. The coils' flux may nearly cancel the plasma's, but not its error."""
-    return torch.linalg.vector_norm(psi.flatten(1), dim=1, keepdim=True) / cases.column["Ip"].abs()
+    some = psi[:, :: max(psi.shape[1] // _SIZE_LINES, 1)].flatten(1)
+    return torch.linalg.vector_norm(some, dim=1, keepdim=True) / cases.column["Ip"].abs()
 
 
 def _small_network(features: int) -> nn.Sequential:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from psiforge._src.surrogates.models.layers import Module
 
-_RANKS = (24, 36)  # the separable basis's functions of R, and of Z
+_RANKS = (20, 28)  # the separable basis's functions of R, and of Z
 _SPREAD = 0.5  # the root mean square of the training fields' values
 
 
@@ -38,10 +38,15 @@ class Basis(Module):
         self.register_buffer("mean", torch.zeros(size))
         self.register_buffer("to_core", unit * torch.eye(math.prod(nodes), size))
 
-    def forward(self, values: Tensor, factors: Tensor, columns: slice, rows: slice) -> Tensor:
-        """The fields on a part of the grid, each times its entry in the column `factors`."""
+    def forward(self, values: Tensor, factors: Tensor) -> Tensor:
+        """The fields, each times its entry in the column `factors`."""
         core = torch.addmm(self.mean, values.flatten(1), self.to_core) * factors
-        return self.across[columns] @ (core.unflatten(1, self._ranks) @ self.up[:, rows])
+        return self.across @ (core.unflatten(1, self._ranks) @ self.up)
+
+    def dense(self, columns: slice, rows: slice) -> Tensor:
+        """(nodes + 1, columns, rows): each node's field on a part of the grid, and the mean."""
+        cores = torch.cat([self.to_core, self.mean[None]]).unflatten(1, self._ranks)
+        return self.across[columns] @ cores @ self.up[:, rows]
 
     def fit(self, fields: Tensor, weights: Tensor, places: tuple[Tensor, Tensor]) -> None:
         """Take the components that hold most of the fields' variation, in a weighted norm.

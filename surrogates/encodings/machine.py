@@ -22,7 +22,7 @@ from psiforge._src.surrogates.inputs.tensors import CaseTensors
 from psiforge._src.surrogates.inputs.whitening import Whitening
 from psiforge._src.surrogates.models.architecture import Architecture
 
-_SAMPLED_NODES = (21, 42)  # at least so many each way
+_SAMPLED_NODES = (16, 25)  # at least so many each way
 _VACUUM_WEIGHT = 0.05  # of a point that no plasma covers, beside 1 for one that all do
 _FAINTEST = 0.03  # a combination that varies less than this share of the largest stays small
 _PROFILE_WEIGHT = 0.3
@@ -87,10 +87,16 @@ class MachineEncoding(Encoding):
         )
 
     def forward(self, network: Architecture, tensors: CaseTensors) -> Tensor:
-        return self._flux(network, tensors, slice(None), slice(None))
+        assert isinstance(tensors, MachineTensors)
+        plasma = self.basis(self._values(network, tensors), tensors.column["Ip"])
+        return torch.tensordot(tensors.currents, self.coils, 1) + plasma
 
     def sampled_flux(self, network: Architecture, tensors: CaseTensors) -> Tensor:
-        return self._flux(network, tensors, *self.sampled)
+        """For a batch on so few nodes, one dense product is quicker than the separable ones."""
+        assert isinstance(tensors, MachineTensors)
+        Ip, values = tensors.column["Ip"], self._values(network, tensors).flatten(1)
+        fields = torch.cat([self.basis.dense(*self.sampled), self.coils[:, *self.sampled]])
+        return torch.tensordot(torch.cat([Ip * values, Ip, tensors.currents], dim=1), fields, 1)
 
     def flux_at(self, network: Architecture, tensors: CaseTensors, x: Tensor, y: Tensor) -> Tensor:
         """It is NaN beyond the machine's grid."""
@@ -107,15 +113,9 @@ class MachineEncoding(Encoding):
         variance = (label - (label @ weights)[:, None]).square() @ weights
         return (error.square() @ weights / variance).sqrt()
 
-    def _flux(
-        self, network: Architecture, tensors: CaseTensors, columns: slice, rows: slice
-    ) -> Tensor:
-        assert isinstance(tensors, MachineTensors)
+    def _values(self, network: Architecture, tensors: CaseTensors) -> Tensor:
         features = self.whitening(self.features(tensors))
-        values = network(features, self.coordinates.expand(features.shape[0], -1, -1, -1))
-        plasma = self.basis(values, tensors.column["Ip"], columns, rows)
-        coils = self.coils[:, columns, rows]
-        return (tensors.currents @ coils.flatten(1)).unflatten(1, coils.shape[1:]) + plasma
+        return network(features, self.coordinates.expand(features.shape[0], -1, -1, -1))
 
 
 def _size(values: Tensor) -> Tensor:
