@@ -86,7 +86,10 @@ class Space(CaseSource):
         if within is None:
             return cls.of_machine(machine)
         with naming(within):
-            return cls.of_machine(machine, tomllib.loads(read_text(within)))
+            content = tomllib.loads(read_text(within))
+            if "machine" in content and take_machine(content, within) != machine:
+                raise InputError(f"its machine is not {machine.name!r}. Give only one of the two.")
+            return cls.of_machine(machine, content)
 
     @classmethod
     def from_dict(cls, content: dict[str, Any], problem: Problem | None = None) -> "Space":

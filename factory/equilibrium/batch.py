@@ -11,6 +11,7 @@ import numpy as np
 from psiforge._base.arrays import Doubles, Flags, Floats, Integers
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
+from psiforge._src.factory.equilibrium.free_case import machine_of
 from psiforge._src.factory.equilibrium.table import CaseTable
 
 
@@ -23,6 +24,8 @@ def boxes_of(cases: Sequence[Case]) -> Doubles:
     """The fields of each case's Box, as four rows."""
     if isinstance(cases, CaseTable):
         return cases.boxes
+    if machine := machine_of(cases):
+        return np.array([machine.box] * len(cases)).T
     return np.array([case.boundary.box for case in cases]).reshape(-1, 4).T
 
 

@@ -56,13 +56,17 @@ class MachineTable(ProfileTable[FreeBoundaryCase]):
 
     @classmethod
     def encoding(cls, cases: Sequence[AnyCase]) -> tuple["MachineTable", Flags]:
-        """A case is not representable if it has no coils, or others, or too fine a profile."""
+        """No row holds a case of other coils or none, a `start`, or too fine a profile."""
         if isinstance(cases, cls):
             return cases, np.ones(len(cases), np.bool_)
         table, held = cls(np.ones((len(cases), len(cls.names)))), np.zeros(len(cases), np.bool_)
         currents, pprime, ffprime = map(table.vector, cls.vectors)
         for n, case in enumerate(cases):
-            if isinstance(case, FreeBoundaryCase) and case.machine == cls.machine:
+            if (
+                isinstance(case, FreeBoundaryCase)
+                and case.machine == cls.machine
+                and case.start is None
+            ):
                 scalars = case.Ip, case.F_vacuum or math.nan, case.edge_pressure
                 table.values[n, : len(scalars)], currents[n] = scalars, case.current_vector
                 sample_profiles(case.profiles, cls.machine.box.R, pprime[n], ffprime[n])

@@ -173,7 +173,7 @@ def _write_parquet(batches: Iterator[Batch], out: Location) -> None:
 
 
 def _write_npz(batches: Iterator[Batch], out: Location) -> None:
-    parts, vectors = defaultdict(list), defaultdict(list)
+    parts, vectors = defaultdict(list), defaultdict[str, list[Doubles]](list)
     for batch in batches:
         results = {name: getattr(batch, name) for name in ("psi", "R", "Z", "ok", *_SCALARS)}
         table, in_full = case_columns(batch.cases)

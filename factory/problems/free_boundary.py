@@ -57,8 +57,8 @@ class FreeBoundary(Problem):
 
     def requirement(self, fixed: dict[str, float]) -> str:
         return (
-            f"free-boundary cases of the machine {self.machine.name!r}, whose p′ and FF′ have no "
-            "feature narrower than about 0.02 in ψ̂"
+            f"free-boundary cases of the machine {self.machine.name!r} that have no `start`, and "
+            "whose p′ and FF′ have no feature narrower than about 0.02 in ψ̂"
         )
 
     def adapt(
@@ -67,7 +67,7 @@ class FreeBoundary(Problem):
         assert isinstance(rows, MachineTable)
         estimates[held] += rows[held].sampling_errors(select(list(cases), held))
 
-    def reference(self, case: Case, label: Floats) -> Equilibrium:
+    def reference(self, case: Any, label: Floats) -> Equilibrium:
         from psiforge._src.factory.equilibrium.free_equilibrium import FreeBoundaryEquilibrium
 
         return FreeBoundaryEquilibrium(case, label, math.nan, "solver")
@@ -77,7 +77,10 @@ class FreeBoundary(Problem):
         return [largest_errors(cases, psi, labels), boundary_distances(cases, psi, labels)]
 
     def symbols(self) -> dict[str, str]:
-        return {key: f"{name} / Ip" for key, name in zip(self._ratios, self.machine.circuits, strict=True)}
+        return {
+            key: f"{name} / Ip"
+            for key, name in zip(self._ratios, self.machine.circuits, strict=True)
+        }
 
     def stored(self) -> dict[str, Any]:
         return {"machine": self.machine.to_dict()}

@@ -81,7 +81,8 @@ def target_shapes(
     midplane = chamber_of(machine).Z
     lopsided, offset = column["lopsided"] ** np.where(is_double, 4, 1), column["Z0"] - midplane
     offset = np.where(is_double, lopsided * offset, np.where(lean, lean * abs(offset), offset))
-    Z0 = np.clip(midplane + offset, *ranges["Z0"])
+    lowest, highest = ranges["Z0"]
+    Z0 = np.clip(midplane + offset, lowest, highest)
     x, y = _outlines(column, pointed, lopsided)
     y = y - _WAIST * column["waist"] * lean * (1 - abs(y))
 

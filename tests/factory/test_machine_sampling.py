@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 
 import psiforge as pf
+from psiforge._base.storage.location import Location
 from psiforge._src.factory.dataset.space import Space
 from psiforge._src.factory.equilibrium.machine_table import MachineTable
 from psiforge._src.factory.equilibrium.shapes import ShapeTable
 from psiforge._src.factory.equilibrium.table import ParametricTable
 from psiforge._src.factory.problems import rows_of
-from tests.helpers import example
+from tests.helpers import ROOT, example
 from tests.references import tokamaker_diiid
 
 MACHINE = pf.Machine.example()
@@ -98,6 +99,12 @@ def test_space_file_finds_its_machine_beside_itself(tmp_path):
     assert space == Space.of_machine(moved_machine(), {"kappa": [1.6, 1.9]})
     assert space.problem == Space.load(tmp_path / "coils.json").problem != SPACE.problem
     assert pickle.loads(pickle.dumps(space)) == space
+    with pytest.raises(pf.InputError, match="its machine is not 'example'"):
+        Space.load("example", within=Location.of(tmp_path / "space.toml"))
+
+
+def test_example_space_is_of_the_example_machine():
+    assert Space.load(ROOT / "examples" / "machine_space.toml").problem == SPACE.problem
 
 
 def test_rows_hold_the_profiles_of_real_files(case, real_files):
@@ -115,6 +122,7 @@ def test_rows_say_which_cases_they_cannot_hold(case):
     others = [replace(case, profiles=spike), replace(case, machine=moved_machine()), example()]
     table, held = MachineTable.of(MACHINE).encoding([case, *others])
     assert held.tolist() == [True, False, False, False]
+    assert not MachineTable.of(MACHINE).encoding([replace(case, start=pf.solve(case))])[1].any()
     assert dict(pickle.loads(pickle.dumps(table))[0].currents) == dict(case.currents)
     assert not ShapeTable.encoding([case])[1].any()
     assert not ParametricTable.encoding([case])[1].any()

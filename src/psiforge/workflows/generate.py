@@ -87,19 +87,30 @@ def generate_planned(config: DatasetConfig, name: str, out: PathLike | None = No
 
 
 def _space_of(sources: list[Any], limiter: Any) -> Space:
-    first = sources[0]
-    is_named = isinstance(first, Machine) or os.fspath(first) in PRESET_NAMES
-    if len(sources) <= 2 and (is_named or not looks_like_geqdsk(Location.of(first))):
-        within = [Location.of(each) for each in sources[1:]]
-        if not any(map(looks_like_geqdsk, within)):
-            return Space.load(first, limiter, *within)
-    if limiter is not None or any(isinstance(each, Machine) for each in sources):
+    """A preset, a space's file, a machine with perhaps a file of ranges, or G-EQDSK files."""
+    first, *others = sources
+    if len(others) <= 1 and not any(map(_is_geqdsk, sources)):
+        return Space.load(first, limiter, *map(Location.of, others))
+    is_mixed = len(others) == 1 and not _is_geqdsk(first) and not _is_named(first)
+    if (
+        limiter is not None
+        or any(map(_is_named, sources))
+        or (is_mixed and Location.of(first).is_file())
+    ):
         raise InputError(
-            "Give a machine first, and then at most one TOML file of ranges. A G-EQDSK file with "
-            "its limiter goes after --limiter, or `limiter=` in Python."
+            "Give either G-EQDSK files alone, or a machine and at most one TOML file of ranges. A "
+            "G-EQDSK file with the machine's limiter goes after --limiter, or `limiter=` in Python."
         )
     files = map(Location.of, sorted(map(os.fspath, sources)))
     return Space.from_dict(space_around({str(file): case_of_geqdsk(file) for file in files}))
+
+
+def _is_named(source: Any) -> bool:
+    return isinstance(source, Machine) or os.fspath(source) in PRESET_NAMES
+
+
+def _is_geqdsk(source: Any) -> bool:
+    return not _is_named(source) and looks_like_geqdsk(Location.of(source))
 
 
 def _name_of(sources: list[Any], space: Space) -> str:

@@ -1,11 +1,10 @@
 """psiforge run: the whole job."""
 
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
-
-import numpy as np
 
 from psiforge._base.checks import check_choice
 from psiforge._base.cluster.connection import ray_cluster
@@ -21,11 +20,12 @@ from psiforge._src.factory.dataset.config import DatasetConfig
 from psiforge._src.factory.dataset.generate import generate_dataset
 from psiforge._src.factory.dataset.reader import Dataset, DatasetSummary
 from psiforge._src.factory.dataset.space import Space
+from psiforge._src.factory.equilibrium.free_case import FreeBoundaryCase
 from psiforge._src.factory.equilibrium.limits import EXAMPLE
 from psiforge._src.factory.equilibrium.table import CaseTable
 from psiforge._src.factory.io.machine_cases import EXAMPLE_MACHINE, case_document
 from psiforge._src.factory.solver.settings import DEFAULT_TOLERANCE
-from psiforge._src.factory.solver.solve import solve, solve_many
+from psiforge._src.factory.solver.solve import solve
 from psiforge._src.surrogates.evaluation.metrics import Score
 from psiforge._src.surrogates.models import ARCHITECTURES
 from psiforge._src.surrogates.reports.paper import best_of_paper
@@ -94,10 +94,11 @@ class _MachinePreset(_Preset):
         return {}
 
     def pictured(self, datasets: dict[str, Dataset]) -> dict[str, Any]:
-        cases = _test_cases(datasets[EXAMPLE_MACHINE])
-        topologies, firsts = np.unique(solve_many(cases).topology, return_index=True)
-        pairs = zip(topologies, firsts.tolist(), strict=True)
-        return {f"First {topology} test case": cases[row] for topology, row in pairs}
+        cases: Sequence[FreeBoundaryCase] = _test_cases(datasets[EXAMPLE_MACHINE])
+        pictured: dict[str, Any] = {}
+        for case in cases:
+            pictured.setdefault(f"First {solve(case).topology} test case", case)
+        return pictured
 
     def example(self, datasets: dict[str, Dataset]) -> dict[str, Any]:
         return case_document(_test_cases(datasets[EXAMPLE_MACHINE])[0], EXAMPLE_MACHINE)
