@@ -14,7 +14,6 @@ from psiforge._src.factory.equilibrium.table import CaseTable
 from psiforge._src.factory.machine.machine import Machine
 from psiforge._src.factory.problems.machine_sampler import MachineSampler
 from psiforge._src.factory.problems.problem import Extent, Problem, Solver
-from psiforge._src.factory.solver.settings import DEFAULT_TOLERANCE
 
 
 class FreeBoundary(Problem):
@@ -26,7 +25,8 @@ class FreeBoundary(Problem):
     format_version = 3
     encodings = ("machine",)
     metrics = ("in_plasma", "boundary")
-    solver = Solver(label_tolerance=DEFAULT_TOLERANCE)
+    # The estimate is cautious: such a label typically errs by 3e-4, or 1e-4 in relative L2.
+    solver = Solver(label_tolerance=5e-3)
 
     machine: Machine
     table: type[MachineTable]

@@ -40,7 +40,8 @@ def test_plain_pyarrow_reads_rows_that_the_solver_reproduces(coils):
     for _, row in rows[rows.status == "ok"].groupby("topology").head(1).iterrows():
         currents = dict(zip(machine.circuits, row.currents, strict=True))
         profiles = pf.TabulatedProfiles(row.pprime, row.ffprime, nodes)
-        eq = pf.solve(pf.FreeBoundaryCase(machine, currents, profiles, row.Ip, row.F_vacuum))
+        case = pf.FreeBoundaryCase(machine, currents, profiles, row.Ip, row.F_vacuum)
+        eq = pf.solve(case, tolerance=coils.manifest["tolerance"])
         depth, signals = eq.psi_axis - eq.psi_boundary, eq.signals()
         assert abs(row.psi.reshape(65, 129) - eq.psi).max() < 1e-4 * depth
         assert row.psi_boundary == pytest.approx(eq.psi_boundary, abs=1e-4 * depth)
@@ -87,7 +88,7 @@ def test_list_of_cases_makes_a_dataset_that_joins_others_of_its_machine(coils, c
     parts = list(open_datasets([coils, own]).read("train"))
     assert sum(len(part) for part, _ in parts) > len(next(coils.read("train"))[0])
     for part, psi in parts:
-        assert psi[0] == pytest.approx(pf.solve(part[0], (33, 65)).psi, abs=2e-5)
+        assert psi[0] == pytest.approx(pf.solve(part[0], (33, 65), 5e-3).psi, abs=2e-5)
     with pytest.raises(pf.InputError, match="can't be joined with those of fixed boundaries"):
         open_datasets([coils, dataset])
 

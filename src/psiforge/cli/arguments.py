@@ -103,7 +103,7 @@ def _build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--cases", help="a table of cases to solve, in place of a space")
     sub.add_argument("--seed", type=int, help="of the sample (default: 0)")
     sub.add_argument("--out", help=_FOLDER)
-    solver_options(sub, "101x161, and 65x129 for a machine", "3e-5; shapes 1e-4; a machine 1e-3")
+    solver_options(sub, "101x161, and 65x129 for a machine", "3e-5; shapes 1e-4; a machine 5e-3")
 
     sub = command("import", "make a dataset whose labels are the flux maps of G-EQDSK files")
     sub.add_argument("files", nargs="+", metavar="file", help="a G-EQDSK file, or a folder of them")

@@ -46,7 +46,8 @@ def generate(
         grid: The points of each field, in R and Z. By default they are (101, 161), and for a
             machine (65, 129).
         tolerance: The solver's, on the relative L2 error. By default it is 3e-5 for the paper's
-            family, 1e-4 for other shapes, and 1e-3 for a machine.
+            family, 1e-4 for other shapes, and 5e-3 for a machine, where it is on the largest
+            error in the plasma.
         cases: In place of `space` and `count`: a file of cases, or whatever `solve_many` takes.
             A row's `id` in the dataset is then its place in that table.
         limiter: For a machine's file, a limiter in place of its own; see `read_machine`.
