@@ -15,6 +15,7 @@ import numpy as np
 
 import psiforge as pf
 from psiforge._base.arrays import Doubles
+from psiforge._src.deploy.responses import MachineFlux
 from psiforge._src.deploy.runtimes.latency import latency
 from psiforge._src.factory.equilibrium.table import CaseTable
 from psiforge._src.factory.solver.free.shaping import distances_from
@@ -114,11 +115,13 @@ def response_errors(model: pf.Model, case: pf.FreeBoundaryCase) -> Iterator[dict
     eq = pf.solve(case, model.grid, _FINE)
     outline, axis = np.column_stack(eq.boundary.points()), np.array([eq.R_axis, eq.Z_axis])
     points = axis + 1.05 * (outline[:: max(len(outline) // 32, 1)] - axis)
-    response = model.torch().response(case, points)
+    module = model.torch()
+    assert isinstance(module, MachineFlux)
+    response = module.response(case, points)
     for n, name in enumerate(response.circuits):
         step, ends = _MOVE / abs(response.gaps[n]).max(), []
         for change in (step, -step):
-            currents = case.currents | {name: case.currents[name] + change}
+            currents = {**case.currents, name: case.currents[name] + change}
             moved = pf.solve(copy.replace(case, currents=currents), model.grid, _FINE, start=eq)
             ends.append(solver_figures(moved, points))
         right = {key: (ends[0][key] - ends[1][key]) / (2 * step) for key in ends[0]}

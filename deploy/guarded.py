@@ -40,12 +40,13 @@ class GuardedEquilibrium(Equilibrium):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class GuardedFreeBoundary(FreeBoundaryEquilibrium, GuardedEquilibrium):  # type: ignore[misc]
+class GuardedFreeBoundary(FreeBoundaryEquilibrium, GuardedEquilibrium):
     """The same for a free boundary, which is then the solver's too."""
 
     @cached_property
-    def _solution(self) -> MeshSolution:
-        return self._solved.known_solution
+    def solution(self) -> MeshSolution:
+        """The solver's flux and current, on its mesh."""
+        return self._solved.solution
 
     @cached_property
     def _inside_boundary(self) -> tuple[FluxMap, float | None]:

@@ -1,6 +1,7 @@
 """A machine's model as a differentiable function, and its response to each coil."""
 
 import math
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -111,7 +112,8 @@ class MachineFlux(FluxAtPoints):
             psi = self.flux(torch.cat([row[:1], currents, row[1 + len(circuits) :]]))
             return psi, *near(psi)
 
-        slopes = torch.func.jacfwd(of_currents)(row[1 : 1 + len(circuits)])
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # torch's own
+            slopes = torch.func.jacfwd(of_currents)(row[1 : 1 + len(circuits)])
         arrays = (each.movedim(-1, 0).contiguous().cpu().numpy() for each in slopes)
         named = dict(zip(("psi", *Shape._fields), arrays, strict=True))
         named["x_points"][:, near(self.flux(row)).x_points.isnan().cpu().numpy()] = math.nan

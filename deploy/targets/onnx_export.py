@@ -8,7 +8,7 @@ from typing import Any
 import onnx
 import onnx_ir as ir
 import torch
-from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass, DeduplicateInitializersPass
 from torch import Tensor, nn
 
 from psiforge._base.errors import ExportError
@@ -17,6 +17,8 @@ from psiforge._src.deploy.checks.graphs import stored_check, with_check
 from psiforge._src.deploy.format.definition import in_precision
 from psiforge._src.deploy.runtimes.runtime import ESTIMATE, INPUT, OUTPUTS
 from psiforge._src.surrogates.models.surrogate import Surrogate
+
+_SHARED_NUMBERS = 100_000  # at most, in a constant that both the network and its check hold
 
 
 class _Unchecked(nn.Module):
@@ -46,15 +48,18 @@ def export_graph(surrogate: Surrogate, precision: str) -> bytes:
             f"{type(surrogate.network).__name__} can't be exported to ONNX: {cause} "
             "Use operations that ONNX has, and branch on neither values nor the batch size."
         ) from error
-    return with_check(graph, _exported_check(surrogate))
+    encoding = surrogate.config.encoding
+    # Exporting takes seconds, so a check that is the same for all weights is exported already.
+    if spec.check(encoding) in FILES:
+        return with_check(graph, stored_check(spec, encoding))
+    model = ir.from_proto(onnx.load_from_string(with_check(graph, _exported_check(surrogate))))
+    # A runtime then sees which steps the check shares with the network, and takes them once.
+    DeduplicateInitializersPass(size_limit=_SHARED_NUMBERS)(model)
+    return ir.to_proto(model).SerializeToString()
 
 
 def _exported_check(surrogate: Surrogate) -> ir.Model:
-    """Exporting takes seconds, so a check that is the same for all weights is exported already."""
-    spec, encoding = surrogate.spec, surrogate.config.encoding
-    if spec.check(encoding) in FILES:
-        return stored_check(spec, encoding)
-    same = {0: torch.export.Dim.DYNAMIC}
+    spec, same = surrogate.spec, {0: torch.export.Dim.DYNAMIC}
     inputs = {
         INPUT: (torch.ones(5, len(spec.inputs)), {0: torch.export.Dim("cases")}),
         OUTPUTS[0]: (torch.ones(5, *spec.grid), same),

@@ -24,9 +24,9 @@ from psiforge._src.surrogates.models.architecture import Architecture
 
 _SAMPLED_NODES = (16, 25)  # at least so many each way
 _VACUUM_WEIGHT = 0.05  # of a point that no plasma covers, beside 1 for one that all do
-_FAINTEST = 0.03  # a combination that varies less than this share of the largest stays small
-_PROFILE_WEIGHT = 0.3
-_FEATURE_GAIN = 1 / 12  # the architectures' gains are set for features that vary by so much
+_FAINTEST = 0.1  # a combination that varies less than this share of the largest stays small
+_PROFILE_WEIGHT = 0.3  # of the profiles' variation, beside 1 for that of the coils' flux
+_FEATURE_SPREAD = 0.2  # before the architecture's own gain
 
 
 class MachineEncoding(Encoding):
@@ -60,7 +60,7 @@ class MachineEncoding(Encoding):
     def fit(self, tensors: CaseTensors, psi: Tensor) -> None:
         assert isinstance(tensors, MachineTensors)
         Ip = tensors.column["Ip"]
-        self.coils.copy_(torch.tensor(self._machine.flux_table(tuple(psi.shape[1:]))))
+        self.coils.copy_(torch.tensor(self._machine.flux_table((len(self.x), len(self.y)))))
         found = locate(self._machine, psi.cpu().numpy(), Ip[:, 0].double().cpu().numpy())
         covered = torch.tensor(found.inside.mean(0)).to(psi)  # the share of the plasmas
         weights = _VACUUM_WEIGHT + covered.sqrt()
@@ -81,7 +81,7 @@ class MachineEncoding(Encoding):
         ratios, moments = features.tensor_split([len(coils)], dim=1)
         to_flux = to_flux / _size(ratios @ to_flux)
         same = torch.eye(moments.shape[1]).to(moments) * _PROFILE_WEIGHT
-        gain = self._gain * _FEATURE_GAIN
+        gain = self._gain * _FEATURE_SPREAD
         self.whitening.fit(
             features, torch.block_diag(to_flux, same / _size(moments)), _FAINTEST, gain
         )
@@ -104,14 +104,17 @@ class MachineEncoding(Encoding):
         return torch.where((x.abs() <= 1) & (y.abs() <= 1), values, math.nan)
 
     def loss(self, predicted: Tensor, label: Tensor) -> Tensor:
-        """The error over the label's variation, both weighted towards where plasmas lie."""
+        """The root of the error over the label's variation, both weighted towards the plasmas.
+
+        The root keeps a few cases, near to where an equilibrium ends, from costing all the others.
+        """
         weights, label, error = (
             self.weights.flatten(),
             label.flatten(1),
             (predicted - label).flatten(1),
         )
         variance = (label - (label @ weights)[:, None]).square() @ weights
-        return (error.square() @ weights / variance).sqrt()
+        return (error.square() @ weights / variance) ** 0.25
 
     def _values(self, network: Architecture, tensors: CaseTensors) -> Tensor:
         features = self.whitening(self.features(tensors))

@@ -20,6 +20,6 @@ ENCODINGS = {
     "lean": Traits(f"{_HERE}.lean:LeanEncoding", True, "relative L2", 8, 256, 4096),
     "paper": Traits(f"{_HERE}.paper:PaperEncoding", False, "MSE [(Wb/rad)²]", 1, 4, 32, False),
     "machine": Traits(
-        f"{_HERE}.machine:MachineEncoding", True, "weighted L2", 16, 256, 4096, False
+        f"{_HERE}.machine:MachineEncoding", True, "root of weighted L2", 16, 256, 4096, False
     ),
 }

@@ -39,7 +39,7 @@ _SCHEDULES = {
         "kan": _Schedule(200, 16, 1e-3),
     },
 }
-
+_BY_ENCODING = {("soap", "spectral", "machine"): _Schedule(300, 1024, 5e-3)}  # for 96,000 cases
 
 Budget = Annotated[int, *whole(10, 100_000_000)]  # a number of weights
 _BUDGET = TypeAdapter(dict[str, Budget])
@@ -86,6 +86,8 @@ class Recipe:
         optimiser = changes.get("optimiser", optimiser)
         schedules = _SCHEDULES["adam" if optimiser == "adam" else "soap"]
         schedule = schedules.get(architecture, schedules[_OTHERS])
+        key = optimiser, architecture, changes.get("encoding")
+        schedule = next((each for own, each in _BY_ENCODING.items() if own == key), schedule)
         if optimiser == "soap":
             most = max(cases // _FEWEST_STEPS, _SMALLEST_BATCH)
             schedule = schedule._replace(batch_size=min(schedule.batch_size, most))

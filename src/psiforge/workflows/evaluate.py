@@ -18,6 +18,7 @@ def evaluate(model: ModelSource, data: Datasets, split: str = "test") -> Score:
 
     Returns:
         The errors `rel_l1`, `rel_l2` and `mae`, each with its `mean`, `median`, `p99` and `max`.
+        A machine's model also has `in_plasma` and `boundary`.
 
     Raises:
         InputError: If the split is empty, or the model does not take its kind of case.

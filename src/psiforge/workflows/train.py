@@ -85,7 +85,7 @@ def train(
         epochs: The passes over the training cases.
         batch_size: The cases of one step, over all workers.
         seed: Chooses the first weights and the order of the cases.
-        encoding: tuned, lean or paper.
+        encoding: tuned, lean or paper. A machine's dataset has its own, machine.
         optimiser: soap or adam.
         learning_rate: Its peak. With `init`, the default is a quarter of the recipe's.
         parameters: About how many weights the network should have.
