@@ -153,6 +153,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="holds data, and a model for each architecture")
     parser.add_argument("--count", type=int, default=100_000)
     parser.add_argument("--architectures", nargs="+", default=["spectral"])
+    parser.add_argument("--epochs", type=int, help="by default, each architecture's own")
     options = parser.parse_args()
     if not (folder := options.folder / "data").is_dir():
         with timed(f"generating {options.count:,} cases"):
@@ -163,7 +164,7 @@ def main() -> None:
     for name in options.architectures:
         if not (options.folder / name / "card.json").is_file():
             with timed(f"training {name}"):
-                pf.train(name, data, options.folder / name)
+                pf.train(name, data, options.folder / name, epochs=options.epochs)
         model = pf.load(options.folder / name)
         show_scores(name, model, data)
         show_speed(model)

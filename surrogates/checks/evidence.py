@@ -1,29 +1,36 @@
 """What an error check may learn of a trained network. It never sees the test split."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from psiforge._base.arrays import Doubles, Flags, Floats
+from psiforge._base.arrays import Flags, Floats
 from psiforge._src.factory.dataset.reader import Dataset
 from psiforge._src.factory.equilibrium.table import CaseTable
-from psiforge._src.surrogates.evaluation.metrics import METRICS, split_errors
+from psiforge._src.surrogates.evaluation.metrics import METRICS
 from psiforge._src.surrogates.inputs.families import tensors_of
 from psiforge._src.surrogates.inputs.spec import InputSpec
 from psiforge._src.surrogates.inputs.tensors import CaseTensors
 from psiforge._src.surrogates.tasks.task import Task
 
-_MOST_CASES = 8192
-_L2 = METRICS.index("rel_l2")
+MOST_CASES = 8192
+_SOLVED_AT_ONCE = 1024
+
+
+class Answers(NamedTuple):
+    """What the network makes of a few megabytes of cases."""
+
+    rows: Tensor
+    psi: Tensor
+    errors: Tensor  # relative L2, and 1 where that is NaN
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """An error is relative L2, and counts as 1 where it is NaN."""
-
     spec: InputSpec
     task: Task
     network: Callable[[Floats], tuple[Floats, Flags]]  # from rows to fields and flags
@@ -37,28 +44,32 @@ class Evidence:
 
     def training_cases(self) -> CaseTensors:
         """The first of those cases."""
-        return self._tensors(self.dataset.examples(min(self.count, _MOST_CASES)))
+        rows = self.task.rows(self.spec, self.dataset.examples(min(self.count, MOST_CASES)))
+        return tensors_of(self.spec, torch.from_numpy(rows))
 
     def validation_errors(self) -> tuple[CaseTensors, Tensor]:
         """The first validation cases, and the network's error on each."""
+        parts = [(each.rows, each.errors) for each in self.against_labels("validation", MOST_CASES)]
+        rows, errors = map(torch.cat, zip(*parts, strict=True))
+        return tensors_of(self.spec, rows), errors
 
-        def errors(cases: CaseTable, labels: Floats) -> Doubles:
-            return self.task.errors(self.network(self.task.rows(self.spec, cases))[0], labels)
+    def against_labels(self, split: str, count: int) -> Iterator[Answers]:
+        """The answers to so many of a split's first cases."""
+        for cases, labels in self.dataset.read(split):
+            yield self._answers(cases[:count], labels[:count])
+            if (count := count - len(cases)) <= 0:
+                return
 
-        scored = split_errors([errors], self.dataset, "validation", _MOST_CASES)
-        return self._tensors(scored.cases), _as_tensor(scored.errors[0, _L2])
-
-    def against_solver(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """The network's fields for any rows of inputs, and their errors against new solutions."""
-        problem, psi = self.spec.problem, self.network(rows.numpy())[0]
+    def against_solver(self, rows: Tensor) -> Iterator[Answers]:
+        """The answers to any rows of inputs, judged by new solutions."""
+        problem = self.spec.problem
         assert problem.solver
-        cases = problem.table.from_array(rows.double().numpy(), self.spec.inputs)
-        solved = problem.solver.many(cases, psi.shape[1:], problem.solver.label_tolerance)
-        return torch.from_numpy(psi), _as_tensor(self.task.errors(psi, solved.psi)[_L2])
+        for part in rows.split(_SOLVED_AT_ONCE):
+            cases = problem.table.from_array(part.double().numpy(), self.spec.inputs)
+            solved = problem.solver.many(cases, self.dataset.grid, problem.solver.label_tolerance)
+            yield self._answers(cases, solved.psi)
 
-    def _tensors(self, cases: CaseTable) -> CaseTensors:
-        return tensors_of(self.spec, torch.from_numpy(self.task.rows(self.spec, cases)))
-
-
-def _as_tensor(errors: Doubles) -> Tensor:
-    return torch.from_numpy(np.nan_to_num(errors, nan=1))
+    def _answers(self, cases: CaseTable, labels: Floats) -> Answers:
+        psi = self.network(rows := self.task.rows(self.spec, cases))[0]
+        errors = np.nan_to_num(self.task.errors(psi, labels)[METRICS.index("rel_l2")], nan=1)
+        return Answers(*map(torch.from_numpy, (rows, psi, errors)))

@@ -1,35 +1,35 @@
 """The error of a machine's network, estimated by a second, small network.
 
-A residual would need the plasma's edge, whose search takes longer than the prediction. And it says
-little where the plasma's position is nearly neutral. So the small network learns a high quantile
-of the error, on disturbed training cases that the solver is asked to answer. A case that it can't
-solve counts as wholly wrong. Beyond the validation cases' distance from the middle of the data, a
-term that grows with the distance takes over.
+A residual would need the plasma's edge, whose search takes longer than the prediction. So the small
+network learns the error from the case and the predicted flux. It sees training cases, and disturbed
+ones that the solver is asked to answer, of which any without a solution counts as far off. The
+validation cases then set its scale. Beyond their distance from the middle of the data, a term that
+grows with the distance takes over.
 """
 
-import math
-from itertools import pairwise
+from collections.abc import Iterable
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from psiforge._src.factory.solver.settings import PREDICT_TOLERANCE
 from psiforge._src.surrogates.checks.check import ErrorCheck
 from psiforge._src.surrogates.checks.disturbances import disturbed
-from psiforge._src.surrogates.checks.evidence import Evidence
+from psiforge._src.surrogates.checks.evidence import MOST_CASES, Answers, Evidence
+from psiforge._src.surrogates.checks.quantile import fitted_quantile, small_network
 from psiforge._src.surrogates.inputs.machine import MachineFeatures, MachineTensors
 from psiforge._src.surrogates.inputs.spec import InputSpec
 from psiforge._src.surrogates.inputs.tensors import CaseTensors
 from psiforge._src.surrogates.inputs.whitening import Whitening
 
-_COVERED = 0.9  # the share of errors that their estimates exceed
-_NEAR = 0.995  # the share of validation cases whose distance costs nothing
-_WIDTH = 48
-_SIZE_LINES = 8  # of the grid, on which a field is measured
-_TRIALS_A_CASE, _FEWEST_TRIALS, _MOST_TRIALS = 0.25, 256, 24_000  # for each training case
-_EPOCHS, _BATCH, _RATE, _DECAY = 30, 128, 5e-3, 0.3
-_HELD_OUT = 8  # one trial in so many sets the last bias, and teaches nothing else
-_LEAST_SPREAD = 1e-3  # of a combination of features, beside that of one alone
+_LEARNED = 0.8  # the quantile; a higher one is learned less well
+_COVERED, _NEAR = 0.95, 0.995  # shares of the validation cases
+_SAMPLED_NODES = (10, 16)  # of the flux, at least
+_SEEN_PATTERNS = 40  # of the flux; fainter ones are not magnified
+_TRAINING_CASES = 32_000
+_TRIALS_A_CASE, _FEWEST_TRIALS, _MOST_TRIALS = 0.25, 256, 20_000  # disturbed cases
+_ERRORS = (1e-8, 0.2)  # beyond these, it does not matter how large one is
+_LEAST_SPREAD = 1e-2  # of a feature beside its size, and of a combination beside one alone
 
 
 class LearnedCheck(ErrorCheck):
@@ -39,9 +39,12 @@ class LearnedCheck(ErrorCheck):
 
     def __init__(self, spec: InputSpec) -> None:
         super().__init__()
-        self.features = MachineFeatures(spec)
+        self._spec, self.features = spec, MachineFeatures(spec)
         self.whitening = Whitening(self.features.count)
-        self.layers = _small_network(self.features.count)
+        pairs = zip(spec.grid, _SAMPLED_NODES, strict=True)
+        self._sampled = [slice(None, None, max(points // least, 1)) for points, least in pairs]
+        samples = torch.empty(spec.grid)[*self._sampled].numel()
+        self.layers = small_network(self.features.count + samples)
         for layer in self.layers[::2]:  # as buffers, they are stored but are no weights to train
             for name, weights in list(layer.named_parameters()):
                 delattr(layer, name)
@@ -49,62 +52,59 @@ class LearnedCheck(ErrorCheck):
         self.register_buffer("reach", torch.zeros(1))
 
     def estimate(self, cases: CaseTensors, psi: Tensor) -> Tensor:
-        points = self.whitening(self.features(cases))
-        beyond = torch.relu(torch.linalg.vector_norm(points, dim=1, keepdim=True) - self.reach)
-        return self.layers(points).exp() / _size(cases, psi) + PREDICT_TOLERANCE * beyond
+        points, flux = self._seen(cases, psi)
+        beyond = torch.relu(_size(points) - self.reach)
+        # The coils' flux may nearly cancel the plasma's, so the error is learned before dividing.
+        error = self.layers(torch.cat([points, flux], dim=1)).exp() / _size(flux)
+        return error + PREDICT_TOLERANCE * beyond
 
+    @torch.no_grad()
     def calibrate(self, evidence: Evidence) -> None:
-        trained, random = evidence.training_cases(), torch.Generator().manual_seed(0)
-        assert isinstance(trained, MachineTensors)
-        features = self.features(trained).double()
-        spreads = features.std(0, correction=0) + _LEAST_SPREAD * features.abs().mean(0).mean()
+        cases, random = evidence.training_cases(), torch.Generator().manual_seed(0)
+        assert isinstance(cases, MachineTensors)
+        features = self.features(cases).double()
+        spreads = features.std(0, correction=0) + _LEAST_SPREAD * features.abs().mean()
         self.whitening.fit(features, torch.diag(1 / spreads), _LEAST_SPREAD)
-        validation = self.whitening(self.features(evidence.validation_errors()[0]))
-        self.reach.fill_(validation.norm(dim=1).quantile(_NEAR, interpolation="higher"))
 
         count = min(max(int(_TRIALS_A_CASE * evidence.count), _FEWEST_TRIALS), _MOST_TRIALS)
-        points, logarithms = [], []
-        for rows in disturbed(trained, count, random).split(1024):
-            cases, (psi, errors) = (
-                type(trained).of(evidence.spec, rows),
-                evidence.against_solver(rows),
-            )
-            points.append(self.whitening(self.features(cases)))
-            logarithms.append((errors[:, None] * _size(cases, psi)).clamp(min=1e-20).log())
-        network = _fitted_quantile(torch.cat(points), torch.cat(logarithms).float(), random)
-        self.layers.load_state_dict(network.state_dict())
+        tried = self._lessons(evidence.against_solver(disturbed(cases, count, random)))
+        known = self._lessons(
+            evidence.against_labels("train", min(evidence.count, _TRAINING_CASES))
+        )
+        points, flux, logarithms = self._lessons(evidence.against_labels("validation", MOST_CASES))
+        known[2].add_(logarithms.median() - known[2].median())  # it errs less on what it has seen
+        self._learn(*map(torch.cat, zip(tried, known, strict=True)), usual_flux=known[1])
+
+        excess = logarithms - self.layers(torch.cat([points, flux], dim=1))
+        self.layers[-1].get_buffer("bias").add_(excess.quantile(_COVERED, interpolation="higher"))
+        self.reach.copy_(_size(points).quantile(_NEAR, interpolation="higher"))
+
+    def _seen(self, cases: CaseTensors, psi: Tensor) -> tuple[Tensor, Tensor]:
+        """The whitened features, and ψ / Ip at a few nodes."""
+        flux = psi[:, *self._sampled].flatten(1) / cases.column["Ip"]
+        return self.whitening(self.features(cases)), flux
+
+    def _lessons(self, answers: Iterable[Answers]) -> list[Tensor]:
+        """What `_seen` gives, and the logarithm of each error before it is divided."""
+        parts = []
+        for rows, psi, errors in answers:
+            points, flux = self._seen(MachineTensors.of(self._spec, rows), psi)
+            parts.append((points, flux, (errors.clamp(*_ERRORS)[:, None] * _size(flux)).log()))
+        return [torch.cat(each).float() for each in zip(*parts, strict=True)]
+
+    def _learn(self, points: Tensor, flux: Tensor, logarithms: Tensor, usual_flux: Tensor) -> None:
+        """The flux is whitened for learning, and that map then joins the first layer."""
+        usual, whitening = usual_flux.double() / _size(usual_flux).mean(), Whitening(flux.shape[1])
+        sizes = torch.linalg.svdvals(usual - usual.mean(0))[:_SEEN_PATTERNS] / len(usual) ** 0.5
+        units = torch.eye(flux.shape[1]).double() / _size(usual_flux).mean()
+        whitening.fit(usual_flux.double(), units, max(float(sizes[-1]), _LEAST_SPREAD**2))
+        network = fitted_quantile(torch.cat([points, whitening(flux)], dim=1), logarithms, _LEARNED)
+        weights = network.state_dict()
+        of_flux = weights["0.weight"][:, points.shape[1] :]
+        weights["0.bias"] += of_flux @ whitening.offset
+        of_flux.copy_(of_flux @ whitening.matrix.T)
+        self.layers.load_state_dict(weights)
 
 
-def _size(cases: CaseTensors, psi: Tensor) -> Tensor:
-    """(n, 1): ‖ψ‖ / |Ip|. The coils' flux may nearly cancel the plasma's, but not its error."""
-    some = psi[:, :: max(psi.shape[1] // _SIZE_LINES, 1)].flatten(1)
-    return torch.linalg.vector_norm(some, dim=1, keepdim=True) / cases.column["Ip"].abs()
-
-
-def _small_network(features: int) -> nn.Sequential:
-    layers = nn.Sequential()
-    for sizes in pairwise([features, _WIDTH, _WIDTH]):
-        layers.extend([nn.Linear(*sizes), nn.ReLU()])
-    return layers.append(nn.Linear(_WIDTH, 1))
-
-
-@torch.enable_grad()
-def _fitted_quantile(points: Tensor, values: Tensor, random: torch.Generator) -> nn.Sequential:
-    """A network whose outputs exceed the share _COVERED of such values, also of fresh ones."""
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
-        network = _small_network(points.shape[1])
-    held, middle = len(points) // _HELD_OUT, values.median()
-    steps = _EPOCHS * math.ceil((len(points) - held) / _BATCH)
-    optimiser = torch.optim.AdamW(network.parameters(), _RATE, weight_decay=_DECAY, fused=True)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, steps)
-    for batch in torch.randint(held, len(points), (steps, _BATCH), generator=random):
-        excess = values[batch] - middle - network(points[batch])
-        optimiser.zero_grad()
-        torch.maximum(_COVERED * excess, (_COVERED - 1) * excess).mean().backward()
-        optimiser.step()
-        schedule.step()
-    network.requires_grad_(False)
-    excess = values[:held] - network(points[:held])
-    network[-1].get_parameter("bias").add_(excess.quantile(_COVERED, interpolation="higher"))
-    return network
+def _size(rows: Tensor) -> Tensor:
+    return torch.linalg.vector_norm(rows, dim=1, keepdim=True)

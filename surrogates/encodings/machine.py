@@ -23,9 +23,10 @@ from psiforge._src.surrogates.inputs.whitening import Whitening
 from psiforge._src.surrogates.models.architecture import Architecture
 
 _SAMPLED_NODES = (16, 25)  # at least so many each way
-_VACUUM_WEIGHT = 0.05  # of a point that no plasma covers, beside 1 for one that all do
-_FAINTEST = 0.1  # a combination that varies less than this share of the largest stays small
+_VACUUM_WEIGHT = 0.15  # of a point that no plasma covers, beside 1 for one that all do
+_FAINTEST = 0.1  # a combination that varies less than this share of the coils' flux stays small
 _PROFILE_WEIGHT = 0.3  # of the profiles' variation, beside 1 for that of the coils' flux
+_LEAST_VARIANCE = 1e-4  # of the currents or of the profiles, over their mean square
 _FEATURE_SPREAD = 0.2  # before the architecture's own gain
 
 
@@ -108,11 +109,8 @@ class MachineEncoding(Encoding):
 
         The root keeps a few cases, near to where an equilibrium ends, from costing all the others.
         """
-        weights, label, error = (
-            self.weights.flatten(),
-            label.flatten(1),
-            (predicted - label).flatten(1),
-        )
+        weights, error = self.weights.flatten(), (predicted - label).flatten(1)
+        label = label.flatten(1)
         variance = (label - (label @ weights)[:, None]).square() @ weights
         return (error.square() @ weights / variance) ** 0.25
 
@@ -122,8 +120,10 @@ class MachineEncoding(Encoding):
 
 
 def _size(values: Tensor) -> Tensor:
-    """The root of the rows' total variance. It is above 0 even if they are all alike."""
-    return (values.var(0, correction=0).sum() + 1e-8 * values.square().mean(0).sum()).sqrt()
+    """The root of the rows' total variance. Rows that are all alike must not magnify rounding."""
+    return (
+        values.var(0, correction=0).sum() + _LEAST_VARIANCE * values.square().mean(0).sum()
+    ).sqrt()
 
 
 def _spread_over(share: Tensor, count: int) -> Tensor:
