@@ -113,7 +113,7 @@ class ModelFiles:
     @cached_property
     def spec(self) -> InputSpec:
         card = self.card
-        problem = stored_problem(card.problem, card.dataset.machine)
+        problem = stored_problem(card.problem, card.get("dataset", {}).get("machine"))
         return spec_type(problem)(problem, card.inputs, card.fixed, card.trained_range, card.grid)
 
     def example_rows(self, count: int) -> Floats:

@@ -106,4 +106,5 @@ def untrained(config: ModelConfig, data: CaseSet) -> ModelFiles:
     surrogate, random = config.initial(0).eval(), torch.Generator().manual_seed(0)
     for weights in surrogate.parameters():  # some start at zero, which would hide the others
         weights.data += 0.01 * torch.randn(weights.shape, generator=random)
-    return package(surrogate, Recipe.of("", 1, encoding=config.encoding), data, {})
+    facts = {"dataset": data.problem.stored()}
+    return package(surrogate, Recipe.of("", 1, encoding=config.encoding), data, facts)
