@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import runpy
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ import torch
 import psiforge as pf
 from benchmarks.free_surrogates import changed_currents, response_errors, solver_figures
 from psiforge._base.storage.location import Location
+from psiforge._src.deploy.format.packaging import checked_fingerprint
 from psiforge._src.deploy.plasma_shape import ShapeNear
 from psiforge._src.deploy.registry.versions import register
 from psiforge._src.deploy.targets import TARGETS
@@ -25,7 +27,7 @@ from psiforge._src.surrogates.models import ARCHITECTURES
 from psiforge._src.tune.job import Networks
 from psiforge._src.tune.study import Study
 from psiforge.cli.summaries import SUMMARIES
-from tests.helpers import distance, example
+from tests.helpers import ROOT, distance, example
 from tests.machine_models import GRID, finished_loop, request, small_dataset, small_model
 
 
@@ -221,6 +223,11 @@ def test_training_may_start_from_it_with_a_loss_of_ones_own(model, data):
     asked = request("spectral", data, None, model, weighted, epochs=1, learning_rate=1e-4)
     assert "weighted" in asked.plan["loss"]
     assert finished_loop(asked).history[0]["validation_error"] < 0.01
+
+
+def test_network_of_ones_own_is_checked_and_exported(data):
+    own = runpy.run_path(str(ROOT / "examples" / "mypackage" / "__init__.py"))["Net"]
+    assert checked_fingerprint(request(own, data).config, data)
 
 
 def test_search_takes_the_encoding_of_its_data(data):
