@@ -73,7 +73,7 @@ class LearnedCheck(ErrorCheck):
         )
         points, flux, logarithms = self._lessons(evidence.against_labels("validation", MOST_CASES))
         known[2].add_(logarithms.median() - known[2].median())  # it errs less on what it has seen
-        self._learn(*map(torch.cat, zip(tried, known, strict=True)), usual_flux=known[1])
+        self._learn(known[1], *map(torch.cat, zip(tried, known, strict=True)))
 
         excess = logarithms - self.layers(torch.cat([points, flux], dim=1))
         self.layers[-1].get_buffer("bias").add_(excess.quantile(_COVERED, interpolation="higher"))
@@ -92,7 +92,7 @@ class LearnedCheck(ErrorCheck):
             parts.append((points, flux, (errors.clamp(*_ERRORS)[:, None] * _size(flux)).log()))
         return [torch.cat(each).float() for each in zip(*parts, strict=True)]
 
-    def _learn(self, points: Tensor, flux: Tensor, logarithms: Tensor, usual_flux: Tensor) -> None:
+    def _learn(self, usual_flux: Tensor, points: Tensor, flux: Tensor, logarithms: Tensor) -> None:
         """The flux is whitened for learning, and that map then joins the first layer."""
         usual, whitening = usual_flux.double() / _size(usual_flux).mean(), Whitening(flux.shape[1])
         sizes = torch.linalg.svdvals(usual - usual.mean(0))[:_SEEN_PATTERNS] / len(usual) ** 0.5
