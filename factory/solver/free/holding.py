@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from psiforge._base.arrays import Doubles
+from psiforge._base.arrays import Doubles, Integers
 from psiforge._base.checks import check_keys
 from psiforge._base.errors import InputError, SolveError
 from psiforge._src.factory.equilibrium.boundary import corners_among
@@ -28,6 +28,7 @@ from psiforge._src.factory.solver.free.starts import Start
 from psiforge._src.factory.solver.settings import DEFAULT_TOLERANCE, Settings
 from psiforge._src.factory.solver.solve import solve
 
+_RAYS = 128  # at most, along which the result is compared with the boundary
 _POINTS = 64  # of the boundary, which the fit takes
 _MEAN, _LARGEST = 0.01, 0.1  # minor radii: the distances allowed by default
 _SAME_AXIS = 0.005  # minor radii
@@ -107,7 +108,11 @@ def solve_inverse(
     check_value("regularisation", regularisation)
     bounds, curve = _bounds(machine, limits or {}, fixed or {}), np.array(case.boundary.points())
     _check_fit(machine, curve, 3 * _MEAN * box.half_width if max_distance is None else allowed)
-    nulls = _corners(curve) if x_points is None else _checked_x_points(machine, x_points)
+    nulls = (
+        curve.T[_corner_indices(curve)]
+        if x_points is None
+        else _checked_x_points(machine, x_points)
+    )
     if isinstance(case.profiles, TransportProfiles):
         case = solve(case, (9, 9)).settled_case or case
     profiles = tabulated(case.profiles, box.R)
@@ -194,11 +199,11 @@ def _check_fit(machine: Machine, curve: Doubles, allowed: float) -> None:
         )
 
 
-def _corners(curve: Doubles) -> Doubles:
-    """Rows of R and Z at the corners of a closed curve."""
+def _corner_indices(curve: Doubles) -> Integers:
+    """Which points of a closed curve are its corners."""
     edges = np.diff(curve[0] + 1j * curve[1])
     starts = np.flatnonzero(abs(edges) > 1e-9 * abs(edges).sum())
-    return curve.T[starts[corners_among(edges[starts])]][:MOST_X_POINTS]
+    return starts[corners_among(edges[starts])][:MOST_X_POINTS]
 
 
 def _checked_x_points(machine: Machine, given: ArrayLike) -> Doubles:
@@ -224,12 +229,15 @@ def _even_points(curve: Doubles) -> Doubles:
 def _distances(eq: FreeBoundaryEquilibrium, curve: Doubles, nulls: Doubles) -> tuple[float, float]:
     """The mean and the largest distance from the wanted curve. X-points count in the largest."""
     wanted = curve.T[:-1].copy()
-    angles = np.arctan2(wanted[:, 1] - eq.Z_axis, wanted[:, 0] - eq.R_axis)
+    stride = -(-len(wanted) // _RAYS)
+    kept = np.r_[np.arange(0, len(wanted), stride), _corner_indices(curve)]
+    aims = wanted[np.unique(kept)]
+    angles = np.arctan2(aims[:, 1] - eq.Z_axis, aims[:, 0] - eq.R_axis)
     found = np.column_stack(eq.edge_towards(angles))
-    gaps, steps = distances_from(wanted, found), np.hypot(*np.diff(curve))
+    gaps, steps = distances_from(wanted, found), np.hypot(*(np.roll(aims, -1, 0) - aims).T)
     misses = [np.hypot(*(eq.x_points - null).T).min(initial=math.inf) for null in nulls]
     tips = distances_from(wanted, eq.x_points[: 0 if eq.limited else 1].copy())  # rays may miss it
-    largest = max(gaps.max(), distances_from(found, wanted).max(), *tips, *misses)
+    largest = max(gaps.max(), distances_from(found, aims).max(), *tips, *misses)
     return float(gaps @ steps / steps.sum()), float(largest)
 
 
