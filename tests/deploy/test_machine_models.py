@@ -2,7 +2,6 @@
 
 import copy
 import pickle
-import runpy
 from dataclasses import replace
 
 import numpy as np
@@ -225,9 +224,9 @@ def test_training_may_start_from_it_with_a_loss_of_ones_own(model, data):
     assert finished_loop(asked).history[0]["validation_error"] < 0.01
 
 
-def test_network_of_ones_own_is_checked_and_exported(data):
-    own = runpy.run_path(str(ROOT / "examples" / "mypackage" / "__init__.py"))["Net"]
-    assert checked_fingerprint(request(own, data).config, data)
+def test_network_of_ones_own_is_checked_and_exported(data, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    assert checked_fingerprint(request("mypackage:Net", data).config, data)
 
 
 def test_search_takes_the_encoding_of_its_data(data):
