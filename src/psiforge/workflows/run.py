@@ -111,7 +111,7 @@ def _test_cases(dataset: Dataset) -> CaseTable:
 _PRESETS = {
     "quick": _Preset({"iid": 25_000, "ood": 2_500}, ("spectral",), epochs=150),
     "paper": _Preset({"iid": 100_000, "ood": 10_000}, tuple(ARCHITECTURES)),
-    "machine": _MachinePreset({EXAMPLE_MACHINE: 40_000}, ("spectral",), epochs=200),
+    "machine": _MachinePreset({EXAMPLE_MACHINE: 40_000}, ("spectral",), epochs=140),
 }
 
 
