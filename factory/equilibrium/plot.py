@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from psiforge._base.arrays import Doubles, Floats
 from psiforge._src.factory.equilibrium.quantities import Quantities
-from psiforge._src.factory.machine.plot import draw_machine
+from psiforge._src.factory.machine.plot import draw_machine, new_axes
 
 if TYPE_CHECKING:
     from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
@@ -37,7 +37,7 @@ def draw_map(
 
 def draw_flux(eq: Quantities, ax: Axes | None = None) -> Axes:
     """Draw ψ and the magnetic axis, on a new pyplot figure unless axes are given."""
-    ax = ax or _new_axes()
+    ax = ax or new_axes()
     levels = np.sort(np.linspace(eq.psi_boundary, eq.psi_axis, 13))
     draw_map(
         ax,
@@ -55,7 +55,7 @@ def draw_flux(eq: Quantities, ax: Axes | None = None) -> Axes:
 def draw_in_machine(eq: "FreeBoundaryEquilibrium", ax: Axes | None = None) -> Axes:
     """Draw the plasma's flux, the open flux surfaces within the limiter, and the machine."""
     machine, depth = eq.case.machine, eq.psi_axis - eq.psi_boundary
-    ax = draw_flux(eq, ax or _new_axes((6, 7)))
+    ax = draw_flux(eq, ax or new_axes((6, 7)))
     wall = Polygon(machine.limiter.T, transform=ax.transData)
     outer = eq.psi_boundary - depth * np.arange(1, 25) / 12
     for levels, colour, width in ((np.sort(outer), "0.7", 0.5), ([eq.psi_boundary], "C3", 1.2)):
@@ -63,12 +63,6 @@ def draw_in_machine(eq: "FreeBoundaryEquilibrium", ax: Axes | None = None) -> Ax
         ax.contour(eq.R, eq.Z, eq.psi.T, levels, **style).set_clip_path(wall)
     ax.plot(*eq.x_points.T, "x", color="C3", zorder=4)
     return draw_machine(machine, ax)
-
-
-def _new_axes(size: tuple[float, float] | None = None) -> Axes:
-    from matplotlib import pyplot  # it picks a GUI back end, which files don't need
-
-    return pyplot.subplots(figsize=size, layout="constrained")[1]
 
 
 def png_bytes(figure: Figure, dpi: int = 110) -> bytes:

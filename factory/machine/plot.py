@@ -11,6 +11,13 @@ _COPPER = "#b8642c"
 _MOST_LABELS = 30  # more names than this hide the picture
 
 
+def new_axes(size: tuple[float, float] | None = None) -> Axes:
+    """The axes of a new pyplot figure of that size [in]."""
+    from matplotlib import pyplot  # it picks a GUI back end, which files don't need
+
+    return pyplot.subplots(figsize=size, layout="constrained")[1]
+
+
 def draw_machine(machine: Machine, ax: Axes) -> Axes:
     """Draw the coils and the limiter."""
     corners = np.concatenate([circuit.corners for circuit in machine.circuits.values()])
@@ -27,10 +34,7 @@ def draw_machine(machine: Machine, ax: Axes) -> Axes:
 
 def draw_with_sensors(machine: Machine, ax: Axes | None = None) -> Axes:
     """Draw the machine with its sensors and names, on a new pyplot figure unless axes are given."""
-    if ax is None:
-        from matplotlib import pyplot  # it picks a GUI back end, which files don't need
-
-        ax = pyplot.subplots(figsize=(5.5, 7), layout="constrained")[1]
+    ax = ax or new_axes((5.5, 7))
     draw_machine(machine, ax)
     loops, probes = machine.flux_loops, machine.probes
     if loops:
