@@ -135,13 +135,15 @@ class FreeBoundaryEquilibrium(Equilibrium):
         """Work out what the machine's flux loops and probes read, with no noise.
 
         Returns:
-            Their signals, with the coils' currents and Ip.
+            Their signals, with the coils' currents, Ip and F_vacuum.
         """
         case, solution, Ip = self.case, self.solution, np.array([self.case.Ip], np.float64)
         shares, currents = solution.currents[None], case.current_vector[None]
         signals = signals_of(case.machine, solution.mesh, shares, Ip, currents)[0]
         flux_loops, probes = np.split(signals, [len(case.machine.flux_loops)])
-        return Measurements(case.machine, flux_loops, probes, case.currents, case.Ip)
+        return Measurements(
+            case.machine, flux_loops, probes, case.currents, case.Ip, F_vacuum=case.F_vacuum
+        )
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the flux, the separatrix and the X-points, with the coils and the limiter.

@@ -19,7 +19,7 @@ from psiforge._src.factory.machine.example import example_content
 from psiforge._src.factory.machine.greens import flattened
 from psiforge._src.factory.machine.limiter import box_round, checked_limiter, encloses
 from psiforge._src.factory.machine.sensors import FluxLoops, Probes, Samples, loop_signals
-from psiforge._src.factory.machine.values import checked_names, table, within
+from psiforge._src.factory.machine.values import checked_names, numbers, table, within
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 MOST_CIRCUITS, MOST_ELEMENTS = 200, 10_000
-_KEYS = ("format_version", "name", "circuits", "limiter", "flux_loops", "probes")
+_KEYS = ("format_version", "name", "circuits", "limiter", "flux_loops", "probes", "efit_area")
 
 
 class Machine:
@@ -47,6 +47,8 @@ class Machine:
         probes: The same, with `angle_deg` from +R towards +Z. A probe averages over its `length`
             along that direction and its `width` across it, if it has them.
         name: What pictures and cards call the machine.
+        efit_area: The area [m²] that EFIT's grid covers, which mhdin.dat gives. The constraints in
+            a k-file are measured in its cells. It does not count in the machine's equality.
 
     Attributes:
         name: The machine's name.
@@ -80,6 +82,7 @@ class Machine:
     box: Box
     grid: tuple[int, int] = (65, 129)
     digest: str
+    efit_area: float | None
 
     def __init__(
         self,
@@ -88,6 +91,7 @@ class Machine:
         flux_loops: Sequence[Mapping[str, Any]] = (),
         probes: Sequence[Mapping[str, Any]] = (),
         name: str = "machine",
+        efit_area: float | None = None,
     ) -> None:
         corners = checked_limiter(limiter)
         vars(self).update(
@@ -97,10 +101,11 @@ class Machine:
             flux_loops=FluxLoops.from_list(flux_loops),
             probes=Probes.from_list(probes),
             box=box_round(corners),
+            efit_area=abs(float(numbers("efit_area", efit_area, 1)[0])) if efit_area else None,
         )
         # Pickles carry this text, so that a process checks each machine only once.
         vars(self)["_json"] = json.dumps(content := self.to_dict())
-        geometry = json.dumps([content[key] for key in _KEYS[2:]])
+        geometry = json.dumps([content[key] for key in _KEYS[2:-1]])
         vars(self)["digest"] = hashlib.sha256(geometry.encode()).hexdigest()[:16]
 
     @staticmethod
@@ -142,7 +147,7 @@ class Machine:
             "limiter": {"R": R, "Z": Z},
             "flux_loops": self.flux_loops.to_list(),
             "probes": self.probes.to_list(),
-        }
+        } | ({"efit_area": self.efit_area} if self.efit_area else {})
 
     def write(self, path: "PathLike") -> None:
         """Write our own machine file, which `read_machine` reads.

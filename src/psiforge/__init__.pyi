@@ -25,9 +25,14 @@ from ._src.factory.equilibrium.profiles import TabulatedProfiles as TabulatedPro
 from ._src.factory.io.case_files import read_cases as read_cases
 from ._src.factory.io.geqdsk.reading import read_geqdsk as read_geqdsk
 from ._src.factory.io.machines.reading import read_machine as read_machine
+from ._src.factory.io.measurements.reading import read_measurements as read_measurements
 from ._src.factory.io.result_files import FileResult as FileResult
+from ._src.factory.machine.fit_settings import FitSettings as FitSettings
+from ._src.factory.machine.fit_settings import PolynomialBasis as PolynomialBasis
+from ._src.factory.machine.fit_settings import SmoothBasis as SmoothBasis
 from ._src.factory.machine.machine import Machine as Machine
 from ._src.factory.machine.measurements import Measurements as Measurements
+from ._src.factory.machine.measurements import MeasurementSeries as MeasurementSeries
 from ._src.factory.solver.free.holding import solve_inverse as solve_inverse
 from ._src.factory.solver.solve import solve as solve
 from ._src.factory.solver.solve import solve_many as solve_many

@@ -16,13 +16,13 @@ from psiforge._src.factory.io.geqdsk.reading import looks_like_geqdsk, read_limi
 from psiforge._src.factory.io.imas.trees import BINARY_READERS, read_json
 from psiforge._src.factory.io.machines.efit import efit_content
 from psiforge._src.factory.io.machines.imas import STRUCTURES, imas_content, imas_limiter
+from psiforge._src.factory.io.namelists import namelist_text
 from psiforge._src.factory.io.text_files import naming, read_text
 from psiforge._src.factory.machine.limiter import checked_limiter
 from psiforge._src.factory.machine.machine import Machine
 from psiforge._src.factory.machine.values import LONGEST_NAME
 
 _NAMELIST = re.compile(r"^[ \t]*[&$]in3\b", re.I | re.M)
-_MOST_NAMELIST_BYTES = 1_000_000  # f90nml reads 0.2 MB a second
 
 
 def read_machine(
@@ -79,8 +79,7 @@ def _tree(file: Location) -> dict[str, Any]:
         if not isinstance(tree := read_json(file), dict):
             raise InputError("it must hold one object, with the keys circuits and limiter.")
         return tree
-    # f90nml would take a no-break space for part of a name, and knows only one kind of line end.
-    text = "\n".join(read_text(file, _MOST_NAMELIST_BYTES).splitlines()).replace("\xa0", " ")
+    text = namelist_text(file)
     if not _NAMELIST.search(text):
         raise InputError(
             "it is not a machine's file. That is EFIT's mhdin.dat, with its namelist IN3, or a "

@@ -1,0 +1,1 @@
+"""Reading magnetic measurements: k-files, IMAS data and tables."""
