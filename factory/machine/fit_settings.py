@@ -13,6 +13,7 @@ from psiforge._base.errors import InputError
 from psiforge._src.factory.machine.values import numbers
 
 MOST_TERMS = 7  # of each profile
+FAULTY = 4.5  # standard deviations; by chance, one slice in a thousand has a channel so far off
 
 
 class Expansion(NamedTuple):
@@ -55,9 +56,10 @@ class SmoothBasis(Basis):
     """
 
     def expansion(self, psi_norm: Doubles, R0: float) -> Expansion:
-        terms = np.array([(1 - psi_norm) ** 3, 1 - psi_norm, np.ones_like(psi_norm), psi_norm**8])
-        prior = np.eye(2 * len(terms))
-        return Expansion(terms, terms, prior, np.zeros(len(prior)), True, np.ones(len(prior)), 0.0)
+        from psiforge._src.factory.problems.profile_prior import profile_prior  # It needs us.
+
+        pressure, current, prior, expected = profile_prior(psi_norm)
+        return Expansion(pressure, current, prior, expected, True, np.ones(len(prior)), 0.0)
 
 
 @dataclass(frozen=True)
@@ -143,7 +145,7 @@ class FitSettings:
     basis: Basis = SmoothBasis()
     vertical_shift: bool = True
     reference_loop: str | None = None
-    drop_above: float = 5.0
+    drop_above: float = FAULTY
     unsupported: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:

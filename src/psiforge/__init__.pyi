@@ -22,6 +22,8 @@ from ._src.factory.equilibrium.free_equilibrium import (
 from ._src.factory.equilibrium.point_boundary import PointBoundary as PointBoundary
 from ._src.factory.equilibrium.profiles import PowerProfiles as PowerProfiles
 from ._src.factory.equilibrium.profiles import TabulatedProfiles as TabulatedProfiles
+from ._src.factory.equilibrium.reconstruction import FailedReconstruction as FailedReconstruction
+from ._src.factory.equilibrium.reconstruction import Reconstruction as Reconstruction
 from ._src.factory.io.case_files import read_cases as read_cases
 from ._src.factory.io.geqdsk.reading import read_geqdsk as read_geqdsk
 from ._src.factory.io.machines.reading import read_machine as read_machine
@@ -34,6 +36,8 @@ from ._src.factory.machine.machine import Machine as Machine
 from ._src.factory.machine.measurements import Measurements as Measurements
 from ._src.factory.machine.measurements import MeasurementSeries as MeasurementSeries
 from ._src.factory.solver.free.holding import solve_inverse as solve_inverse
+from ._src.factory.solver.reconstruction.batch import ReconstructionBatch as ReconstructionBatch
+from ._src.factory.solver.reconstruction.solve import reconstruct as reconstruct
 from ._src.factory.solver.solve import solve as solve
 from ._src.factory.solver.solve import solve_many as solve_many
 from ._src.surrogates.evaluation.metrics import Score as Score

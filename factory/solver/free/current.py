@@ -24,7 +24,8 @@ class Flood(NamedTuple):
     """What a flood from the axis fills in, and the room that it needs."""
 
     means: Floats  # (profile, node)
-    queue: np.ndarray
+    queue: np.ndarray  # After a flood it begins with the nodes that carry current.
+    spans: Doubles  # (those nodes, 3): the depth and the span of each, and its weight
     waiting: Flags  # nodes that the flood may still reach
     fences: Doubles  # (X-point, 3): a + b i + c j is the share of a node on the plasma's side
 
@@ -34,6 +35,7 @@ def make_flood(nodes: int) -> Flood:
     return Flood(
         np.empty((2, nodes), np.float32),
         np.empty(nodes, np.int32),
+        np.empty((nodes, 3)),
         np.empty(nodes, np.bool_),
         np.empty((MOST_X_POINTS, 3)),
     )
@@ -41,13 +43,13 @@ def make_flood(nodes: int) -> Flood:
 
 @allocating_kernel
 def twice_integrated(table: Doubles) -> Doubles:
-    """(interval, power, profile): both profiles' second integrals from the edge, as cubics.
+    """(interval, power, profile): the profiles' second integrals from the edge, as cubics.
 
     `table` holds the profiles at even ψ̂, and they are straight between. The unit is one interval.
     """
     intervals = table.shape[1] - 1
-    cubics = np.empty((intervals, 4, 2))
-    for profile in range(2):
+    cubics = np.empty((intervals, 4, len(table)))
+    for profile in range(len(table)):
         value = slope = 0.0
         for n in range(intervals):
             start, end = table[profile, intervals - n], table[profile, intervals - n - 1]
@@ -58,15 +60,17 @@ def twice_integrated(table: Doubles) -> Doubles:
 
 
 @inlined_kernel
-def _integrals(cubics: Doubles, depth: float) -> tuple[float, float]:
-    """Both second integrals at so many intervals from the edge. Outside it they are 0."""
+def _place(cubics: Doubles, depth: float) -> tuple[Any, float]:
+    """The interval at so many from the edge, and the place in it. Outside, the integrals are 0."""
     depth = depth if depth > 0 else 0.0
     n = np.uint64(min(depth, len(cubics) - 1.0))
-    t = depth - n
-    return (
-        cubics[n, 0, 0] + t * (cubics[n, 1, 0] + t * (cubics[n, 2, 0] + t * cubics[n, 3, 0])),
-        cubics[n, 0, 1] + t * (cubics[n, 1, 1] + t * (cubics[n, 2, 1] + t * cubics[n, 3, 1])),
-    )
+    return n, depth - n
+
+
+@inlined_kernel
+def _integral(cubics: Doubles, place: tuple[Any, float], k: Any) -> float:
+    n, t = place
+    return cubics[n, 0, k] + t * (cubics[n, 1, k] + t * (cubics[n, 2, k] + t * cubics[n, 3, k]))
 
 
 @kernel
@@ -90,12 +94,42 @@ def _set_fences(grid: Grid, u: Floats, plasma: np.void, fences: Doubles) -> int:
 def fill_means(
     grid: Grid, near: Flags, u: Floats, cubics: Doubles, plasma: np.void, flood: Flood
 ) -> Extent:
-    """Flood the plasma from its axis, and write each node's mean of both profiles."""
-    (means, queue, waiting, fences), pitch = flood, np.uint32(grid.pitch)
+    """Write each node's mean of both profiles."""
+    extent, count = flood_plasma(grid, near, u, len(cubics), plasma, flood)
+    write_means(cubics, flood, count, 2, flood.means)
+    return extent
+
+
+@inlined_kernel
+def write_means(cubics: Doubles, flood: Flood, count: int, profiles: int, means: Floats) -> None:
+    """Write so many profiles' means at the first `count` nodes of a flood, and 0 at the others."""
+    for profile in range(profiles):
+        mean = means[profile]
+        for node in range(len(mean)):
+            mean[node] = 0
+    for n in range(count):
+        k: Any = np.uint32(flood.queue[n])
+        depth, span, weight = flood.spans[n, 0], flood.spans[n, 1], flood.spans[n, 2]
+        outer, inner = _place(cubics, depth - span), _place(cubics, depth + span)
+        middle = _place(cubics, depth)
+        for profile in range(profiles):
+            ends = _integral(cubics, outer, profile) + _integral(cubics, inner, profile)
+            means[profile, k] = (ends - 2 * _integral(cubics, middle, profile)) * weight
+
+
+@kernel
+def flood_plasma(
+    grid: Grid, near: Flags, u: Floats, intervals: int, plasma: np.void, flood: Flood
+) -> tuple[Extent, int]:
+    """Find the nodes that carry current, from the axis. Returns their extent and their count.
+
+    Depths and spans are in intervals of a table, which has so many from the edge to the axis.
+    """
+    (_, queue, spans, waiting, fences), pitch = flood, np.uint32(grid.pitch)
     for node in range(len(u)):
-        waiting[node], means[0, node], means[1, node] = near[node], 0, 0
+        waiting[node] = near[node]
     fence_count = _set_fences(grid, u, plasma, fences)
-    edge, stretch = plasma["u_edge"], len(cubics) / (plasma["u_axis"] - plasma["u_edge"])
+    edge, stretch = plasma["u_edge"], intervals / (plasma["u_axis"] - plasma["u_edge"])
     axis = node_at(grid, plasma["i_axis"], plasma["j_axis"])
     # Where the flux is level, its curvature is what a cell spans.
     least_span = stretch * (
@@ -105,7 +139,7 @@ def fill_means(
     first_row, first_column = divmod(grid.origin, grid.pitch)
     queue[0], waiting[axis], done, queued, one = axis, False, 0, 1, np.uint32(1)
     low = left = len(u)
-    high = right = 0
+    high = right = count = 0
     while done < queued:
         k: Any = np.uint32(queue[np.uint32(done)])  # Unsigned indices need no test of their sign.
         done += 1
@@ -120,10 +154,8 @@ def fill_means(
             share = min(share, fences[n, 0] + side)
         if not (share > 0 and depth + span > 0):
             continue
-        outer, inner = _integrals(cubics, depth - span), _integrals(cubics, depth + span)
-        middle, weight = _integrals(cubics, depth), share / square
-        means[0, k] = (outer[0] + inner[0] - 2 * middle[0]) * weight
-        means[1, k] = (outer[1] + inner[1] - 2 * middle[1]) * weight
+        queue[count], spans[count, 0], spans[count, 1] = k, depth, span
+        spans[count, 2], count = share / square, count + 1
         low, high, left, right = (
             min(low, row),
             max(high, row),
@@ -134,7 +166,20 @@ def fill_means(
             # Outside the edge the flood only runs downhill, or it could climb towards a coil.
             if waiting[other] and (depth > 0 or u[other] < here):
                 queue[np.uint32(queued)], waiting[other], queued = other, False, queued + 1
-    return Extent(min(low, high) - 1, high + 2, min(left, right) - 1, right + 2)
+    return Extent(min(low, high) - 1, high + 2, min(left, right) - 1, right + 2), count
+
+
+@kernel
+def add_sharpened(
+    mean: Floats, r: Floats, first: int, pitch: int, inverse: bool, out: Floats
+) -> None:
+    """Add a profile's unblurred means from the node `first` onwards, times r or else over it."""
+    here, west, east, radii = mean[first:], mean[first - 1 :], mean[first + 1 :], r[first:]
+    south, north = mean[first - pitch :], mean[first + pitch :]
+    for k in range(len(out)):
+        around = west[k] + east[k] + south[k] + north[k]
+        sharp = np.float32(4 / 3) * here[k] - np.float32(1 / 12) * around
+        out[k] += sharp / radii[k] if inverse else sharp * radii[k]
 
 
 @summing_kernel
@@ -149,13 +194,7 @@ def fill_currents(grid: Grid, r: Floats, means: Floats, extent: Extent, out: Flo
         out[k] = 0
     rows = out[start:stop]
     for profile in range(2):
-        mean, radii = means[profile], r[start:]
-        here, west, east = mean[start:], mean[start - 1 :], mean[start + 1 :]
-        south, north = mean[start - pitch :], mean[start + pitch :]
-        for k in range(len(rows)):
-            around = west[k] + east[k] + south[k] + north[k]
-            sharp = np.float32(4 / 3) * here[k] - np.float32(1 / 12) * around
-            rows[k] += sharp / radii[k] if profile else sharp * radii[k]
+        add_sharpened(means[profile], r, start, pitch, profile == 1, rows)
     for k in range(len(rows)):
         total += rows[k]
     for k in range(len(rows)):

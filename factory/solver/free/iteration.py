@@ -14,8 +14,8 @@ from psiforge._src.factory.solver.free.level import Level
 from psiforge._src.factory.solver.free.poisson import Extent, flux_of
 
 _MOST_STEPS = 40
-_LEARNING = 2  # steps
-_FEWEST = 7  # nodes across a current; a narrower one has collapsed onto the wall
+LEARNING = 2  # steps
+FEWEST = 7  # nodes across a current; a narrower one has collapsed onto the wall
 
 
 class Workspace(NamedTuple):
@@ -93,7 +93,7 @@ def picard_update(level: Level, cubics: Doubles, work: Workspace, plasma: np.voi
     if not find_in_whole(level, work, plasma):
         return math.nan
     extent = fill_means(mesh.grid, mesh.vessel.near, work.whole, cubics, plasma, work.flood)
-    if min(extent.row_stop - extent.first_row, extent.column_stop - extent.first_column) < _FEWEST:
+    if min(extent.row_stop - extent.first_row, extent.column_stop - extent.first_column) < FEWEST:
         return math.nan
     total = fill_currents(mesh.grid, mesh.r, work.flood.means, extent, work.currents)
     flux_of_currents(level, work, extent, update)
@@ -149,7 +149,7 @@ def iterate(
             own[k] += update[k]
         error = max(size_of(update, plasma), residual)
         # Until the history knows the slow modes, a small step may hide a large error.
-        if error < (goal if recalled > _LEARNING else goal / 10):
+        if error < (goal if recalled > LEARNING else goal / 10):
             return (total, error) if find_in_whole(level, work, plasma) else (math.nan, math.nan)
     return math.nan, math.nan
 

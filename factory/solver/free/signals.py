@@ -25,7 +25,7 @@ def signals_of(
         by_row = shares.reshape(len(shares), len(mesh.Z), len(mesh.R))
         gathered = _gathering(mesh.grid.ny, ny) @ by_row @ _gathering(mesh.grid.nx, nx).T
         shares = gathered.reshape(len(shares), -1)
-    own = _summed(*_responses(machine, nx, ny), shares)
+    own = _summed(*node_responses(machine, nx, ny), shares)
     return Ip[:, None] * own + np.vecdot(currents[:, None], machine.coil_signals)
 
 
@@ -43,7 +43,7 @@ def _gathering(fine: int, coarse: int) -> Floats:
 
 
 @lru_cache(8)
-def _responses(machine: Machine, nx: int, ny: int) -> tuple[Integers, Floats]:
+def node_responses(machine: Machine, nx: int, ny: int) -> tuple[Integers, Floats]:
     """The nodes that may carry current, and (node, sensor) signals of one ampere at each."""
     mesh = mesh_of(machine, nx, ny)
     rows, columns = np.nonzero(

@@ -1,0 +1,1 @@
+"""Fitting a free-boundary equilibrium to magnetic measurements."""

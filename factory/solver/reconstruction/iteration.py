@@ -1,0 +1,348 @@
+"""The reconstruction's iteration on one grid: fit the current on a flux, and find its flux.
+
+It is the free-boundary solver's, except that each step fits the profiles and the coils anew. So it
+is the whole flux that is iterated. Fluxes are u = ψ / (μ0 I), for a current I that is about Ip.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from psiforge._base.arrays import Doubles, Floats, Integers, Records
+from psiforge._base.compiled import allocating_kernel, entry_point, kernel
+from psiforge._src.factory.mesh.grid import Grid
+from psiforge._src.factory.mesh.products import ROWS, multiply
+from psiforge._src.factory.solver.anderson import accelerate
+from psiforge._src.factory.solver.free.current import add_sharpened, flood_plasma, write_means
+from psiforge._src.factory.solver.free.edge import find_plasma
+from psiforge._src.factory.solver.free.iteration import (
+    FEWEST,
+    LEARNING,
+    Workspace,
+    find_in_whole,
+    flux_of_currents,
+    make_workspace,
+    place_ring,
+    set_coils,
+    size_of,
+)
+from psiforge._src.factory.solver.free.level import Level
+from psiforge._src.factory.solver.free.poisson import Extent
+from psiforge._src.factory.solver.free.transfer import transfer
+from psiforge._src.factory.solver.reconstruction import least_squares
+from psiforge._src.factory.solver.reconstruction.least_squares import System, make_system
+from psiforge._src.factory.solver.reconstruction.tables import SHIFT_UNIT, Terms
+
+
+class Data(NamedTuple):
+    """One time's measurements. The rows are those of `least_squares`."""
+
+    weights: Doubles  # 1 over each row's standard deviation, or 0
+    target: Doubles  # the weighted values, less what the held circuits add
+    design: Doubles  # the weighted rows of the free circuits and the loops' common error
+    free: Integers  # the circuits that are fitted
+    currents: Doubles  # of all circuits [A a turn]; only the held ones count
+    spare: float  # about how many more rows there are than unknowns
+
+
+class Plan(NamedTuple):
+    """How to iterate."""
+
+    Ip: float  # the unit of current [A]
+    shifts: bool  # whether the vertical shift is fitted
+    goal: float
+    most_steps: int
+    nudge: Doubles  # is added to the unknowns of each fit, or is empty
+
+
+class Outcome(NamedTuple):
+    """Where an iteration ended. Its error is NaN if it lost the plasma."""
+
+    own: Floats
+    whole: Floats
+    shares: Floats  # each node's current, over the unit
+    error: float
+    steps: int
+    unknowns: Doubles
+    residuals: Doubles
+    freedoms: Doubles
+    factor: Doubles  # Cholesky's, of the last fit's normal equations
+
+
+class _Room(NamedTuple):
+    """Arrays beside the free-boundary solver's own."""
+
+    means: Floats  # (term, node)
+    densities: Floats  # (term, node), and then the change by a shift; in whole blocks
+    signals: Floats  # (2, those terms, sensor): the sums, and those of one row of nodes
+    columns: Integers  # (row, 2): the first and the last that the flood reached
+    circuits: Doubles  # their currents over the unit
+    expected: Doubles
+
+
+@allocating_kernel
+def _make_room(level: Level, sensors: Floats, terms: Terms) -> _Room:
+    count, nodes = len(terms.tables), level.mesh.grid.end
+    padded = (count // ROWS + 1) * ROWS
+    return _Room(
+        np.empty((count, nodes), np.float32),
+        np.zeros((padded, nodes), np.float32),
+        np.empty((2, padded, sensors.shape[1]), np.float32),
+        np.empty((len(level.mesh.Z), 2), np.int64),
+        np.empty(len(level.coils)),
+        np.empty(len(terms.expected)),
+    )
+
+
+@kernel
+def _survey(grid: Grid, work: Workspace, count: int, columns: Integers) -> float:
+    """Note the columns that each row of the flood spans, and return its area in cells."""
+    area, spans, pitch = 0.0, work.flood.spans, np.uint32(grid.pitch)
+    for row in range(len(columns)):
+        columns[row, 0], columns[row, 1] = grid.pitch, 0
+    for n in range(count):
+        node = np.uint32(work.flood.queue[n])
+        row = np.int64(node // pitch)
+        column = np.int64(node) - row * grid.pitch
+        columns[row, 0], columns[row, 1] = (
+            min(columns[row, 0], column),
+            max(columns[row, 1], column),
+        )
+        area += spans[n, 2] * spans[n, 1] * min(max(spans[n, 0] + spans[n, 1] / 2, 0), spans[n, 1])
+    return area
+
+
+@kernel
+def _fill_densities(level: Level, terms: Terms, extent: Extent, room: _Room) -> None:
+    pitch = level.mesh.grid.pitch
+    first, stop = extent.first_row * pitch, extent.row_stop * pitch
+    for term in range(len(terms.tables)):
+        rows = room.densities[term, first:stop]
+        for k in range(len(rows)):
+            rows[k] = 0
+        inverse = term >= terms.pressure_count
+        add_sharpened(room.means[term], level.mesh.r, first, pitch, inverse, rows)
+
+
+@kernel
+def _sum_terms(
+    densities: Floats, weights: Doubles, scale: float, pitch: int, extent: Extent, out: Floats
+) -> None:
+    first, stop = extent.first_row * pitch, extent.row_stop * pitch
+    for k in range(len(out)):
+        out[k] = 0
+    rows = out[first:stop]
+    for term in range(len(weights)):
+        weight, density = np.float32(weights[term] * scale), densities[term, first:stop]
+        for k in range(len(rows)):
+            rows[k] += weight * density[k]
+
+
+@kernel
+def _fill_shift(level: Level, extent: Extent, density: Floats, out: Floats) -> None:
+    """Write how a current density changes as it rises by one unit of shift."""
+    pitch, Z = level.mesh.grid.pitch, level.mesh.Z
+    first, stop = extent.first_row * pitch, extent.row_stop * pitch
+    rows, here = out[first:stop], density[first:]
+    below, above = density[first - pitch :], density[first + pitch :]
+    factor = np.float32(SHIFT_UNIT / (2 * (Z[1] - Z[0])))
+    for k in range(len(rows)):
+        rows[k] = factor * (below[k] - above[k]) if here[k] != 0 else np.float32(0)
+
+
+@kernel
+def _sum_signals(sensors: Floats, pitch: int, extent: Extent, room: _Room) -> None:
+    """Each term's signals. One row of nodes at a time stays in the cache, and skips the vacuum."""
+    total, part, columns = room.signals[0], room.signals[1], room.columns
+    for term in range(len(total)):
+        for k in range(total.shape[1]):
+            total[term, k] = 0
+    for row in range(extent.first_row, extent.row_stop):
+        first = min(columns[row - 1, 0], columns[row, 0] - 1, columns[row + 1, 0])
+        last = max(columns[row - 1, 1], columns[row, 1] + 1, columns[row + 1, 1])
+        multiply(room.densities, sensors, part, row * pitch + first, row * pitch + last + 1)
+        for term in range(len(total)):
+            sums, added = total[term], part[term]
+            for k in range(len(sums)):
+                sums[k] += added[k]
+
+
+@kernel
+def _fit(
+    terms: Terms, data: Data, plan: Plan, cell: float, area: float, room: _Room, system: System
+) -> None:
+    """Fit the unknowns to the terms' signals, which are for cells of 1 m²."""
+    first, weights = len(data.design), data.weights
+    size, start = first + len(terms.tables) + plan.shifts, 1 + len(data.currents)
+    count = len(weights) - 1 - start
+    for n in range(first, size):
+        line, signals = system.design[n], room.signals[0, n - first]
+        line[0] = cell * signals[count] * weights[0]
+        for k in range(count):
+            line[start + k] = cell * signals[k] * weights[start + k]
+    least_squares.form_normal(system, first, size)
+    unit, trust = plan.Ip / (cell * area) if terms.is_relative else 1.0, 1.0
+    for _ in range(2):
+        for row in range(len(room.expected)):
+            room.expected[row] = trust * terms.expected[row]
+        least_squares.solve(system, size, terms.prior, room.expected, trust / unit)
+        # Where the data miss by more than their errors, a prior on the plasma counts for more.
+        trust = math.sqrt(least_squares.misfit(system, size) / data.spare)
+        if not (terms.is_relative and trust > 1):
+            break
+    least_squares.add_scaled(1.0, plan.nudge, len(plan.nudge), system.unknowns)
+    if terms.cutoff > 0:
+        least_squares.truncate(system, size, terms.cutoff)
+
+
+@kernel
+def _step(
+    level: Level,
+    sensors: Floats,
+    terms: Terms,
+    data: Data,
+    plan: Plan,
+    work: Workspace,
+    room: _Room,
+    system: System,
+    plasma: np.void,
+    is_first: bool,
+) -> bool:
+    """Fit the current on the whole flux, and write its flux. Returns whether there is a plasma."""
+    mesh, grid, count = level.mesh, level.mesh.grid, len(terms.tables)
+    if not find_plasma(grid, mesh.vessel, work.whole, work.wall_errors, work.marks, plasma):
+        return False
+    near, intervals = mesh.vessel.near, len(terms.cubics)
+    extent, nodes = flood_plasma(grid, near, work.whole, intervals, plasma, work.flood)
+    if min(extent.row_stop - extent.first_row, extent.column_stop - extent.first_column) < FEWEST:
+        return False
+    write_means(terms.cubics, work.flood, nodes, count, room.means)
+    _fill_densities(level, terms, extent, room)
+    cell = (mesh.R[1] - mesh.R[0]) * (mesh.Z[1] - mesh.Z[0])
+    area, weights = _survey(grid, work, nodes, room.columns), system.unknowns[len(data.design) :]
+    # The current that is shifted is that of the last fit's profiles, so the first takes two fits.
+    for _ in range(1 + (is_first and plan.shifts)):
+        if plan.shifts:
+            _sum_terms(room.densities, weights[:count], 1.0, grid.pitch, extent, work.currents)
+            _fill_shift(level, extent, work.currents, room.densities[count])
+        _sum_signals(sensors, grid.pitch, extent, room)
+        _fit(terms, data, plan, cell, area, room, system)
+    _sum_terms(room.densities, weights, cell / plan.Ip, grid.pitch, extent, work.currents)
+    flux_of_currents(level, work, extent, work.own)
+    _set_circuits(level, data, system.unknowns, plan.Ip, work, room.circuits)
+    return True
+
+
+@kernel
+def _set_circuits(
+    level: Level, data: Data, unknowns: Doubles, Ip: float, work: Workspace, circuits: Doubles
+) -> None:
+    for n in range(len(circuits)):
+        circuits[n] = data.currents[n] / Ip
+    for n in range(len(data.free)):
+        circuits[data.free[n]] = unknowns[n] / Ip
+    set_coils(level, circuits, work)
+
+
+class Beginning(NamedTuple):
+    """A flux to start from. If it has no nodes, a ring of current stands for it."""
+
+    grid: Grid
+    flux: Floats
+    ring: Doubles  # i and j of the axis and the ring's half-sizes, in cells of the grid
+    is_whole: bool  # If not, the flux of the coils is added.
+    unknowns: Doubles  # of the circuits, and perhaps of the rest
+
+
+@allocating_kernel
+def _begin(
+    level: Level, start: Beginning, data: Data, Ip: float, work: Workspace, plasma: np.void
+) -> None:
+    grid, (i, j, width, height) = level.mesh.grid, start.ring
+    i, j = i * grid.nx / start.grid.nx, j * grid.ny / start.grid.ny
+    if not len(start.flux):
+        place_ring(level, i, j, width, height, work, plasma)
+    elif grid.nx == start.grid.nx and grid.ny == start.grid.ny:
+        for k in range(grid.end):
+            work.own[k] = start.flux[k]
+    else:
+        transfer(start.grid, start.flux, grid, work.own)
+    plasma["i_axis"], plasma["j_axis"] = i, j
+    _set_circuits(level, data, start.unknowns, Ip, work, np.empty(len(level.coils)))
+    for k in range(grid.end):
+        work.whole[k] = work.own[k] if start.is_whole else work.own[k] + work.vacuum[k]
+
+
+@entry_point
+def settle(
+    level: Level,
+    sensors: Floats,
+    terms: Terms,
+    data: Data,
+    plan: Plan,
+    start: Beginning,
+    plasmas: Records,
+) -> Outcome:
+    """Iterate until the flux changes by less than the goal, and fill in the first of `plasmas`."""
+    work, room, plasma = make_workspace(level), _make_room(level, sensors, terms), plasmas[0]
+    system = make_system(data.design, data.target, len(terms.tables) + 1)
+    _begin(level, start, data, plan.Ip, work, plasma)
+    is_known = len(start.unknowns) == len(system.unknowns)
+    if is_known:
+        least_squares.add_scaled(1.0, start.unknowns, len(start.unknowns), system.unknowns)
+    own, vacuum, whole, update = work.own, work.vacuum, work.whole, work.update
+    recalled, smallest, error, steps = 0, math.inf, math.nan, 0
+    while steps < plan.most_steps:
+        is_first, error = not (steps or is_known), math.nan
+        if not _step(level, sensors, terms, data, plan, work, room, system, plasma, is_first):
+            break
+        for k in range(len(update)):
+            update[k] = own[k] + vacuum[k] - whole[k]
+        residual, steps = size_of(update, plasma), steps + 1
+        if not math.isfinite(residual):
+            break
+        if residual > 2 * smallest:  # The history has misled.
+            recalled, smallest = 0, math.inf
+        smallest = min(smallest, residual)
+        accelerate(work.history, recalled, update)
+        recalled += 1
+        for k in range(len(update)):
+            whole[k] += update[k]
+        error = max(size_of(update, plasma), residual)
+        # Until the history knows the slow modes, a small step may hide a large error.
+        if error < (plan.goal if recalled > LEARNING else plan.goal / 10):
+            break
+    if math.isnan(error) or not find_in_whole(level, work, plasma):
+        error = math.nan
+    size = len(system.unknowns) - 1 + plan.shifts
+    least_squares.misfit(system, size)
+    freedoms = least_squares.freedoms(system, 0 if len(plan.nudge) else size)
+    fit = system.unknowns, system.residuals, freedoms, system.factor
+    return Outcome(own, whole, work.currents, error, steps, *fit)
+
+
+@entry_point
+def fit_moments(
+    data: Data, design: Doubles, totals: Doubles
+) -> tuple[Doubles, Doubles, Doubles, float]:
+    """Fit currents of fixed shapes, which carry those totals.
+
+    Returns the unknowns, the residuals, their freedoms, and the variance of the whole current.
+    """
+    first, count = len(data.design), len(design)
+    system, prior = make_system(data.design, data.target, count), np.zeros((count, count))
+    for n in range(count):
+        for row in range(len(data.weights)):
+            system.design[first + n, row] = design[n, row] * data.weights[row]
+    least_squares.form_normal(system, first, first + count)
+    for n in range(1, count):  # This keeps the shapes that no sensor sees from growing.
+        prior[n, n] = 1e-3 * math.sqrt(system.normal[first + n, first + n])
+    least_squares.solve(system, first + count, prior, np.zeros(count), 1.0)
+    least_squares.misfit(system, first + count)
+    freedoms = least_squares.freedoms(system, first + count)
+    whitened = np.zeros(first + count)
+    least_squares.add_scaled(1.0, totals, count, whitened[first:])
+    least_squares.whiten(system.factor, first + count, whitened)
+    variance = least_squares.inner(whitened, whitened, first + count)
+    return system.unknowns, system.residuals, freedoms, variance

@@ -1,0 +1,202 @@
+"""Fitting a plasma to one time's measurements, with a given set of channels."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from psiforge._base.arrays import Doubles, Flags, Records
+from psiforge._src.factory.equilibrium.limits import LIMITS, MU0
+from psiforge._src.factory.machine.channels import channels_of, plasma_equivalents
+from psiforge._src.factory.machine.fit_settings import FitSettings
+from psiforge._src.factory.machine.machine import Machine
+from psiforge._src.factory.mesh.grid import Grid
+from psiforge._src.factory.solver.free.edge import PLASMA
+from psiforge._src.factory.solver.free.level import cells, level_of
+from psiforge._src.factory.solver.free.starts import ellipses, start_boxes
+from psiforge._src.factory.solver.reconstruction.iteration import (
+    Beginning,
+    Data,
+    Outcome,
+    Plan,
+    fit_moments,
+    settle,
+)
+from psiforge._src.factory.solver.reconstruction.tables import (
+    coil_design,
+    moment_design,
+    sensor_table,
+    terms_of,
+)
+
+USUAL_RUNG = 1
+GOAL = 2e-4  # of the flux between the axis and the edge
+NO_NUDGE = np.empty(0)
+
+_COARSE_GOAL, _MOST_STEPS = 1e-2, 60
+_FINEST_RUNG, _FEWEST_NODES = 3, 500  # A plasma of fewer nodes gets a finer mesh.
+_MODEL_ERROR = 3e-4  # of the plasma's signal; the mesh's sums are no better than this
+_POLOIDAL_FIELD = 0.35  # [T] round a plasma that is usual for its machine
+_UNMEASURED = 3.0  # A circuit with no measurement is 0, give or take so many such plasmas.
+_FAINT = 0.05  # of such a plasma; eddy currents may pass for less
+_NO_FLUX = np.empty(0, np.float32)
+
+
+class Seed(NamedTuple):
+    """A flux to start from, as u = ψ / (μ0 Ip) on a mesh over the machine's box."""
+
+    grid: Grid
+    flux: np.ndarray
+    plasmas: Records  # of one row, whose axis is about right
+    is_whole: bool = True  # or else it is the plasma's own
+
+    def beginning(self, unknowns: Doubles) -> Beginning:
+        ring = np.array([self.plasmas["i_axis"][0], self.plasmas["j_axis"][0], 0, 0])
+        return Beginning(self.grid, self.flux, ring, self.is_whole, unknowns)
+
+
+class Settled(NamedTuple):
+    """The end of an iteration on one rung of the ladder."""
+
+    rung: int
+    grid: Grid
+    plan: Plan
+    outcome: Outcome
+    plasmas: Records
+
+    @property
+    def is_converged(self) -> bool:
+        return self.outcome.error < self.plan.goal
+
+    @property
+    def seed(self) -> Seed:
+        return Seed(self.grid, self.outcome.whole, self.plasmas)
+
+
+class Ring(NamedTuple):
+    """The current that the sensors see, found with no equilibrium."""
+
+    Ip: float  # [A]
+    error: float  # its standard deviation
+    R: float  # of its centroid [m]
+    Z: float
+    unknowns: Doubles  # of the circuits
+    residuals: Doubles
+    freedoms: Doubles
+
+
+class Problem:
+    """One time's measurements, less the channels that are `dropped`."""
+
+    def __init__(
+        self,
+        machine: Machine,
+        values: Doubles,
+        sigma: Doubles,
+        settings: FitSettings,
+        dropped: tuple[int, ...] = (),
+    ) -> None:
+        self.machine, self.values, self.sigma = machine, values, sigma
+        self.settings, self.dropped = settings, dropped
+        self.terms, self._channels = terms_of(settings.basis, machine.box.R), channels_of(machine)
+        self._usual_current = _POLOIDAL_FIELD * 2 * math.pi * machine.box.half_width / MU0
+        self.used: Flags = (sigma > 0) & (values == values)
+        self.used[list(dropped)] = False
+        self.data = self._weighted()
+
+    def without(self, dropped: tuple[int, ...]) -> "Problem":
+        return Problem(self.machine, self.values, self.sigma, self.settings, dropped)
+
+    @property
+    def sensor_count(self) -> int:
+        return int(np.count_nonzero(self.used[self._channels.sensors]))
+
+    def _weighted(self) -> Data:
+        channels, sizes, used = self._channels, plasma_equivalents(self.machine), self.used
+        known = np.where(used, self.values, 0.0)
+        least = _MODEL_ERROR * min(abs(known[0]), self._usual_current) * sizes
+        least[: channels.currents.stop] = 0
+        weights, target = np.zeros((2, len(used) + 1))
+        np.divide(1, np.maximum(self.sigma, least), out=weights[:-1], where=used)
+        currents, circuits = self.values[channels.currents], weights[channels.currents]
+        is_held = (self.sigma[channels.currents] == 0) & (currents == currents)
+        if (is_loose := ~(is_held | used[channels.currents])).any():
+            spread = _UNMEASURED * self._usual_current * sizes[channels.currents]
+            circuits[is_loose] = 1 / spread[is_loose]
+        design, free = coil_design(self.machine), np.flatnonzero(~is_held)
+        held, unknowns = np.where(is_held, currents, 0.0), free
+        target[:-1] = known
+        target -= held @ design[:-1]
+        if (reference := self.settings.reference_loop) is not None:
+            loop = channels.flux_loops.start + self.machine.flux_loops.names.index(reference)
+            weights[-1] = weights[loop] or 1 / (self._usual_current * sizes[loop])
+            unknowns = np.append(free, len(currents))
+        spare = max(np.count_nonzero(used) - len(unknowns) - 6, 1)
+        return Data(weights, target * weights, design[unknowns] * weights, free, held, float(spare))
+
+    @cached_property
+    def ring(self) -> Ring:
+        (design, moments), first = moment_design(self.machine), len(self.data.design)
+        unknowns, residuals, freedoms, variance = fit_moments(
+            self.data, design, moments[:, 0].copy()
+        )
+        Ip, square, height = (unknowns[first:] @ moments).tolist()
+        error = math.sqrt(variance * max(residuals @ residuals / self.data.spare, 1))
+        R, Z = (math.sqrt(abs(square / Ip)), height / Ip) if Ip else (0, 0)
+        return Ring(Ip, error, R, Z, unknowns[:first], residuals, freedoms)
+
+    @property
+    def has_plasma(self) -> bool:
+        """Whether the sensors see a current, which a measured Ip must confirm if it is faint."""
+        size = abs(self.ring.Ip)
+        is_denied = size < _FAINT * self._usual_current and abs(self.values[0]) < size / 2
+        return size > max(5 * self.ring.error, 2 * LIMITS["Ip"].low) and not is_denied
+
+    def settle(self, rung: int, start: Beginning, plan: Plan) -> Settled:
+        level, plasmas = level_of(self.machine, rung), np.zeros(1, PLASMA)
+        sensors = sensor_table(self.machine, rung)
+        outcome = settle(level, sensors, self.terms, self.data, plan, start, plasmas)
+        return Settled(rung, level.mesh.grid, plan, outcome, plasmas)
+
+    def plan(self, goal: float = GOAL, most_steps: int = _MOST_STEPS) -> Plan:
+        return Plan(self.ring.Ip, bool(self.settings.vertical_shift), goal, most_steps, NO_NUDGE)
+
+    def from_seed(self, seed: Seed, unknowns: Doubles | None = None) -> Settled | None:
+        """Iterate from a flux, on a mesh that is fine enough for the plasma."""
+        unknowns = self.ring.unknowns if unknowns is None else unknowns
+        for rung in range(USUAL_RUNG, _FINEST_RUNG + 1):
+            found = self.settle(rung, seed.beginning(unknowns), self.plan())
+            if not found.is_converged:
+                return None
+            if np.count_nonzero(found.outcome.shares) > _FEWEST_NODES:
+                break
+            seed, unknowns = found.seed, found.outcome.unknowns
+        return found
+
+    def from_rings(self) -> Settled | None:
+        """Iterate from a ring at the current's centroid, and then from others until one serves."""
+        # The shift holds an elongated plasma in place until it is nearly found.
+        plan = self.plan(_COARSE_GOAL, _MOST_STEPS // 3)._replace(shifts=True)
+        for rung, ring in self._rings():
+            grid = level_of(self.machine, rung).mesh.grid
+            rough = self.settle(
+                rung, Beginning(grid, _NO_FLUX, ring, False, self.ring.unknowns), plan
+            )
+            is_near = rough.outcome.error < 5 * _COARSE_GOAL
+            if is_near and (found := self.from_seed(rough.seed, rough.outcome.unknowns)):
+                return found
+        return None
+
+    def _rings(self) -> Iterator[tuple[int, Doubles]]:
+        """Rungs, each with the centre and the half-sizes of a first current in its cells."""
+        boxes, (_, _, R, Z, *_) = start_boxes(self.machine), self.ring
+        for rung, size in ((0, 1.0), (1, 0.7), (1, 1.3), (2, 0.4)):
+            mesh = level_of(self.machine, rung).mesh
+            centre = np.array(cells(mesh, np.array(R), np.array(Z)))
+            gap = np.hypot(*(mesh.vessel.wall - centre).T).min()
+            if 0 < centre[0] < mesh.grid.nx and 0 < centre[1] < mesh.grid.ny:
+                width = max(0.8 * size * gap, 3.0)
+                yield rung, np.array([*centre, width, 1.4 * width])
+        yield 0, ellipses(level_of(self.machine, 0).mesh, boxes[:1])[0]
