@@ -87,3 +87,11 @@ def accelerate(history: History, steps: int, update: Floats) -> None:
     next_change = history.image_changes[steps % _DEPTH]
     for k in range(len(update)):
         next_change[k] = update[k]
+
+
+@kernel
+def shorten(history: History, steps: int, share: float, update: Floats) -> None:
+    """Keep only a share of the step that `accelerate` has just given, after so many others."""
+    next_change = history.image_changes[steps % _DEPTH]
+    for k in range(len(update)):
+        next_change[k] = update[k] = np.float32(share) * update[k]

@@ -112,7 +112,7 @@ class ReconstructionBatch(Batch):
     @cached_property
     def _landmarks(self) -> Landmarks:
         machine, marks = self.measurements.machine, Landmarks.blank(len(self))
-        for row in np.flatnonzero(self.ok):
+        for row in np.flatnonzero(self.ok).tolist():
             if isinstance(fit := self._fit_at(row), Fit):
                 Ip, mesh, plasmas = (
                     np.array([fit.Ip]),
@@ -121,7 +121,7 @@ class ReconstructionBatch(Batch):
                 )
                 if self.source[row] == "surrogate":
                     mesh, plasmas, _ = search(machine, self.psi[row][None], Ip)
-                marks.fill(row[None], Landmarks.of(machine, mesh, plasmas, Ip))
+                marks.fill(np.array([row]), Landmarks.of(machine, mesh, plasmas, Ip))
         return marks
 
     @cached_property

@@ -13,7 +13,7 @@ from psiforge._base.arrays import Doubles, Floats, Integers, Records
 from psiforge._base.compiled import allocating_kernel, entry_point, kernel
 from psiforge._src.factory.mesh.grid import Grid
 from psiforge._src.factory.mesh.products import ROWS, multiply
-from psiforge._src.factory.solver.anderson import accelerate
+from psiforge._src.factory.solver.anderson import accelerate, shorten
 from psiforge._src.factory.solver.free.current import add_sharpened, flood_plasma, write_means
 from psiforge._src.factory.solver.free.edge import find_plasma
 from psiforge._src.factory.solver.free.iteration import (
@@ -54,6 +54,7 @@ class Plan(NamedTuple):
     goal: float
     most_steps: int
     nudge: Doubles  # is added to the unknowns of each fit, or is empty
+    longest: float  # step, over the flux between the axis and the edge
 
 
 class Outcome(NamedTuple):
@@ -103,8 +104,8 @@ def _survey(grid: Grid, work: Workspace, count: int, columns: Integers) -> float
         columns[row, 0], columns[row, 1] = grid.pitch, 0
     for n in range(count):
         node = np.uint32(work.flood.queue[n])
-        row = np.int64(node // pitch)
-        column = np.int64(node) - row * grid.pitch
+        row = int(np.int64(node // pitch))
+        column = int(np.int64(node)) - row * grid.pitch
         columns[row, 0], columns[row, 1] = (
             min(columns[row, 0], column),
             max(columns[row, 1], column),
@@ -306,10 +307,12 @@ def settle(
             recalled, smallest = 0, math.inf
         smallest = min(smallest, residual)
         accelerate(work.history, recalled, update)
-        recalled += 1
+        length, recalled = size_of(update, plasma), recalled + 1
+        if length > plan.longest:  # A broad current's axis would be thrown about.
+            shorten(work.history, recalled - 1, plan.longest / length, update)
         for k in range(len(update)):
             whole[k] += update[k]
-        error = max(size_of(update, plasma), residual)
+        error = max(length, residual)
         # Until the history knows the slow modes, a small step may hide a large error.
         if error < (plan.goal if recalled > LEARNING else plan.goal / 10):
             break

@@ -35,7 +35,9 @@ USUAL_RUNG = 1
 GOAL = 2e-4  # of the flux between the axis and the edge
 NO_NUDGE = np.empty(0)
 
-_COARSE_GOAL, _MOST_STEPS = 1e-2, 60
+_COARSE_GOAL, _LONGEST_STEP, _MOST_STEPS = 1e-2, 0.1, 45
+# A rung, a ring's half-width over its room in the vessel, and by how much its steps are shortened.
+_TRIES = ((0, 0.8, 1), (0, 1.0, 3), (1, 0.5, 2))
 _FINEST_RUNG, _FEWEST_NODES = 3, 500  # A plasma of fewer nodes gets a finer mesh.
 _MODEL_ERROR = 3e-4  # of the plasma's signal; the mesh's sums are no better than this
 _POLOIDAL_FIELD = 0.35  # [T] round a plasma that is usual for its machine
@@ -133,7 +135,7 @@ class Problem:
             loop = channels.flux_loops.start + self.machine.flux_loops.names.index(reference)
             weights[-1] = weights[loop] or 1 / (self._usual_current * sizes[loop])
             unknowns = np.append(free, len(currents))
-        spare = max(np.count_nonzero(used) - len(unknowns) - 6, 1)
+        spare = max(int(np.count_nonzero(used)) - len(unknowns) - 6, 1)
         return Data(weights, target * weights, design[unknowns] * weights, free, held, float(spare))
 
     @cached_property
@@ -143,7 +145,7 @@ class Problem:
             self.data, design, moments[:, 0].copy()
         )
         Ip, square, height = (unknowns[first:] @ moments).tolist()
-        error = math.sqrt(variance * max(residuals @ residuals / self.data.spare, 1))
+        error = math.sqrt(variance * max(float(residuals @ residuals) / self.data.spare, 1))
         R, Z = (math.sqrt(abs(square / Ip)), height / Ip) if Ip else (0, 0)
         return Ring(Ip, error, R, Z, unknowns[:first], residuals, freedoms)
 
@@ -161,7 +163,8 @@ class Problem:
         return Settled(rung, level.mesh.grid, plan, outcome, plasmas)
 
     def plan(self, goal: float = GOAL, most_steps: int = _MOST_STEPS) -> Plan:
-        return Plan(self.ring.Ip, bool(self.settings.vertical_shift), goal, most_steps, NO_NUDGE)
+        shifts = bool(self.settings.vertical_shift)
+        return Plan(self.ring.Ip, shifts, goal, most_steps, NO_NUDGE, _LONGEST_STEP)
 
     def from_seed(self, seed: Seed, unknowns: Doubles | None = None) -> Settled | None:
         """Iterate from a flux, on a mesh that is fine enough for the plasma."""
@@ -177,26 +180,19 @@ class Problem:
 
     def from_rings(self) -> Settled | None:
         """Iterate from a ring at the current's centroid, and then from others until one serves."""
-        # The shift holds an elongated plasma in place until it is nearly found.
-        plan = self.plan(_COARSE_GOAL, _MOST_STEPS // 3)._replace(shifts=True)
-        for rung, ring in self._rings():
-            grid = level_of(self.machine, rung).mesh.grid
-            rough = self.settle(
-                rung, Beginning(grid, _NO_FLUX, ring, False, self.ring.unknowns), plan
-            )
+        for rung, size, caution in _TRIES:
+            mesh = level_of(self.machine, rung).mesh
+            i, j = cells(mesh, np.array(self.ring.R), np.array(self.ring.Z))
+            if not (0 < i < mesh.grid.nx and 0 < j < mesh.grid.ny):
+                return None
+            width = max(size * np.hypot(*(mesh.vessel.wall - (i, j)).T).min(), 3.0)
+            ring = np.array([i, j, width, 1.4 * width])
+            plan = self.plan(_COARSE_GOAL, caution * _MOST_STEPS // 3)
+            # The shift holds an elongated plasma in place until it is nearly found.
+            plan = plan._replace(shifts=True, longest=_LONGEST_STEP / caution)
+            start = Beginning(mesh.grid, _NO_FLUX, ring, False, self.ring.unknowns)
+            rough = self.settle(rung, start, plan)
             is_near = rough.outcome.error < 5 * _COARSE_GOAL
             if is_near and (found := self.from_seed(rough.seed, rough.outcome.unknowns)):
                 return found
         return None
-
-    def _rings(self) -> Iterator[tuple[int, Doubles]]:
-        """Rungs, each with the centre and the half-sizes of a first current in its cells."""
-        boxes, (_, _, R, Z, *_) = start_boxes(self.machine), self.ring
-        for rung, size in ((0, 1.0), (1, 0.7), (1, 1.3), (2, 0.4)):
-            mesh = level_of(self.machine, rung).mesh
-            centre = np.array(cells(mesh, np.array(R), np.array(Z)))
-            gap = np.hypot(*(mesh.vessel.wall - centre).T).min()
-            if 0 < centre[0] < mesh.grid.nx and 0 < centre[1] < mesh.grid.ny:
-                width = max(0.8 * size * gap, 3.0)
-                yield rung, np.array([*centre, width, 1.4 * width])
-        yield 0, ellipses(level_of(self.machine, 0).mesh, boxes[:1])[0]
