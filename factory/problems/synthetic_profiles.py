@@ -10,6 +10,8 @@ from psiforge._src.factory.problems.problem import Uniform
 Pair = tuple[Doubles, Doubles]
 
 _PROFILE_WAVES = 10
+_MACHINE_WIGGLE = 0.4  # of the first wave, at most
+_TRADE = 1.5  # the largest wave in the logarithm of p′ that FF′ makes up for
 
 
 def made_up_profiles(
@@ -25,6 +27,16 @@ def made_up_profiles(
     compensated = np.clip(2 * uniform() - 0.3, 0, 1)
     offset = compensated * pressure + (1 - compensated) * current
     return share * pressure, current - share * offset
+
+
+def machine_profiles(beta0: Doubles, epsilon: Doubles, uniform: Uniform, edge: Doubles) -> Pair:
+    """The made-up profiles of a machine's plasmas, with waves in each and between the two."""
+    parts = made_up_profiles(beta0, epsilon, uniform, edge)
+    pressure, field = wiggled(*parts, _MACHINE_WIGGLE * uniform() ** 2, uniform)
+    # A kinetic fit knows the sum of the two parts far better than either.
+    bumps = _TRADE * uniform() ** 3 * waves(np.pi * PROFILE_NODES, 4, uniform, decay=0.5)
+    traded = pressure * np.expm1(np.minimum(bumps, 1))
+    return pressure + traded, field - traded
 
 
 def _profile(uniform: Uniform, tallest_pedestal: float, outer: Doubles | float) -> Doubles:

@@ -1,7 +1,6 @@
 """Fitting a plasma to one time's measurements, with a given set of channels."""
 
 import math
-from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,7 +14,6 @@ from psiforge._src.factory.machine.machine import Machine
 from psiforge._src.factory.mesh.grid import Grid
 from psiforge._src.factory.solver.free.edge import PLASMA
 from psiforge._src.factory.solver.free.level import cells, level_of
-from psiforge._src.factory.solver.free.starts import ellipses, start_boxes
 from psiforge._src.factory.solver.reconstruction.iteration import (
     Beginning,
     Data,
