@@ -9,3 +9,4 @@ for space in ("iid", "shapes"):
 pf.solve(single_null()).q(0.95)
 free = pf.solve(pf.FreeBoundaryCase.example())
 pf.solve_inverse(free.case.machine, free.fixed_case).signals()
+pf.reconstruct(free.signals())
