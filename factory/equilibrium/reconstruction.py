@@ -59,9 +59,9 @@ class Reconstruction(FreeBoundaryEquilibrium):
     ok = True
 
     @property
-    def chi2(self) -> float:
+    def chi_squared(self) -> float:
         """χ²: the sum of the squares of `residuals`, but for the channels in `dropped`."""
-        return self.fit.chi2
+        return self.fit.chi_squared
 
     @property
     def degrees_of_freedom(self) -> float:

@@ -89,9 +89,9 @@ class ReconstructionBatch(Batch):
         return np.array(self._each(lambda fit: fit.Ip, math.nan))
 
     @cached_property
-    def chi2(self) -> Doubles:
+    def chi_squared(self) -> Doubles:
         """χ², of shape (n,)."""
-        return np.array(self._each(lambda fit: fit.chi2, math.nan))
+        return np.array(self._each(lambda fit: fit.chi_squared, math.nan))
 
     @cached_property
     def faulty(self) -> list[tuple[str, ...]]:

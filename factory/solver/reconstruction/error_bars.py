@@ -45,7 +45,7 @@ def spreads_of(problem: Problem, fit: Fit) -> Spreads:
             changes = [_change(problem, centre, figures, n) for n in _nudges(problem, centre)]
             if np.isfinite(spreads := np.linalg.norm(changes, axis=0)).all():
                 # Signals that miss by more than their stated errors have larger errors.
-                scale = math.sqrt(max(fit.chi2 / max(fit.freedom, 1), 1))
+                scale = math.sqrt(max(fit.chi_squared / max(fit.freedom, 1), 1))
                 return Spreads(*(scale * spreads).tolist())
     return Spreads(*[math.nan] * len(Spreads._fields))
 

@@ -92,7 +92,7 @@ def _with_channel(problem: Problem, found: Settled, channel: int) -> tuple[Probl
 
 
 def _is_poor(problem: Problem, found: Settled, fit: Fit) -> bool:
-    if fit.chi2 < _POOR * problem.data.spare:
+    if fit.chi_squared < _POOR * problem.data.spare:
         return False
     lenient = default_sigma(problem.machine, problem.values) * problem.data.weights[:-1]
     residuals = (found.outcome.residuals[:-1] / np.fmax(lenient, 1))[problem.used]

@@ -40,7 +40,7 @@ class Fit(NamedTuple):
     coefficients: Doubles  # of the basis's terms
     offset: float  # the flux loops' common error [Wb/rad]
     shift: float  # [m]
-    chi2: float
+    chi_squared: float
     freedom: float  # the expected χ²
     error: float  # the flux's change in the last step, over that between the axis and the edge
     steps: int
