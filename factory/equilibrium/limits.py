@@ -38,6 +38,7 @@ LIMITS = {
     "regularisation": Limit(1e-6, 1),
     "epsilon": Limit(1e-3, 0.99),  # a / R0
     "spread": Limit(0, 2),  # of a space of shapes
+    "stiffness": Limit(0, 0.3),  # the least share of ∂²ψ/∂Z² that a machine's coils must make
     "variety": Limit(0, 1),
     "Z0": Limit(-100, 100, "m"),  # this and the rest are of a machine's space
     "edge": Limit(0, 2),

@@ -104,9 +104,10 @@ class MachineSampler(Sampler):
         strays = 2 * np.column_stack([uniform() for _ in scales]) - 1
         preferred = strays * scales * (Ip * drawn["spread"])[:, None]
         misses, fits = np.full(len(table), np.inf), np.zeros(len(table), np.int64)
+        ranks = misses.copy()
         topology, is_due = np.zeros(len(table), np.int64), np.ones(len(table), np.bool_)
         for attempt in range(1, _MOST_DRAWS + 1):
-            if not len(rows := np.flatnonzero((misses > _MOST_MISS) & (fits < _MOST_FITS))):
+            if not len(rows := np.flatnonzero((ranks > _MOST_MISS) & (fits < _MOST_FITS))):
                 break
             # A topology stays while shapes are refused for their size, or limited ones would win.
             topology = np.where(is_due, _topologies(drawn, uniform()), topology)
@@ -116,11 +117,15 @@ class MachineSampler(Sampler):
             shapes = target_shapes(machine, wanted, topology[rows], draws.ranges)
             if len(rows := rows[shapes.fits]):
                 targets = shapes.points[shapes.fits], shapes.x_points[shapes.fits]
-                currents, miss = fit_shapes(
+                currents, miss, stiffness = fit_shapes(
                     machine, *targets, profiles[rows], Ip[rows], preferred[rows], _PULL
                 )
-                is_better = (miss := miss / drawn["a"][rows]) < misses[rows]
+                miss /= drawn["a"][rows]
+                # A plasma of no definite height is drawn again, and kept only for want of another.
+                rank = miss + _MOST_MISS * (abs(stiffness) < drawn["stiffness"][rows])
+                is_better = rank < ranks[rows]
                 better = rows[is_better]
+                ranks[better] = rank[is_better]
                 table.currents[better], misses[better] = currents[is_better], miss[is_better]
                 fits[rows] += 1
                 is_due[rows] |= fits[rows] % 4 == 0
@@ -151,7 +156,7 @@ def default_ranges(machine: Machine) -> dict[str, list[Any]]:
     return (
         {name: [round(end, 3) + 0.0 for end in ends] for name, ends in sizes.items()}
         | {"delta": [-0.45, 0.75], "Ip": [0.4 * current, current], "beta0": [0.02, 0.9]}
-        | {"edge": [0.0, 1.0], "spread": [1.0, 1.0]}
+        | {"edge": [0.0, 1.0], "spread": [1.0, 1.0], "stiffness": [0.07, 0.07]}
         | {name: [1.0, 1.0] for name in TOPOLOGIES}
     )
 
