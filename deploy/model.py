@@ -28,7 +28,7 @@ from psiforge._src.factory.machine.machine import Machine
 from psiforge._src.factory.solver.settings import PREDICT_TOLERANCE, check_tolerance
 from psiforge._src.factory.solver.solve import solve
 from psiforge._src.surrogates.evaluation.metrics import Score, split_errors
-from psiforge._src.surrogates.inputs.spec import InputSpec, MachineSpec
+from psiforge._src.surrogates.inputs.spec import InputSpec, MachineSpec, SensorSpec
 
 if TYPE_CHECKING:
     from psiforge._src.deploy.differentiable import FluxAtPoints
@@ -38,6 +38,7 @@ _SINGLE, _UNKNOWN = np.dtype(np.float32), np.float64(np.nan)
 _BATCHES: dict[type[InputSpec], tuple[type[PredictedBatch], type[GuardedBatch]]] = {
     InputSpec: (PredictedBatch, GuardedBatch),
     MachineSpec: (MachineBatch, GuardedMachineBatch),
+    SensorSpec: (MachineBatch, GuardedMachineBatch),
 }
 
 
@@ -266,7 +267,7 @@ class Model:
         Raises:
             InputError: If the network does not take such cases.
         """
-        psi = self.runtime(self._rows(self._encodable(cases)[0]))[0]
+        psi = self.runtime(self._task.scored_rows(self._spec, self._encodable(cases)[0]))[0]
         psi = regridded(cases, psi, labels.shape[1:])
         return np.vstack(
             [self._task.errors(psi, labels), *self._problem.errors(cases, psi, labels)]

@@ -51,7 +51,7 @@ class TrainingRequest:
         check_choice("recipe", recipe, tuple(RECIPES))
         self._budget = None if parameters is None else checked_budget(parameters)
         self._init, self._init_name = None if init is None else model_files(init), str(init)
-        usual = dataset.problem.encodings[0] if recipe == "tuned" else None
+        usual = self._task.encodings(dataset.problem)[0] if recipe == "tuned" else None
         usual = self._init.encoding if self._init else usual
         settings = settings | {"encoding": settings["encoding"] or usual}
         cases = dataset.summary().splits["train"]

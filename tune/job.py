@@ -15,7 +15,6 @@ from psiforge._src.deploy.format.packaging import checked_fingerprint
 from psiforge._src.factory.dataset.manifest import ShardInfo
 from psiforge._src.factory.dataset.reader import Dataset
 from psiforge._src.factory.problems.problem import CaseSet
-from psiforge._src.surrogates.inputs.spec import InputSpec
 from psiforge._src.surrogates.models import find_architecture
 from psiforge._src.surrogates.models.architecture import Architecture
 from psiforge._src.surrogates.models.surrogate import ModelConfig
@@ -56,8 +55,9 @@ class Networks:
         self, name: str, budget: int | None, encoding: str, data: CaseSet | None = None
     ) -> ModelConfig:
         """For the study's cases, or their dataset, which may know their range better."""
-        spec = InputSpec.of(data or self.study.data.cases, self.study.data.grid, encoding)
-        return ModelConfig.for_budget(self.classes[name], budget, encoding, spec)
+        task, ours = self.study.task, self.study.data
+        spec = task.input_spec(data or ours.cases, ours.grid, encoding)
+        return ModelConfig.for_budget(self.classes[name], budget, encoding, spec, task)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """What a study is to do, as its file or preset says. docs/studies.md has the keys."""
 
+from psiforge._src.surrogates.tasks import DEFAULT_TASK, find_task
+from psiforge._src.surrogates.tasks.task import Task
 import os
 import tomllib
 from dataclasses import dataclass
@@ -50,6 +52,7 @@ class Study:
 
     name: str
     kind: str  # scaling, or search
+    task: Task
     architectures: list[str]
     cases: list[int]  # the points of the curve over data
     parameters: list[int]  # those of the curve over model size, which all take the most cases
@@ -85,14 +88,15 @@ class Study:
         ood = StudyData.of(content.ood, PAPERS_OOD | {"grid": data.grid}, file.parent)
         # The paper's ood set surrounds its iid space, and says nothing about other data.
         has_ood = "ood" in own or data.preset == "iid"
-        ranges = dict(content.ranges)
-        encodings, taken = content.ranges.encoding, data.cases.problem.encodings
+        ranges, task = dict(content.ranges), find_task(content.task)
+        encodings, taken = content.ranges.encoding, task.encodings(data.cases.problem)
         if "encoding" not in own.get("ranges", {}):  # a preset's choices must suit any data
             encodings = [each for each in encodings if each in taken]
         ranges["encoding"] = encodings or [taken[0]]
         return cls(
             name=file.stem,
             kind=content.kind,
+            task=task,
             architectures=content.architectures,
             cases=sorted(content.cases),
             parameters=sorted(content.parameters),
@@ -183,7 +187,9 @@ class Study:
     def to_dict(self) -> dict[str, Any]:
         """Everything that decides the trials."""
         keys = ("architectures", "cases", "parameters", "trials", "samples", "seeds", "ranges")
-        data = {"data": self.data.plan, "ood": self.ood and self.ood.plan}
+        data: dict[str, Any] = {"data": self.data.plan, "ood": self.ood and self.ood.plan}
+        if self.task != DEFAULT_TASK:  # or the folders of stored studies would get other names
+            data["task"] = self.task.name
         return {"kind": "study", "goal": self.kind} | {k: getattr(self, k) for k in keys} | data
 
 

@@ -1,5 +1,6 @@
 """What a study's file may hold. docs/studies.md describes the keys."""
 
+from psiforge._src.surrogates.tasks import DEFAULT_TASK, find_task
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -120,6 +121,7 @@ class StudyFile(_Section):
 
     base: str | None = None
     kind: Literal["scaling", "search"] = "scaling"
+    task: Annotated[str, BeforeValidator(lambda name: find_task(name).name)] = DEFAULT_TASK.name
     architectures: Choices[Annotated[str, BeforeValidator(architecture_name)]]
     cases: Choices[Annotated[int, *whole(_FEWEST_CASES, MOST_CASES)]] = []
     parameters: Choices[Budget] = []

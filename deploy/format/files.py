@@ -18,7 +18,7 @@ from psiforge._src.deploy.format.external_data import refuse_external_data
 from psiforge._src.deploy.format.reference_outputs import ReferenceOutputs
 from psiforge._src.factory.equilibrium.table import CaseTable
 from psiforge._src.factory.problems import stored_problem
-from psiforge._src.surrogates.inputs.spec import InputSpec, spec_type
+from psiforge._src.surrogates.inputs.spec import InputSpec
 from psiforge._src.surrogates.models import registered_name
 from psiforge._src.surrogates.tasks import DEFAULT_TASK, find_task
 from psiforge._src.surrogates.tasks.task import Task
@@ -114,12 +114,12 @@ class ModelFiles:
     def spec(self) -> InputSpec:
         card = self.card
         problem = stored_problem(card.problem, card.get("dataset", {}).get("machine"))
-        return spec_type(problem)(problem, card.inputs, card.fixed, card.trained_range, card.grid)
+        kind = self.task.spec_type(problem)
+        return kind(problem, card.inputs, card.fixed, card.trained_range, card.grid)
 
     def example_rows(self, count: int) -> Floats:
         """Inputs of some training cases, which repeat if more are wanted than are stored."""
-        stored = np.load(io.BytesIO(self.content[ANSWERS]), allow_pickle=False).get("examples")
-        if stored is None:  # release 0.1.0 stored none, and trained only on spaces
+        if (stored := self._stored("examples")) is None:  # release 0.1.0 stored none, and trained only on spaces
             space = self.card.dataset.drawn_from()
             assert space
             return self.task.rows(self.spec, space.examples(count))
@@ -127,9 +127,14 @@ class ModelFiles:
 
     def examples(self, count: int) -> CaseTable:
         """Some training cases, which repeat if more are wanted than are stored."""
+        if (cases := self._stored("cases")) is not None:
+            return self.spec.problem.table(cases).repeated(count)
         spec, rows = self.spec, self.example_rows(count)
         fixed = np.tile(list(spec.fixed.values()), (count, 1))
         return spec.problem.table.from_array(np.c_[rows, fixed], [*spec.inputs, *spec.fixed])
+
+    def _stored(self, name: str) -> Any:
+        return np.load(io.BytesIO(self.content[ANSWERS]), allow_pickle=False).get(name)
 
 
 def read_card(file: Location) -> Card:

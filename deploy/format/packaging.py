@@ -52,11 +52,11 @@ def package(
         "recipe": {"name": recipe.name} | asdict(recipe),
         **{name: getattr(spec, name) for name in ("inputs", "fixed", "trained_range", "grid")},
     }
-    examples = config.task.rows(spec, data.examples(BUILD_CASES))
+    examples = config.task.rows(spec, cases := data.examples(BUILD_CASES))
     outputs = ReferenceOutputs.of(on_cpu(surrogate).results, examples[:STORED_CASES], spec)
     content = {
         WEIGHTS: safetensors.torch.save(surrogate.state_dict()),
-        ANSWERS: outputs.to_bytes(examples),
+        ANSWERS: outputs.to_bytes(examples, cases=cases.values),
     }
     files = ModelFiles(Card.of(card | facts), content)
     return DEFAULT_TARGET.export(files, lambda: surrogate, "float32")

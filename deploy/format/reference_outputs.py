@@ -48,9 +48,9 @@ class ReferenceOutputs(NamedTuple):
         estimate = arrays.get("error_estimate", unknown)
         return cls(arrays["parameters"], arrays["psi"], in_range, estimate)
 
-    def to_bytes(self, examples: Floats) -> bytes:
+    def to_bytes(self, examples: Floats, **more: Doubles) -> bytes:
         """The file, which also holds further rows of the training data."""
-        file, arrays = io.BytesIO(), self._asdict()
+        file, arrays = io.BytesIO(), self._asdict() | more
         np.savez_compressed(file, parameters=arrays.pop("rows"), examples=examples, **arrays)
         return file.getvalue()
 

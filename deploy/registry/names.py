@@ -1,5 +1,6 @@
 """What models and their training data are called in the registry. This imports no MLflow."""
 
+from psiforge._src.surrogates.tasks import DEFAULT_TASK
 import hashlib
 import json
 import re
@@ -33,15 +34,17 @@ def checked_name(name: object) -> str:
     return name
 
 
-def default_name(architecture: str, data: TrainingData) -> str:
-    """The architecture's name, after that of the data unless they are of the paper's space."""
+def default_name(architecture: str, data: TrainingData, task: str = DEFAULT_TASK.name) -> str:
+    """The names of the data, the architecture and the task, but for the paper's space and task."""
     label, network = data_label(data), registered_name(architecture)
-    return network if label == PAPERS_SPACE else f"{label}-{network}"
+    name = network if label == PAPERS_SPACE else f"{label}-{network}"
+    return name if task == DEFAULT_TASK.name else f"{name}-{task}"
 
 
 def name_of(files: ModelFiles) -> str:
     """The name under which a model is registered, unless the user gives one."""
-    return shipped_name(files) or default_name(files.card.architecture, files.card.dataset)
+    card = files.card
+    return shipped_name(files) or default_name(card.architecture, card.dataset, card.task)
 
 
 def shipped_name(files: ModelFiles) -> str | None:

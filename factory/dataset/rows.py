@@ -130,4 +130,10 @@ def from_rows(
     columns += [np.stack(rows[name].to_numpy()) for name in kind.vectors]
     fields = rows["psi"].combine_chunks()
     solved = fields.is_valid().to_numpy(zero_copy_only=False)
-    return kind(np.column_stack(columns)[solved]), fields.flatten().to_numpy().reshape(-1, *grid)
+    psi = fields.flatten().to_numpy().reshape(-1, *grid)
+    known = {
+        name: rows[name].combine_chunks().flatten().to_numpy().reshape(len(psi), -1)
+        for name, each in kind.results.items()
+        if each is list
+    }
+    return kind(np.column_stack(columns)[solved], known), psi

@@ -46,8 +46,9 @@ class CaseTable[Kind = Any](Sequence[Kind]):
         Mapping[str, type]
     ] = {}  # beside ψ and the axis: float, str or list of floats
 
-    def __init__(self, values: Doubles) -> None:
+    def __init__(self, values: Doubles, known: Mapping[str, Doubles] = {}) -> None:
         self.values = values
+        self.known = known  # the `results` that are lists, if a dataset has stored them
 
     @property
     @abstractmethod
@@ -132,7 +133,7 @@ class CaseTable[Kind = Any](Sequence[Kind]):
     def __getitem__(self, index: slice | np.ndarray) -> Self: ...
     def __getitem__(self, index: int | slice | np.ndarray) -> Kind | Self:
         if isinstance(index, slice | np.ndarray):
-            return type(self)(self.values[index])
+            return type(self)(self.values[index], {k: v[index] for k, v in self.known.items()})
         return self.case(range(len(self))[index])
 
 

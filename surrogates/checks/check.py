@@ -13,10 +13,12 @@ from psiforge._src.surrogates.models.layers import Module
 class ErrorCheck(Module, ABC):
     """Estimates the error of a network's fields, in a time that does not depend on them."""
 
+    tolerance = PREDICT_TOLERANCE  # the largest estimate of a good field
+
     def forward(self, cases: CaseTensors, psi: Tensor, in_range: Tensor) -> tuple[Tensor, Tensor]:
         """Which rows in range are within the tolerance, and every row's estimated error."""
         estimate = self.estimate(cases, psi).squeeze(1)
-        return in_range & (estimate <= PREDICT_TOLERANCE), estimate
+        return in_range & (estimate <= self.tolerance), estimate
 
     @abstractmethod
     def estimate(self, cases: CaseTensors, psi: Tensor) -> Tensor:

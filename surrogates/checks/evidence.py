@@ -24,6 +24,7 @@ _SOLVED_AT_ONCE = 1024
 class Answers(NamedTuple):
     """What the network makes of a few megabytes of cases."""
 
+    cases: CaseTable
     rows: Tensor
     psi: Tensor
     errors: Tensor  # relative L2, and 1 where that is NaN
@@ -70,6 +71,6 @@ class Evidence:
             yield self._answers(cases, solved.psi)
 
     def _answers(self, cases: CaseTable, labels: Floats) -> Answers:
-        psi = self.network(rows := self.task.rows(self.spec, cases))[0]
+        psi = self.network(rows := self.task.scored_rows(self.spec, cases))[0]
         errors = np.nan_to_num(self.task.errors(psi, labels)[METRICS.index("rel_l2")], nan=1)
-        return Answers(*map(torch.from_numpy, (rows, psi, errors)))
+        return Answers(cases, *map(torch.from_numpy, (rows, psi, errors)))

@@ -87,7 +87,7 @@ class LearnedCheck(ErrorCheck):
     def _lessons(self, answers: Iterable[Answers]) -> list[Tensor]:
         """What `_seen` gives, and the logarithm of each error before it is divided."""
         parts = []
-        for rows, psi, errors in answers:
+        for _, rows, psi, errors in answers:
             points, flux = self._seen(MachineTensors.of(self._spec, rows), psi)
             parts.append((points, flux, (errors.clamp(*_ERRORS)[:, None] * _size(flux)).log()))
         return [torch.cat(each).float() for each in zip(*parts, strict=True)]

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -30,6 +31,10 @@ class Encoding(Module, ABC):
 
     def fit(self, tensors: CaseTensors, psi: Tensor) -> None:
         """Adapt to some training cases, with that part of their fields, before training starts."""
+
+    def observed(self, rows: Tensor, random: np.random.Generator) -> Tensor:
+        """Exact rows as training is to see them, with any noise that users' rows would have."""
+        return rows
 
     @abstractmethod
     def forward(self, network: Architecture, tensors: CaseTensors) -> Tensor:

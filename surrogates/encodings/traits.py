@@ -22,4 +22,7 @@ ENCODINGS = {
     "machine": Traits(
         f"{_HERE}.machine:MachineEncoding", True, "root of weighted L2", 16, 256, 4096, False
     ),
+    "sensors": Traits(
+        f"{_HERE}.sensors:SensorEncoding", True, "root of weighted L2", 16, 256, 4096, False
+    ),
 }

@@ -1,5 +1,6 @@
 """The tensors of each table of cases."""
 
+from psiforge._src.surrogates.inputs.sensors import SensorTensors
 from collections.abc import Callable
 
 from torch import Tensor
@@ -11,7 +12,7 @@ from psiforge._src.surrogates.inputs.features import FeatureMap
 from psiforge._src.surrogates.inputs.machine import MachineFeatures, MachineTensors
 from psiforge._src.surrogates.inputs.parametric import ParametricFeatures, ParametricTensors
 from psiforge._src.surrogates.inputs.shapes import ShapeTensors, shape_features
-from psiforge._src.surrogates.inputs.spec import InputSpec
+from psiforge._src.surrogates.inputs.spec import InputSpec, SensorSpec
 from psiforge._src.surrogates.inputs.tensors import CaseTensors
 
 type _Family = tuple[type[CaseTensors], Callable[[InputSpec], FeatureMap]]
@@ -30,7 +31,8 @@ def _family(spec: InputSpec) -> _Family:
 
 def tensors_of(spec: InputSpec, parameters: Tensor) -> CaseTensors:
     """The cases that rows of a model's inputs describe."""
-    return _family(spec)[0].of(spec, parameters)
+    kind = SensorTensors if isinstance(spec, SensorSpec) else _family(spec)[0]
+    return kind.of(spec, parameters)
 
 
 def own_features(spec: InputSpec) -> FeatureMap:

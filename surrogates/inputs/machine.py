@@ -20,10 +20,27 @@ _MOMENTS = 10  # of each profile
 
 
 @dataclass(frozen=True)
-class MachineTensors(CaseTensors):
-    """Rows of a MachineTable. The box is the machine's, and is the same for every case."""
+class WholeBoxTensors(CaseTensors):
+    """Rows of one machine. The box is the machine's, and is the same for every case."""
 
     rows: Tensor
+
+    @staticmethod
+    def columns(spec: MachineSpec, Ip: Tensor) -> dict[str, Tensor]:
+        R0, _, a, height = spec.machine.box
+        box = {"R0": R0, "a": a, "kappa": height / a}
+        return {name: torch.full_like(Ip, value) for name, value in box.items()} | {"Ip": Ip}
+
+    def chords(self, y: Tensor) -> tuple[Tensor, Tensor]:
+        """The flux fills the box, so every row's chord is the whole row."""
+        whole = torch.ones_like(self.column["Ip"] * y)
+        return torch.zeros_like(whole), whole
+
+
+@dataclass(frozen=True)
+class MachineTensors(WholeBoxTensors):
+    """Rows of a MachineTable."""
+
     currents: Tensor  # (n, circuits) [A a turn]
     pprime: Tensor
     ffprime: Tensor
@@ -31,20 +48,12 @@ class MachineTensors(CaseTensors):
     @classmethod
     def of(cls, spec: InputSpec, parameters: Tensor) -> Self:
         assert isinstance(spec, MachineSpec)
-        machine, nodes = spec.machine, len(PROFILE_NODES)
-        Ip, *vectors = parameters.split([1, len(machine.circuits), nodes, nodes], dim=1)
-        R0, _, a, height = machine.box
-        box = {"R0": R0, "a": a, "kappa": height / a}
-        column = {name: torch.full_like(Ip, value) for name, value in box.items()}
-        return cls(column | {"Ip": Ip}, parameters, *vectors)
+        circuits, nodes = len(spec.machine.circuits), len(PROFILE_NODES)
+        Ip, *vectors = parameters.split([1, circuits, nodes, nodes], dim=1)
+        return cls(cls.columns(spec, Ip), parameters, *vectors)
 
     def bounded(self, spec: InputSpec) -> Tensor:
         return self.currents / self.column["Ip"]
-
-    def chords(self, y: Tensor) -> tuple[Tensor, Tensor]:
-        """The flux fills the box, so every row's chord is the whole row."""
-        whole = torch.ones_like(self.column["Ip"] * y)
-        return torch.zeros_like(whole), whole
 
     def profiles(self, psi_norm: Tensor) -> tuple[Tensor, Tensor]:
         return tabulated_parts(self.pprime, self.ffprime, self.column["R0"], psi_norm)

@@ -40,15 +40,10 @@ class InputSpec:
     ) -> "InputSpec":
         """For a model of those cases. It takes the `inputs` too, even if they did not vary."""
         problem, extent = data.problem, data.extent
-        if encoding not in problem.encodings:
-            raise InputError(
-                f"The {encoding} encoding does not take {problem.description}. "
-                f"Use {' or '.join(problem.encodings)}."
-            )
         names, fixed = problem.inputs(extent, inputs)
         bounded = problem.bounded(names, ENCODINGS[encoding].scaled)
         ranges = {name: extent[name] for name in bounded}
-        return spec_type(problem)(problem, names, fixed, ranges, list(grid))
+        return cls(problem, names, fixed, ranges, list(grid))
 
     def check(self, encoding: str) -> str:
         """The name of the error check that a model with that encoding needs."""
@@ -134,12 +129,48 @@ class MachineSpec(InputSpec):
         return {name: self.trained_range[name] for name in self.problem.bounded(self.inputs, True)}
 
 
+class SensorSpec(MachineSpec):
+    """A row has Ip, the currents, the flux loops and the probes, and any of them may be NaN.
+
+    Only the size of Ip is limited here, since the check judges the plasma that the sensors see.
+    """
+
+    @classmethod
+    def of(
+        cls, data: CaseSet, grid: Sequence[int], encoding: str, inputs: Sequence[str] = ()
+    ) -> InputSpec:
+        assert issubclass(data.problem.table, MachineTable)
+        machine = data.problem.table.machine
+        kinds = {
+            "currents": machine.circuits,
+            "flux_loops": machine.flux_loops,
+            "probes": machine.probes,
+        }
+        names = [f"{kind}_{n}" for kind, members in kinds.items() for n in range(len(members))]
+        return cls(data.problem, ["Ip", *names], {}, {}, list(grid))
+
+    def check(self, encoding: str) -> str:
+        return "misfit"
+
+    @property
+    def usual_current(self) -> float:
+        """A size of Ip [A] that is in range, and stands in if its channel is dead."""
+        return float(self.bounds.mean())
+
+    def move_out_of_range(self, row: Floats) -> None:
+        row[0] = 0
+
+    def _bounded_of(self, rows: Floats) -> Floats:
+        return np.where(np.isnan(rows[:, :1]), self.usual_current, abs(rows[:, :1]))
+
+    @property
+    def _ends(self) -> Extent:
+        return {"|Ip|": [*LIMITS["Ip"][:2]]}
+
+
 def _machines(cases: Sequence[Any]) -> list[Machine | None]:
     """The machine of each case, or the one of a whole table. It is None for a fixed boundary."""
     holders = [cases] if isinstance(cases, CaseTable) else cases
     return [getattr(each, "machine", None) for each in holders]
 
 
-def spec_type(problem: Problem) -> type[InputSpec]:
-    """The class that describes the inputs of that problem's models."""
-    return MachineSpec if issubclass(problem.table, MachineTable) else InputSpec

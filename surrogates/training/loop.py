@@ -185,9 +185,7 @@ class Training:
     def _batches(self, epoch: int) -> Iterator[Sequence[Samples]]:
         """This worker's shares of each batch, in an order that a resumed run sees too."""
         streams = [
-            partition.batches(
-                self.steps_per_epoch, size, np.random.default_rng([self.recipe.seed, epoch, index])
-            )
+            self._stream(partition, size, np.random.default_rng([self.recipe.seed, epoch, index]))
             for partition, (index, size) in zip(self._train, self._shares.items(), strict=True)
         ]
         for shares in zip(*streams, strict=True):
@@ -195,6 +193,12 @@ class Training:
                 yield shares
             else:
                 yield [Samples(*map(torch.cat, zip(*shares, strict=True)))]
+
+    def _stream(
+        self, partition: WorkerPartition, size: int, random: np.random.Generator
+    ) -> Iterator[Samples]:
+        for rows, psi in partition.batches(self.steps_per_epoch, size, random):
+            yield Samples(self.surrogate.encoding.observed(rows, random), psi)
 
     def _step(self, step: int, shares: Sequence[Samples]) -> Tensor:
         share = share_of_rate(
@@ -246,7 +250,8 @@ class Training:
         network.eval()
         sums = torch.zeros(3, device=self.device)
         for window in (window for partition in self._validation for window in partition.windows()):
-            for parameters, psi in window.split(self._cases_per_pass):
+            rows = self.surrogate.encoding.observed(window.parameters, np.random.default_rng(0))
+            for parameters, psi in Samples(rows, window.psi).split(self._cases_per_pass):
                 predicted, loss = self._loss.of_cases(network, parameters, psi)
                 sums += torch.stack([loss, relative_l2(predicted, psi), loss**0]).sum(1)
         return sums

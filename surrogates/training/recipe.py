@@ -39,7 +39,10 @@ _SCHEDULES = {
         "kan": _Schedule(200, 16, 1e-3),
     },
 }
-_BY_ENCODING = {("soap", "spectral", "machine"): _Schedule(280, 512, 4e-3)}  # for 96,000 cases
+_BY_ENCODING = {  # for 96,000 cases
+    ("soap", "spectral", "machine"): _Schedule(280, 512, 4e-3),
+    ("soap", "spectral", "sensors"): _Schedule(100, 512, 4e-3),
+}
 
 Budget = Annotated[int, *whole(10, 100_000_000)]  # a number of weights
 _BUDGET = TypeAdapter(dict[str, Budget])

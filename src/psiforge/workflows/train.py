@@ -85,7 +85,8 @@ def train(
         epochs: The passes over the training cases.
         batch_size: The cases of one step, over all workers.
         seed: Chooses the first weights and the order of the cases.
-        encoding: tuned, lean or paper. A machine's dataset has its own, machine.
+        encoding: tuned, lean or paper. A machine's dataset has its own: machine, or for a
+            reconstruction, sensors.
         optimiser: soap or adam.
         learning_rate: Its peak. With `init`, the default is a quarter of the recipe's.
         parameters: About how many weights the network should have.
@@ -94,7 +95,8 @@ def train(
         loss: A function of (predicted, label) or of (predicted, label, context), or its
             package:name. It returns a tensor of one number, or of one for each case. The fields
             are tensors [Wb/rad], and the context is a LossContext.
-        task: What the network is to do. The forward task is from a case to its flux map.
+        task: What the network is to do. The forward task is from a case to its flux map, and
+            reconstruction is from a machine's magnetic measurements to it.
         name: The model's name in the registry. By default it is the architecture's, after that of
             the data unless they are of the paper's iid space, as in exl50u-spectral. A finished
             training is registered under a new name without being repeated.
@@ -127,7 +129,8 @@ def train(
     if workers is not None:
         check_whole("workers", workers, 1, request.recipe.batch_size)
     network = request.architecture_name
-    name = default_name(network, request.dataset.identity) if name is None else checked_name(name)
+    usual = default_name(network, request.dataset.identity, task)
+    name = usual if name is None else checked_name(name)
     folder = output_folder(out, "models", registered_name(network), request.identity)
     with claimed(folder, request.plan):
         if not (folder / CARD).is_file():

@@ -122,7 +122,8 @@ def _job(networks: "Networks", folder: Location) -> Iterator["Job"]:
         require_shared(folder)
         data, ood = _dataset(study.data), _dataset(study.ood) if study.ood else None
         if not is_papers:
-            check_registration([default_name(each, data.identity) for each in study.architectures])
+            names, task = study.architectures, study.task.name
+            check_registration([default_name(each, data.identity, task) for each in names])
         for architecture in networks.classes.values():
             send_with_tasks(architecture.__module__)
         yield Job(networks, data, ood, folder, placement)
