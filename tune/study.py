@@ -1,7 +1,5 @@
 """What a study is to do, as its file or preset says. docs/studies.md has the keys."""
 
-from psiforge._src.surrogates.tasks import DEFAULT_TASK, find_task
-from psiforge._src.surrogates.tasks.task import Task
 import os
 import tomllib
 from dataclasses import dataclass
@@ -15,6 +13,8 @@ from psiforge._base.storage.location import Location, PathLike
 from psiforge._base.validation import validating
 from psiforge._src.factory.io.text_files import naming, read_text
 from psiforge._src.surrogates.models import registered_name
+from psiforge._src.surrogates.tasks import DEFAULT_TASK, find_task
+from psiforge._src.surrogates.tasks.task import Task
 from psiforge._src.surrogates.training.recipe import MOST_EPOCHS
 from psiforge._src.tune.data import PAPERS_IID, PAPERS_OOD, StudyData
 from psiforge._src.tune.placement import TrialResources

@@ -1,6 +1,5 @@
 """What a study's file may hold. docs/studies.md describes the keys."""
 
-from psiforge._src.surrogates.tasks import DEFAULT_TASK, find_task
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -19,6 +18,7 @@ from psiforge._base.validation import Number, must, whole
 from psiforge._src.factory.dataset.reader import Dataset
 from psiforge._src.factory.dataset.rows import MOST_CASES
 from psiforge._src.surrogates.models import architecture_name
+from psiforge._src.surrogates.tasks import DEFAULT_TASK, find_task
 from psiforge._src.surrogates.training.recipe import (
     BatchSize,
     Budget,

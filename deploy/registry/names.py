@@ -1,6 +1,5 @@
 """What models and their training data are called in the registry. This imports no MLflow."""
 
-from psiforge._src.surrogates.tasks import DEFAULT_TASK
 import hashlib
 import json
 import re
@@ -12,6 +11,7 @@ from psiforge._src.deploy.format.files import CARD, WEIGHTS, ModelFiles
 from psiforge._src.factory.dataset.manifest import TrainingData
 from psiforge._src.factory.dataset.presets import PRESETS
 from psiforge._src.surrogates.models import registered_name
+from psiforge._src.surrogates.tasks import DEFAULT_TASK
 
 PAPERS_SPACE = "iid"
 

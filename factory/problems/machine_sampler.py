@@ -25,7 +25,8 @@ from psiforge._src.factory.problems.plasma_shapes import (
 )
 from psiforge._src.factory.problems.problem import Draws, Extent, Sampler, Uniform
 from psiforge._src.factory.problems.synthetic_profiles import made_up_profiles, waves, wiggled
-from psiforge._src.factory.solver.free.inverse import fit_shapes
+from psiforge._src.factory.problems.well_posed import cold_start_misses, stiffnesses
+from psiforge._src.factory.solver.free.inverse import Fit, Shapes, fit_currents, limits_of
 
 _POLOIDAL_FIELD = 0.35  # [T] round the main chamber, at the highest default current
 _PROFILE_WIGGLE = 0.4  # of the first wave, at most
@@ -34,6 +35,7 @@ _PULL = 0.025  # the miss in minor radii that counts as much as Ip ampere-turns 
 _STRAY_FIELD = 0.15  # of the plasma's own, that one circuit's random current makes at most
 _MOST_AMPERE_TURNS = 3.5  # over Ip, of the random current of a solenoid, which has little field
 _MOST_MISS = 0.06  # of the boundary in the mean, in minor radii
+_SAME_AXIS = 0.05  # in minor radii, between a fitted plasma and the one that a cold start finds
 _MOST_DRAWS, _MOST_FITS, _DRAWS_OF_A_TOPOLOGY = 200, 12, 25  # for each case
 _FAIR_SAMPLE = 32  # cases
 
@@ -117,12 +119,9 @@ class MachineSampler(Sampler):
             shapes = target_shapes(machine, wanted, topology[rows], draws.ranges)
             if len(rows := rows[shapes.fits]):
                 targets = shapes.points[shapes.fits], shapes.x_points[shapes.fits]
-                currents, miss, stiffness = fit_shapes(
-                    machine, *targets, profiles[rows], Ip[rows], preferred[rows], _PULL
-                )
-                miss /= drawn["a"][rows]
-                # A plasma of no definite height is drawn again, and kept only for want of another.
-                rank = miss + _MOST_MISS * (abs(stiffness) < drawn["stiffness"][rows])
+                wanted = {name: each[rows] for name, each in drawn.items()}
+                plasmas = Shapes(*targets, profiles[rows], Ip[rows])
+                currents, miss, rank = self._fit(plasmas, preferred[rows], wanted)
                 is_better = rank < ranks[rows]
                 better = rows[is_better]
                 ranks[better] = rank[is_better]
@@ -131,6 +130,27 @@ class MachineSampler(Sampler):
                 is_due[rows] |= fits[rows] % 4 == 0
             drawn = next(draws.columns)
         return misses
+
+    def _fit(
+        self, shapes: Shapes, preferred: Doubles, drawn: dict[str, Doubles]
+    ) -> tuple[Doubles, Doubles, Doubles]:
+        """The currents, the misses, and ranks that are within _MOST_MISS only for good draws.
+
+        A plasma that its currents do not decide is kept only for want of another.
+        """
+        machine = self._machine
+        fit = fit_currents(machine, shapes, limits_of(machine), preferred, _PULL)
+        misses = fit.miss / drawn["a"]
+        good = (misses <= _MOST_MISS) & (
+            abs(stiffnesses(machine, shapes, fit)) >= drawn["stiffness"]
+        )
+        if good.any():
+            some = (
+                Shapes._make(each[good] for each in shapes),
+                Fit._make(each[good] for each in fit),
+            )
+            good[good] = cold_start_misses(machine, *some) < _SAME_AXIS * drawn["a"][good]
+        return fit.currents, misses, misses + _MOST_MISS * ~good
 
     def _complaint(self, misses: Doubles) -> str:
         defaults = default_ranges(self._machine)

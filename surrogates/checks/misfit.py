@@ -85,7 +85,7 @@ class MisfitCheck(ErrorCheck):
         """The first ratio is always 1, so its row of the matrix takes the mean away."""
         coils = torch.tensor(self._machine.coil_signals.T)
         sensors = coils.shape[1]
-        to_own = torch.cat([torch.zeros(1, sensors), -coils, torch.eye(sensors)])
+        to_own = torch.cat([coils.new_zeros(1, sensors), -coils, torch.eye(sensors)])
         to_own, whitening = to_own / self.noise[-sensors:], Whitening(sensors).double()
         whitening.fit(ratios @ to_own, torch.eye(sensors).double(), 1)
         to_moments = to_own @ whitening.matrix[:, -_MOMENTS:]

@@ -1,6 +1,6 @@
 """The few numbers that a machine's many sensors determine, whichever of them are dead.
 
-In units of its noise, a row y of signals has the covariance of the training cases plus the identity.
+In units of its noise, a row y of signals has the training cases' covariance plus the identity.
 Its inverse is P = 1 - U Uᵀ, with a column of U for each pattern that stands out of the noise. The
 likeliest values of dead channels minimise yᵀ P y, and y U then holds all that the row says.
 """

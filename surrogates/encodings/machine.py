@@ -1,4 +1,4 @@
-"""The encoding of a machine's free-boundary cases, in which g follows from I / Ip and the profiles."""
+"""The encoding of a machine's free-boundary cases, where g follows from I / Ip and the profiles."""
 
 import torch
 from torch import Tensor

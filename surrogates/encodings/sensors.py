@@ -1,7 +1,7 @@
 """The encoding of a machine's magnetic measurements.
 
-Dead channels are filled in, and the noise is filtered out of Ip and the coils' currents. A linear fit
-then gives most of g, and the network gives the rest.
+Dead channels are filled in, and the noise is filtered out of Ip and the coils' currents. A linear
+fit then gives most of g, and the network gives the rest.
 """
 
 import numpy as np
@@ -39,7 +39,9 @@ class SensorEncoding(WholeFluxEncoding):
         assert isinstance(tensors, SensorTensors)
         Ip, currents, ratios = self._filtered(tensors.rows)
         features = self.whitening(ratios)
-        values = torch.addmm(_NETWORK_SHARE * self._values(network, features), features, self.linear)
+        values = torch.addmm(
+            _NETWORK_SHARE * self._values(network, features), features, self.linear
+        )
         return Sources(Ip, currents, values)
 
     def fit(self, tensors: CaseTensors, psi: Tensor) -> None:

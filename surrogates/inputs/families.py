@@ -1,6 +1,5 @@
 """The tensors of each table of cases."""
 
-from psiforge._src.surrogates.inputs.sensors import SensorTensors
 from collections.abc import Callable
 
 from torch import Tensor
@@ -11,6 +10,7 @@ from psiforge._src.factory.equilibrium.table import CaseTable, ParametricTable
 from psiforge._src.surrogates.inputs.features import FeatureMap
 from psiforge._src.surrogates.inputs.machine import MachineFeatures, MachineTensors
 from psiforge._src.surrogates.inputs.parametric import ParametricFeatures, ParametricTensors
+from psiforge._src.surrogates.inputs.sensors import SensorTensors
 from psiforge._src.surrogates.inputs.shapes import ShapeTensors, shape_features
 from psiforge._src.surrogates.inputs.spec import InputSpec, SensorSpec
 from psiforge._src.surrogates.inputs.tensors import CaseTensors

@@ -2,23 +2,20 @@
 
 import numpy as np
 
-from psiforge._base.arrays import Floats
+from psiforge._base.arrays import Doubles, Floats
+from psiforge._src.factory.machine.channels import default_sigma
 from psiforge._src.factory.machine.machine import Machine
 
 MOST_MISFIT = 0.04  # the share of the signals that a good answer may leave unexplained
 
+_OF_DEFAULT = 0.5  # of the errors that a fit assumes, which are meant to be generous
 _LEVELS = 0.3, 3.0  # of the usual noise, in training
 _MOST_DEAD = 0.4  # of the channels
 
 
-def deviations(machine: Machine, rows: Floats) -> Floats:
-    c, l = 1 + len(machine.circuits), len(machine.flux_loops)
-    out = 0.01 * abs(rows)
-    for part in (slice(c, c + l), slice(c + l, None)):
-        out[:, part] = np.maximum(out[:, part], 0.3 * np.sqrt((out[:, part] ** 2).mean(1, keepdims=True)))
-    turns = np.array([abs(each.turns).sum() for each in machine.circuits.values()], np.float32)
-    out[:, 1:c] = np.maximum(out[:, 1:c], 1e-4 * abs(rows[:, :1]) / turns)
-    return out
+def deviations(machine: Machine, rows: Floats | Doubles) -> Floats:
+    """The usual noise of each channel: 1% of its value, with a floor."""
+    return (_OF_DEFAULT * default_sigma(machine, np.asarray(rows, np.float64))).astype(np.float32)
 
 
 def with_noise(

@@ -12,6 +12,7 @@ from psiforge._base.errors import InputError
 from psiforge._src.factory.equilibrium.limits import LIMITS
 from psiforge._src.factory.equilibrium.machine_table import MachineTable
 from psiforge._src.factory.equilibrium.table import CaseTable
+from psiforge._src.factory.machine.channels import channels_of
 from psiforge._src.factory.machine.machine import Machine
 from psiforge._src.factory.problems.problem import CaseSet, Extent, Problem
 from psiforge._src.surrogates.encodings.traits import ENCODINGS
@@ -140,14 +141,8 @@ class SensorSpec(MachineSpec):
         cls, data: CaseSet, grid: Sequence[int], encoding: str, inputs: Sequence[str] = ()
     ) -> InputSpec:
         assert issubclass(data.problem.table, MachineTable)
-        machine = data.problem.table.machine
-        kinds = {
-            "currents": machine.circuits,
-            "flux_loops": machine.flux_loops,
-            "probes": machine.probes,
-        }
-        names = [f"{kind}_{n}" for kind, members in kinds.items() for n in range(len(members))]
-        return cls(data.problem, ["Ip", *names], {}, {}, list(grid))
+        names = channels_of(data.problem.table.machine).names
+        return cls(data.problem, list(names), {}, {}, list(grid))
 
     def check(self, encoding: str) -> str:
         return "misfit"
@@ -172,5 +167,3 @@ def _machines(cases: Sequence[Any]) -> list[Machine | None]:
     """The machine of each case, or the one of a whole table. It is None for a fixed boundary."""
     holders = [cases] if isinstance(cases, CaseTable) else cases
     return [getattr(each, "machine", None) for each in holders]
-
-

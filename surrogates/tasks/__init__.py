@@ -1,8 +1,8 @@
 """What a network is trained to do, with one file for each task."""
 
-from psiforge._src.surrogates.tasks.reconstruction import Reconstruction
 from psiforge._base.checks import check_choice
 from psiforge._src.surrogates.tasks.forward import Forward
+from psiforge._src.surrogates.tasks.reconstruction import Reconstruction
 from psiforge._src.surrogates.tasks.task import Task
 
 DEFAULT_TASK = Forward()

@@ -1,19 +1,19 @@
 """What every task provides. docs/architecture.md shows how to add one."""
 
 import pkgutil
-from psiforge._base.errors import InputError
-from psiforge._src.factory.equilibrium.maps import equilibrium_of
-from psiforge._src.surrogates.encodings.traits import ENCODINGS
-from psiforge._src.surrogates.evaluation.metrics import case_errors
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from psiforge._base.arrays import Doubles, Floats
+from psiforge._base.errors import InputError
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
+from psiforge._src.factory.equilibrium.maps import equilibrium_of
 from psiforge._src.factory.equilibrium.table import CaseTable
 from psiforge._src.factory.problems.problem import CaseSet, Problem
+from psiforge._src.surrogates.encodings.traits import ENCODINGS
+from psiforge._src.surrogates.evaluation.metrics import case_errors
 from psiforge._src.surrogates.inputs.spec import InputSpec
 
 if TYPE_CHECKING:

@@ -40,8 +40,8 @@ _SCHEDULES = {
     },
 }
 _BY_ENCODING = {  # for 96,000 cases
-    ("soap", "spectral", "machine"): _Schedule(280, 512, 4e-3),
-    ("soap", "spectral", "sensors"): _Schedule(100, 512, 4e-3),
+    ("soap", "spectral", "machine"): _Schedule(380, 1024, 5e-3),
+    ("soap", "spectral", "sensors"): _Schedule(80, 512, 4e-3),
 }
 
 Budget = Annotated[int, *whole(10, 100_000_000)]  # a number of weights

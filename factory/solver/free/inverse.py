@@ -6,9 +6,8 @@ import numpy as np
 
 from psiforge._base.arrays import Doubles, Floats, Records
 from psiforge._src.factory.machine.machine import Machine
-from psiforge._src.factory.mesh.interpolation import sample
 from psiforge._src.factory.solver.free.edge import PLASMA
-from psiforge._src.factory.solver.free.level import cells, level_of, positions
+from psiforge._src.factory.solver.free.level import cells, level_of
 from psiforge._src.factory.solver.free.shaping import Targets, fit_on_level
 
 
@@ -66,30 +65,3 @@ def fit_currents(
     )
     currents = np.where(np.isnan(miss)[:, None], np.nan, np.clip(weights * Ip, *limits))
     return Fit(currents, miss * (mesh.R[1] - mesh.R[0]), plasmas, own)
-
-
-def fit_shapes(
-    machine: Machine,
-    points: Doubles,
-    x_points: Doubles,
-    tables: Doubles,
-    Ip: Doubles,
-    preferred: Doubles,
-    weight: float | Doubles,
-) -> tuple[Doubles, Doubles, Doubles]:
-    """The currents, mean misses and stiffnesses of a quick fit, within the circuits' own limits.
-
-    A stiffness is the coils' share of ∂²ψ/∂Z² in the plasma. It is negative where they elongate
-    the plasma, and near 0 their currents hardly decide its height.
-    """
-    shapes, level = Shapes(points, x_points, tables, Ip), level_of(machine, 0)
-    fit = fit_currents(machine, shapes, limits_of(machine), preferred, weight)
-    axes = positions(level.mesh, fit.plasmas["i_axis"], fit.plasmas["j_axis"])
-    halfway = (points + np.transpose(axes)[:, :, None]) / 2
-    x, y = machine.box.coordinates(halfway[:, 0], halfway[:, 1])
-    stiffness = np.full(len(Ip), np.nan)
-    for n in np.flatnonzero(np.isfinite(fit.miss)):
-        vacuum = (fit.currents[n] / Ip[n]).astype(np.float32) @ level.coils
-        coils, own = (sample(level.mesh.grid, u, x[n], y[n])[5].sum() for u in (vacuum, fit.own[n]))
-        stiffness[n] = coils / (coils + own)
-    return fit.currents, fit.miss, stiffness

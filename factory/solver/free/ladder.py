@@ -104,6 +104,15 @@ def climb(
     reports["status"][rows] = failures.UNRESOLVED
 
 
+def first_plasmas(machine: Machine, weights: Doubles, tables: Doubles) -> Solutions:
+    """What a cold start finds on the first rung, and so which equilibrium `climb` will refine."""
+    level = level_of(machine, 0)
+    found = Solutions.empty(len(weights), level.mesh.grid.end)
+    cold = Start(level.mesh.grid, found.own[:0], found.plasmas[:0])
+    _solve_on_level(level, weights, tables, cold, _rings(machine)[:1], _FIRST_GOAL, found)
+    return found
+
+
 @lru_cache(16)
 def _rings(machine: Machine) -> Doubles:
     return ellipses(level_of(machine, 0).mesh, start_boxes(machine))
