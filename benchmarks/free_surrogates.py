@@ -34,6 +34,13 @@ def timed(work: str) -> Iterator[None]:
     print(f"{work}: {time.perf_counter() - started:.0f} s on {os.process_cpu_count()} cores")
 
 
+def dataset_in(options: argparse.Namespace) -> pf.Dataset:
+    if not (folder := options.folder / "data").is_dir():
+        with timed(f"generating {options.count:,} cases"):
+            pf.generate(options.machine, options.count, out=folder)
+    return pf.Dataset.open(folder)
+
+
 def show_scores(name: str, model: pf.Model, data: pf.Dataset) -> None:
     score, card = model.score(data, "test"), model.card
     assert score.boundary
@@ -155,10 +162,7 @@ def main() -> None:
     parser.add_argument("--architectures", nargs="+", default=["spectral"])
     parser.add_argument("--epochs", type=int, help="by default, each architecture's own")
     options = parser.parse_args()
-    if not (folder := options.folder / "data").is_dir():
-        with timed(f"generating {options.count:,} cases"):
-            pf.generate(options.machine, options.count, out=folder)
-    data = pf.Dataset.open(folder)
+    data = dataset_in(options)
     rows = np.concatenate([cases.values for cases, _ in data.read("test")])
     cases = data.problem.table(rows[:_FLAGGED_CASES])
     for name in options.architectures:

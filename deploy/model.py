@@ -54,6 +54,14 @@ class Model:
         grid: The points of each field, in R and Z.
     """
 
+    def __new__(cls, files: ModelFiles, runtime: str = DEFAULT_TARGET.name) -> "Model":
+        """A model that takes measurements is of a subclass, as `Path` gives a `PosixPath`."""
+        if isinstance(files.spec, SensorSpec):
+            from psiforge._src.deploy.sensor_model import SensorModel  # which imports this
+
+            return super().__new__(SensorModel)
+        return super().__new__(cls)
+
     def __init__(self, files: ModelFiles, runtime: str = DEFAULT_TARGET.name) -> None:
         self.files, self.card, self._spec = files, files.card, files.spec
         self.grid = (self._spec.grid[0], self._spec.grid[1])

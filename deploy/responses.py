@@ -49,19 +49,39 @@ class Response(Record):
     points: Doubles
 
 
-class MachineFlux(FluxAtPoints):
+class WholeFlux(FluxAtPoints):
     """Called with (rows, R, Z), it gives the whole flux at points within the machine's box."""
 
-    def __init__(self, surrogate: Surrogate, inputs: Callable[[Any], Floats]) -> None:
+    def __init__(self, surrogate: Surrogate) -> None:
         super().__init__(surrogate)
         assert isinstance(surrogate.spec, MachineSpec)
-        self._inputs, self._machine = inputs, surrogate.spec.machine
+        self._machine = surrogate.spec.machine
 
     def flux(self, parameters: Tensor | ArrayLike) -> Tensor:
         """ψ [Wb/rad] on the model's grid: (nR, nZ) for one row of inputs, or (n, nR, nZ)."""
         given = self._as_tensor(parameters)
         psi = self.surrogate.unchecked(self._rows(given))[0]
         return psi.reshape(given.shape[:-1] + psi.shape[1:])
+
+    def _rows(self, given: Tensor) -> Tensor:
+        width = len(self.surrogate.spec.inputs)
+        if given.dim() not in (1, 2) or given.shape[-1] != width:
+            raise InputError(
+                f"The cases have the shape {tuple(given.shape)}. It must be (n, {width}) or "
+                f"({width},), as model.inputs gives."
+            )
+        return torch.atleast_2d(given)
+
+    def _in_box(self, cases: Any, R: Tensor, Z: Tensor) -> tuple[Tensor, Tensor]:
+        return super()._in_box(cases, R, Z - self._machine.box.Z)
+
+
+class MachineFlux(WholeFlux):
+    """The same for a model from currents and profiles, with its plasma's shape and response."""
+
+    def __init__(self, surrogate: Surrogate, inputs: Callable[[Any], Floats]) -> None:
+        super().__init__(surrogate)
+        self._inputs = inputs
 
     def shape(self, parameters: Tensor | ArrayLike, points: ArrayLike | None = None) -> Shape:
         """The plasma of one row of inputs, or of n rows, as tensors with first derivatives.
@@ -118,18 +138,6 @@ class MachineFlux(FluxAtPoints):
         named = dict(zip(("psi", *Shape._fields), arrays, strict=True))
         named["x_points"][:, near(self.flux(row)).x_points.isnan().cpu().numpy()] = math.nan
         return Response(circuits=circuits, **named, points=places)
-
-    def _rows(self, given: Tensor) -> Tensor:
-        width = len(self.surrogate.spec.inputs)
-        if given.dim() not in (1, 2) or given.shape[-1] != width:
-            raise InputError(
-                f"The cases have the shape {tuple(given.shape)}. It must be (n, {width}) or "
-                f"({width},), as model.inputs gives."
-            )
-        return torch.atleast_2d(given)
-
-    def _in_box(self, cases: Any, R: Tensor, Z: Tensor) -> tuple[Tensor, Tensor]:
-        return super()._in_box(cases, R, Z - self._machine.box.Z)
 
     def _points(self, points: ArrayLike | None) -> Doubles:
         if points is None:

@@ -1,0 +1,161 @@
+"""A machine's network that reconstructs: its accuracy, speed and flag, on made-up and real data.
+
+It generates and trains whatever the folder does not hold yet, with the default settings.
+"""
+
+import argparse
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+
+import psiforge as pf
+from benchmarks.free_surrogates import dataset_in, show_speed, timed
+from psiforge._base.arrays import Doubles, Floats
+from psiforge._src.deploy.format.definition import restore
+from psiforge._src.factory.dataset.space import Space
+from psiforge._src.factory.equilibrium.machine_table import MachineTable
+from psiforge._src.factory.equilibrium.plasma_errors import boundary_distances
+from psiforge._src.factory.machine.channels import channels_of
+from psiforge._src.factory.problems.plasma_shapes import chamber_of
+from psiforge._src.factory.solver.free.shaping import distances_from
+from psiforge._src.surrogates.inputs.noise import with_noise
+
+type Network = Callable[[Floats], Floats]
+
+_CASES, _DEAD = 400, 5
+
+
+def linear_fit(model: pf.Model) -> Network:
+    """The model without its network's correction."""
+    surrogate = restore(model.files)
+
+    def flux(rows: Floats) -> Floats:
+        tensors = surrogate.tensors(torch.from_numpy(rows))
+        return surrogate.encoding(lambda _, nodes: 0 * nodes[..., 0], tensors).numpy()
+
+    return flux
+
+
+def with_dead_sensors(machine: pf.Machine, rows: Floats) -> Iterator[tuple[str, Floats]]:
+    """Each row loses its own sensors."""
+    random, first = np.random.default_rng(1), channels_of(machine).sensors.start
+    places = np.concatenate([s.R + 1j * s.Z for s in (machine.flux_loops, machine.probes)])
+    shuffled = random.random((len(rows), len(places))).argsort()
+    choices = {
+        "five dead at random": shuffled[:, :_DEAD],
+        "five neighbours dead": abs(places[shuffled[:, :1]] - places).argsort()[:, :_DEAD],
+        "a third dead": shuffled[:, : len(places) // 3],
+    }
+    for name, chosen in choices.items():
+        changed = rows.copy()
+        np.put_along_axis(changed, first + chosen, np.nan, 1)
+        yield name, changed
+
+
+def faulty_rows(machine: pf.Machine, rows: Floats) -> Iterator[tuple[str, Floats]]:
+    """Rows that the flag should refuse, but for the sensors that happen to be nearly right."""
+    random, sensors = np.random.default_rng(2), channels_of(machine).sensors
+    chosen = np.arange(rows.shape[1]) == random.integers(
+        sensors.start, sensors.stop, (len(rows), 1)
+    )
+    yield "one sensor stuck at 0", np.where(chosen, 0, rows)
+    yield "one stuck at another plasma's value", np.where(chosen, np.roll(rows, 1, 0), rows)
+    yield "one with the wrong sign", np.where(chosen, -rows, rows)
+    content = machine.to_dict()
+    for sensor in (*content["flux_loops"], *content["probes"]):
+        sensor["Z"] *= 1.15
+    R, _, radius, _ = chamber_of(machine)
+    spaces = {
+        "a machine whose sensors lie 15% higher": Space.of_machine(pf.Machine.from_dict(content)),
+        "small plasmas": Space.of_machine(
+            machine,
+            {"a": [0.4 * radius, 0.5 * radius], "R0": R, "kappa": [1, 1.3], "stiffness": 0}
+            | dict.fromkeys(("lower_null", "upper_null", "double_null"), 0),
+        ),
+    }
+    for name, space in spaces.items():
+        solved = pf.solve_many(cases := space.draw(len(rows) // 4, 5), tolerance=1e-2)
+        exact = np.c_[cases.column("Ip"), cases.currents, solved.signals][solved.ok]
+        yield name, with_noise(machine, exact.astype(np.float32), random)
+
+
+def show_made_up(model: pf.Model, data: pf.Dataset, networks: dict[str, Network]) -> None:
+    parts = [(c.values, model.inputs(c), psi) for c, psi in data.read("test")]
+    values, exact, labels = (np.concatenate(each)[:_CASES] for each in zip(*parts, strict=True))
+    machine, cases = model.machine, data.problem.table(values)
+    assert machine
+    assert isinstance(cases, MachineTable)
+    rows = with_noise(machine, exact, np.random.default_rng(0))
+    trials = {"no noise": exact, "1% noise": rows, **dict(with_dead_sensors(machine, rows))}
+    for name, given in trials.items():
+        errors = [1e3 * boundary_distances(cases, f(given), labels) for f in networks.values()]
+        figures = (f"{n} {np.median(e):.2f} mm" for n, e in zip(networks, errors, strict=True))
+        print(f"{name}: median boundary of the {', '.join(figures)};", _share(model, given))
+    for name, given in faulty_rows(machine, rows):
+        print(f"{name}:", _share(model, given), flush=True)
+
+
+def _share(model: pf.Model, rows: Floats) -> str:
+    return f"{model.flux(rows).ok.mean():.1%} of {len(rows)} accepted"
+
+
+def against_efit(case: pf.FreeBoundaryCase, psi: Floats, efit: pf.Equilibrium) -> Doubles:
+    """The mean distance [mm] from EFIT's boundary, and the rms error [%] of ψ within it.
+
+    ψ is counted from each map's own edge, and the error is over the flux from the axis to that.
+    """
+    ours = pf.FreeBoundaryEquilibrium(case, psi, np.nan, "surrogate")
+    distances = distances_from(
+        np.column_stack(ours.edge_points), np.column_stack(efit.boundary.points())
+    )
+    R, Z = np.meshgrid(efit.R, efit.Z, indexing="ij")
+    sign = np.sign(case.Ip * efit.Ip)
+    errors = (
+        ours.psi_at(R[efit.inside], Z[efit.inside])
+        - ours.psi_boundary
+        - sign * efit.psi[efit.inside]
+    )
+    return np.array(
+        [1e3 * distances.mean(), 100 * np.sqrt(np.mean(errors**2)) / abs(efit.psi_axis)]
+    )
+
+
+def show_real(model: pf.Model, folder: Path, networks: dict[str, Network]) -> None:
+    assert model.machine
+    for file in sorted(folder.glob("k*")):
+        given = pf.read_measurements(file, model.machine)
+        assert isinstance(given, pf.Measurements)
+        efit, rows = pf.read_geqdsk(file.with_name(f"g{file.name[1:]}")), model.inputs(given)
+        alone, guarded = model.predict(given, None), model.predict(given)
+        maps = {name: f(rows)[0] for name, f in networks.items()}
+        errors = {name: against_efit(alone.case, psi, efit) for name, psi in maps.items()}
+        print(
+            f"{file.name}:",
+            *(f"{name} {mm:.2f} mm, {percent:.2f}%;" for name, (mm, percent) in errors.items()),
+            f"misfit {alone.error_estimate:.1%}, so predict takes the {guarded.source}'s answer",
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("machine", help="its file, or example")
+    parser.add_argument("folder", type=Path, help="holds data, and the model")
+    parser.add_argument("--count", type=int, default=100_000)
+    parser.add_argument("--real", type=Path, help="a folder of k-files, each with its g-file")
+    options = parser.parse_args()
+    data, folder = dataset_in(options), options.folder / "reconstruction"
+    if not (folder / "card.json").is_file():
+        with timed("training"):
+            pf.train("spectral", data, folder, task="reconstruction")
+    model = pf.load(folder)
+    networks = {"network": lambda rows: model.runtime(rows)[0], "linear fit": linear_fit(model)}
+    show_speed(model)
+    show_made_up(model, data, networks)
+    if options.real:
+        show_real(model, options.real, networks)
+
+
+if __name__ == "__main__":
+    main()
