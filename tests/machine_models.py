@@ -17,12 +17,17 @@ from psiforge._src.surrogates.training.loop import Training
 GRID = (33, 65)
 
 
-def small_dataset(folder, count=600):
+def neighbours(count=600):
     """So few cases teach a network only the neighbours of one plasma."""
     case, random = pf.FreeBoundaryCase.example(), np.random.default_rng(0)
     cases = MachineTable.of(case.machine).encoding([case])[0].repeated(count)
     cases.currents[:] += random.normal(0, 150, cases.currents.shape)
     cases.vector("pprime")[:] *= random.uniform(0.8, 1.2, (count, 1))
+    return cases
+
+
+def small_dataset(folder, cases=None):
+    count = len(cases := cases or neighbours())
     config, folder = DatasetConfig.of(CaseList(cases), count, 0, GRID), Location.of(folder)
     (folder / "_plan.json").write_json(config.to_dict())
     found = {
@@ -35,7 +40,8 @@ def small_dataset(folder, count=600):
 
 def request(architecture, data, parameters=10_000, init=None, loss=None, **settings):
     settings = {"encoding": None, "learning_rate": None} | settings
-    return TrainingRequest(architecture, data, "forward", "tuned", settings, parameters, init, loss)
+    task = settings.pop("task", "forward")
+    return TrainingRequest(architecture, data, task, "tuned", settings, parameters, init, loss)
 
 
 def finished_loop(asked, device="cpu"):
@@ -45,7 +51,7 @@ def finished_loop(asked, device="cpu"):
     return loop
 
 
-def small_model(data, device="cpu"):
-    asked = request("spectral", data, epochs=50, batch_size=64, learning_rate=6e-3)
+def small_model(data, device="cpu", task="forward", epochs=50):
+    asked = request("spectral", data, epochs=epochs, batch_size=64, learning_rate=6e-3, task=task)
     state, facts = finished_loop(asked, device).state(), {"workers": 1, "device": device}
     return scored_model(asked.config, state, asked.recipe, data, facts | asked.facts())

@@ -17,6 +17,7 @@ from psiforge._src.deploy.registry.names import is_imported
 from psiforge._src.deploy.registry.pictures import CURVES, FLUX
 from psiforge._src.deploy.registry.tags import Summary, deployed_artifacts, percent
 from psiforge._src.surrogates.evaluation.metrics import Score
+from psiforge._src.surrogates.tasks.reconstruction import Reconstruction
 from psiforge._src.surrogates.tracking.addresses import chart_page, run_page
 from psiforge._src.surrogates.tracking.runs import LOSSES
 
@@ -123,6 +124,8 @@ def with_section(description: str, section: str) -> str:
 
 def _network(card: Card) -> str:
     inputs = dict.fromkeys(re.sub(r"_\d+$", "[...]", name) for name in card.inputs)
+    if card.task == Reconstruction.name:  # the channels' own names would fill the page
+        inputs = dict.fromkeys(["Ip", "the circuits' currents", "the flux loops", "the probes"])
     return (
         f"This {_text(card.architecture)} network of {card.parameter_count:,} parameters gives ψ "
         f"in Wb/rad on {card.grid[0]} × {card.grid[1]} points from {_text(', '.join(inputs))}, in "

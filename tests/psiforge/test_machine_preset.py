@@ -16,13 +16,17 @@ workflow = import_module("psiforge.workflows.run")
 
 
 def test_it_goes_from_coils_to_a_picture_and_a_command_that_works(cluster, tmp_path, monkeypatch):
-    small = replace(workflow._PRESETS["machine"], counts={"example": 500}, epochs=2)
+    small = replace(
+        workflow._PRESETS["machine"], counts={"example": 500}, epochs=2, sensor_epochs=2
+    )
     monkeypatch.setitem(workflow._PRESETS, "machine", small)
     monkeypatch.setenv("PSIFORGE_HOME", str(tmp_path))
     monkeypatch.chdir(tmp_path)
     result = pf.run("machine")
     assert result.iid.rel_l2.median < 0.3  # after two epochs
     assert result.deployment.verified
+    assert result.reconstruction.uri.endswith("-spectral-reconstruction/1")
+    assert result.reconstruction.scores["test"].boundary.median < 0.03
     assert imread(result.picture).std() > 0.1
 
     (suggested,) = (line for line in SUMMARIES["run"](result).splitlines() if " predict " in line)

@@ -128,7 +128,9 @@ def _build_parser() -> argparse.ArgumentParser:
     )
     sub.add_argument("--init", help=f"a model to start from: {_MODEL}")
     sub.add_argument("--loss", help="a function of your own, as mypackage:my_loss")
-    sub.add_argument("--task", help="forward (the default): from a case to its flux map")
+    sub.add_argument(
+        "--task", help="forward (the default), or reconstruction from a machine's sensors"
+    )
     sub.add_argument("--out", help=_FOLDER)
     sub.add_argument("--recipe", help=_RECIPE)
     sub.add_argument("--encoding", help="tuned, lean or paper (default: the recipe's)")

@@ -234,16 +234,22 @@ def _run(result: Result) -> str:
         [f"{space} test", f"{s['count']:,}", str(s["unlabelled"]), *_percentages(s["rel_l2"])]
         for space, s in zip(result["datasets"], scores, strict=True)
     ]
+    if "reconstruction" in result:
+        s = result["reconstruction"]["scores"]["test"]
+        rows.append(
+            ["from sensors", f"{s['count']:,}", str(s["unlabelled"]), *_percentages(s["rel_l2"])]
+        )
     if papers:
         best = [f"{100 * p['rel_l2']:#.3g}% ({p['architecture']})" for p in papers.values()]
         rows = [[*row, cell] for row, cell in zip(rows, ["paper's best mean", *best], strict=True)]
     psiforge, model = _program(), result["model"]["uri"]
     folders = [shlex.quote(_short(each["path"])) for each in result["datasets"].values()]
     all_models = f"\n{_means(result['report'])}\n" if len(result["report"]["models"]) > 1 else ""
+    registered = [_registered(result[key]) for key in ("model", "reconstruction") if key in result]
     return f"""{all_models}
 {_table(rows)}
 
-{_registered(result["model"])}
+{"\n".join(registered)}
 {_deploy(result["deployment"])}
 Report:  {_short(result["report"]["path"])}
 Picture: {_short(result["picture"])}

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from psiforge._base.checks import check_choice
 from psiforge._base.cluster.connection import ray_cluster
@@ -30,10 +30,13 @@ from psiforge._src.surrogates.evaluation.metrics import Score
 from psiforge._src.surrogates.models import ARCHITECTURES
 from psiforge._src.surrogates.reports.paper import best_of_paper
 from psiforge._src.surrogates.reports.results import CompareResult
+from psiforge._src.surrogates.tasks.reconstruction import Reconstruction
 from psiforge._src.surrogates.training.recipe import RECIPES
 from psiforge.workflows.compare import compare
 from psiforge.workflows.deploy import DeployResult, deploy
 from psiforge.workflows.train import TrainResult, train
+
+_SEARCHED_CASES = 40  # for one of each topology to draw
 
 
 class RunResult(Record):
@@ -47,6 +50,8 @@ class RunResult(Record):
             empty for the preset "machine".
         datasets: The summary of each dataset, by the name of its space.
         model: What `train` returned for the model with the least validation error.
+        reconstruction: With the preset "machine", what `train` returned for the network that
+            reconstructs the flux from the sensors.
         deployment: What `deploy` returned for that model.
         report: What `compare` returned for all the models.
         picture: The path of a PNG file that compares that model with the solver.
@@ -59,6 +64,7 @@ class RunResult(Record):
     paper: dict[str, dict[str, float | str]]
     datasets: dict[str, DatasetSummary]
     model: TrainResult
+    reconstruction: TrainResult | None = None
     deployment: DeployResult
     report: CompareResult
     picture: str
@@ -73,6 +79,7 @@ class _Preset:
     counts: dict[str, int]  # how many cases each space gets; the first is trained on
     architectures: tuple[str, ...]
     epochs: int | None = None  # by default, the recipe's
+    batch_size: ClassVar[int | None] = None
 
     def paper(self) -> dict[str, Any]:
         """The paper's best error on each space."""
@@ -86,9 +93,21 @@ class _Preset:
         """The content of a file with one case."""
         return EXAMPLE
 
+    def train_others(self, data: Dataset, folder: Location) -> dict[str, TrainResult]:
+        """Train the models of other tasks, and name them as a RunResult does."""
+        return {}
 
+
+@dataclass(frozen=True)
 class _MachinePreset(_Preset):
     """A job on the plasmas of the example machine."""
+
+    sensor_epochs: int = 1  # of the network that reconstructs
+    batch_size = 512  # the recipe's is for a larger dataset
+
+    def train_others(self, data: Dataset, folder: Location) -> dict[str, TrainResult]:
+        announce(f"2/4 Training and registering a {(task := Reconstruction.name)}")
+        return {task: train("spectral", data, folder / task, epochs=self.sensor_epochs, task=task)}
 
     def paper(self) -> dict[str, Any]:
         return {}
@@ -96,7 +115,7 @@ class _MachinePreset(_Preset):
     def pictured(self, datasets: dict[str, Dataset]) -> dict[str, Any]:
         cases: Sequence[FreeBoundaryCase] = _test_cases(datasets[EXAMPLE_MACHINE])
         pictured: dict[str, Any] = {}
-        for case in cases:
+        for case in cases[:_SEARCHED_CASES]:
             pictured.setdefault(f"First {solve(case).topology} test case", case)
         return pictured
 
@@ -111,7 +130,9 @@ def _test_cases(dataset: Dataset) -> CaseTable:
 _PRESETS = {
     "quick": _Preset({"iid": 25_000, "ood": 2_500}, ("spectral",), epochs=150),
     "paper": _Preset({"iid": 100_000, "ood": 10_000}, tuple(ARCHITECTURES)),
-    "machine": _MachinePreset({EXAMPLE_MACHINE: 40_000}, ("spectral",), epochs=140),
+    "machine": _MachinePreset(
+        {EXAMPLE_MACHINE: 40_000}, ("spectral",), epochs=100, sensor_epochs=25
+    ),
 }
 
 
@@ -123,7 +144,7 @@ def run(preset: str = "quick", out: PathLike | None = None, recipe: str = "tuned
     Args:
         preset: "quick" trains one model on 25,000 cases, in a few minutes on two cores. "paper"
             solves the paper's 110,000 cases, and trains all six architectures. "machine"
-            trains one model of the example machine, from its coils' currents to its flux.
+            trains two models of the example machine's flux: from its coils, and from its sensors.
         out: The path or URI of the results' folder. By default it is in the workspace.
         recipe: How to train: "tuned", or as the "paper" does.
 
@@ -145,7 +166,7 @@ def run(preset: str = "quick", out: PathLike | None = None, recipe: str = "tuned
 
 
 def _run(sizes: _Preset, recipe: str, folder: Location) -> dict[str, Any]:
-    datasets, trained = _generate_and_train(sizes, recipe, folder)
+    datasets, trained, more = _generate_and_train(sizes, recipe, folder)
     errors = [model["scores"]["validation"]["rel_l2"]["mean"] for model in trained]
     best, results = errors.index(min(errors)), folder / recipe
     announce(f"3/4 Deploying {trained[best]['uri']}")
@@ -159,21 +180,25 @@ def _run(sizes: _Preset, recipe: str, folder: Location) -> dict[str, Any]:
     further = {space: Score.of(scores[space]) for space in others}
     _illustrate(models[best], sizes.pictured(datasets), further, trained[best], picture)
     (folder / "case.json").write_json(sizes.example(datasets))
-    return further | {
-        "iid": scores[own],
-        "paper": sizes.paper(),
-        "datasets": {space: dataset.summary() for space, dataset in datasets.items()},
-        "model": trained[best],
-        "deployment": deployed,
-        "report": report,
-        "picture": str(picture),
-        "example": str(folder / "case.json"),
-    }
+    return (
+        further
+        | more
+        | {
+            "iid": scores[own],
+            "paper": sizes.paper(),
+            "datasets": {space: dataset.summary() for space, dataset in datasets.items()},
+            "model": trained[best],
+            "deployment": deployed,
+            "report": report,
+            "picture": str(picture),
+            "example": str(folder / "case.json"),
+        }
+    )
 
 
 def _generate_and_train(
     sizes: _Preset, recipe: str, folder: Location
-) -> tuple[dict[str, Dataset], list[TrainResult]]:
+) -> tuple[dict[str, Dataset], list[TrainResult], dict[str, TrainResult]]:
     """Make the datasets, which all recipes share, and this recipe's models in its own folder."""
     plans = {
         space: DatasetConfig.of(Space.load(space), count, seed)
@@ -192,12 +217,11 @@ def _generate_and_train(
             stack.enter_context(ray_cluster())  # one cluster for all the steps
         announce("1/4 Solving the datasets")
         datasets = {space: generate_dataset(plan, folder / space) for space, plan in plans.items()}
+        data, schedule = next(iter(datasets.values())), (sizes.epochs, sizes.batch_size)
         for name, out in outs.items():
             announce(f"2/4 Training and registering {name}")
-            trained.append(
-                train(name, next(iter(datasets.values())), out, recipe, epochs=sizes.epochs)
-            )
-    return datasets, trained
+            trained.append(train(name, data, out, recipe, None, *schedule))
+        return datasets, trained, sizes.train_others(data, folder)
 
 
 def _illustrate(
