@@ -58,4 +58,4 @@ class Completion(Module):
 
 
 def _dot(first: Tensor, second: Tensor) -> Tensor:
-    return (first * second).sum(1, keepdim=True) + _TINY
+    return (first * second).sum(1, keepdim=True).clamp(min=_TINY)

@@ -165,6 +165,7 @@ def _build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--seeds", type=int, help="how many, each tuned apart")
     sub.add_argument("--workers", type=int, help="of a trial; several make it a Ray Train run")
     sub.add_argument("--gpus", type=float, help="of a trial: 0, a share such as 0.25, or several")
+    sub.add_argument("--task", help="forward (the default), or reconstruction")
 
     sub = command("deploy", "build a model's runtime, and check it against torch")
     sub.add_argument("model", help=_MODEL)

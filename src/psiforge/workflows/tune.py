@@ -40,6 +40,7 @@ def tune(
     seeds: int | None = None,
     workers: int | None = None,
     gpus: float | None = None,
+    task: str | None = None,
 ) -> TuneResult:
     """Run a scaling study or a search, with Ray Tune and Optuna, and register its winners.
 
@@ -58,6 +59,7 @@ def tune(
         seeds: How often each point is tuned anew.
         workers: The workers of a trial. With several it is a Ray Train run.
         gpus: The GPUs of a trial: 0, a share of one, or one for each worker.
+        task: What the networks are to do, as `train` takes it.
 
     Returns:
         The `winners` with their errors, the `power_laws` through them, and the paths of the
@@ -78,6 +80,7 @@ def tune(
         seeds=seeds,
         workers=workers,
         gpus=gpus,
+        task=task,
     )
     return TuneResult.of(_run(plan, out) | {"seconds": time.perf_counter() - started})
 
