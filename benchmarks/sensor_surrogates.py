@@ -88,7 +88,12 @@ def show_made_up(model: pf.Model, data: pf.Dataset, networks: dict[str, Network]
     assert machine
     assert isinstance(cases, MachineTable)
     rows = with_noise(machine, exact, np.random.default_rng(0))
-    trials = {"no noise": exact, "1% noise": rows, **dict(with_dead_sensors(machine, rows))}
+    trials = {
+        "no noise": exact,
+        "0.5% noise": (exact + rows) / 2,
+        "1% noise": rows,
+        **dict(with_dead_sensors(machine, rows)),
+    }
     for name, given in trials.items():
         errors = [1e3 * boundary_distances(cases, f(given), labels) for f in networks.values()]
         figures = (f"{n} {np.median(e):.2f} mm" for n, e in zip(networks, errors, strict=True))
@@ -111,7 +116,7 @@ def against_efit(case: pf.FreeBoundaryCase, psi: Floats, efit: pf.Equilibrium) -
         np.column_stack(ours.edge_points), np.column_stack(efit.boundary.points())
     )
     R, Z = np.meshgrid(efit.R, efit.Z, indexing="ij")
-    sign = np.sign(case.Ip * efit.Ip)
+    sign = np.sign(case.Ip * efit.case.Ip)
     errors = (
         ours.psi_at(R[efit.inside], Z[efit.inside])
         - ours.psi_boundary

@@ -5,18 +5,18 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from psiforge._src.factory.equilibrium.reconstruction import FailedReconstruction, Reconstruction
-from psiforge._src.factory.solver.reconstruction.batch import ReconstructionBatch
-from psiforge._src.factory.solver.reconstruction.solve import from_map, from_maps, reconstruct
 
 from psiforge._base.arrays import Doubles, Flags, Floats, Integers
 from psiforge._base.errors import InputError
 from psiforge._src.deploy.model import Model
 from psiforge._src.factory.equilibrium.free_case import FreeBoundaryCase
 from psiforge._src.factory.equilibrium.machine_table import MachineTable
+from psiforge._src.factory.equilibrium.reconstruction import FailedReconstruction, Reconstruction
 from psiforge._src.factory.equilibrium.table import CaseTable
 from psiforge._src.factory.machine.machine import Machine
 from psiforge._src.factory.machine.measurements import Measurements, MeasurementSeries
+from psiforge._src.factory.solver.reconstruction.batch import ReconstructionBatch
+from psiforge._src.factory.solver.reconstruction.solve import from_map, from_maps, reconstruct
 from psiforge._src.factory.solver.settings import check_tolerance
 from psiforge._src.surrogates.inputs.noise import MOST_MISFIT
 

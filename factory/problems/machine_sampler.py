@@ -15,7 +15,6 @@ from psiforge._base.checks import check_keys, ends_of
 from psiforge._base.errors import InputError
 from psiforge._src.factory.equilibrium.limits import MU0, check_value
 from psiforge._src.factory.equilibrium.machine_table import MachineTable
-from psiforge._src.factory.equilibrium.profile_table import PROFILE_NODES
 from psiforge._src.factory.machine.machine import Machine
 from psiforge._src.factory.problems.plasma_shapes import (
     DETAILS,
@@ -24,13 +23,11 @@ from psiforge._src.factory.problems.plasma_shapes import (
     target_shapes,
 )
 from psiforge._src.factory.problems.problem import Draws, Extent, Sampler, Uniform
-from psiforge._src.factory.problems.synthetic_profiles import made_up_profiles, waves, wiggled
+from psiforge._src.factory.problems.synthetic_profiles import machine_profiles
 from psiforge._src.factory.problems.well_posed import cold_start_misses, stiffnesses
 from psiforge._src.factory.solver.free.inverse import Fit, Shapes, fit_currents, limits_of
 
 _POLOIDAL_FIELD = 0.35  # [T] round the main chamber, at the highest default current
-_PROFILE_WIGGLE = 0.4  # of the first wave, at most
-_TRADE = 1.5  # the largest wave in the logarithm of p′ that FF′ makes up for
 _PULL = 0.025  # the miss in minor radii that counts as much as Ip ampere-turns off the random ones
 _STRAY_FIELD = 0.15  # of the plasma's own, that one circuit's random current makes at most
 _MOST_AMPERE_TURNS = 3.5  # over Ip, of the random current of a solenoid, which has little field
@@ -79,12 +76,7 @@ class MachineSampler(Sampler):
             return uniform()[:, None]
 
         epsilon = np.minimum(column["a"] / column["R0"], 1)
-        parts = made_up_profiles(column["beta0"], epsilon, numbers, column["edge"])
-        pressure, field = wiggled(*parts, _PROFILE_WIGGLE * numbers() ** 2, numbers)
-        # A kinetic fit knows the sum of the two parts far better than either.
-        bumps = _TRADE * numbers() ** 3 * waves(np.pi * PROFILE_NODES, 4, numbers, decay=0.5)
-        traded = pressure * np.expm1(np.minimum(bumps, 1))
-        pressure, field = pressure + traded, field - traded
+        pressure, field = machine_profiles(column["beta0"], epsilon, numbers, column["edge"])
         density = column["Ip"] / (math.pi * column["kappa"] * column["a"] ** 2)
         scalars = [name for name in MachineTable.scalars if name in drawn]
         table = MachineTable.of(self._machine).from_array(
