@@ -6,6 +6,7 @@ It generates and trains whatever the folder does not hold yet, with the default 
 import argparse
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ import psiforge as pf
 from benchmarks.free_surrogates import dataset_in, show_speed, timed
 from psiforge._base.arrays import Doubles, Floats
 from psiforge._src.deploy.format.definition import restore
+from psiforge._src.deploy.sensor_model import SensorModel
 from psiforge._src.factory.dataset.space import Space
 from psiforge._src.factory.equilibrium.machine_table import MachineTable
 from psiforge._src.factory.equilibrium.plasma_errors import boundary_distances
@@ -76,8 +78,8 @@ def faulty_rows(machine: pf.Machine, rows: Floats) -> Iterator[tuple[str, Floats
         ),
     }
     for name, space in spaces.items():
-        solved = pf.solve_many(cases := space.draw(len(rows) // 4, 5), tolerance=1e-2)
-        exact = np.c_[cases.column("Ip"), cases.currents, solved.signals][solved.ok]
+        batch: Any = pf.solve_many(space.draw(len(rows) // 4, 5), tolerance=1e-2)
+        exact = np.c_[batch.cases.column("Ip"), batch.cases.currents, batch.signals][batch.ok]
         yield name, with_noise(machine, exact.astype(np.float32), random)
 
 
@@ -127,8 +129,7 @@ def against_efit(case: pf.FreeBoundaryCase, psi: Floats, efit: pf.Equilibrium) -
     )
 
 
-def show_real(model: pf.Model, folder: Path, networks: dict[str, Network]) -> None:
-    assert model.machine
+def show_real(model: SensorModel, folder: Path, networks: dict[str, Network]) -> None:
     for file in sorted(folder.glob("k*")):
         given = pf.read_measurements(file, model.machine)
         assert isinstance(given, pf.Measurements)
@@ -155,6 +156,7 @@ def main() -> None:
         with timed("training"):
             pf.train("spectral", data, folder, task="reconstruction")
     model = pf.load(folder)
+    assert isinstance(model, SensorModel)
     networks = {"network": lambda rows: model.runtime(rows)[0], "linear fit": linear_fit(model)}
     show_speed(model)
     show_made_up(model, data, networks)

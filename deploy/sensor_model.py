@@ -103,10 +103,10 @@ class SensorModel(Model):
             A float32 array with a row for each time, and the columns `card.inputs`, in SI units.
             A dead channel is NaN.
         """
-        if not self._is_plain_array(cases):
-            cases = self._own(
-                cases if isinstance(cases, Measurements) else self._series(cases)
-            ).values
+        if isinstance(cases, Measurements):
+            cases = self._own(cases).values
+        elif not self._is_plain_array(cases):
+            cases = self._series(cases).values
         return np.array(cases, np.float32, ndmin=2)
 
     def torch(self, architecture: "str | type[Architecture] | None" = None) -> "FluxAtPoints":
@@ -140,7 +140,9 @@ class SensorModel(Model):
         if isinstance(given, CaseTable) or isinstance(first, FreeBoundaryCase):
             table: MachineTable = self._encodable(given)[0]  # type: ignore[assignment]
             field = table.column("F_vacuum")
-            return MeasurementSeries(self.machine, self._rows(table), F_vacuum=field)
+            return MeasurementSeries(
+                self.machine, self._rows(table).astype(np.float64), F_vacuum=field
+            )
         return self._own(MeasurementSeries.of(given))
 
     def _own[Given: (Measurements, MeasurementSeries)](self, given: Given) -> Given:
@@ -157,7 +159,7 @@ class NetworkBatch(ReconstructionBatch):
     """The network's fields alone. All but `psi` and `ok` are worked out on first use."""
 
     def __init__(
-        self, read: Callable[[], MeasurementSeries], psi: Floats, ok: Flags, misfits: Floats
+        self, read: Callable[[], MeasurementSeries], psi: Floats, ok: Flags, misfits: Doubles
     ) -> None:
         vars(self).update(_read=read, psi=psi, ok=ok, error_estimate=misfits)
         if np.count_nonzero(ok) < len(ok):
@@ -167,7 +169,7 @@ class NetworkBatch(ReconstructionBatch):
         return vars(self) | {"measurements": self.measurements, "_read": None}  # holds the model
 
     @cached_property
-    def measurements(self) -> MeasurementSeries:  # type: ignore[override]
+    def measurements(self) -> MeasurementSeries:
         return vars(self)["_read"]()
 
     @cached_property
@@ -179,7 +181,7 @@ class NetworkBatch(ReconstructionBatch):
         return np.full(len(self), "surrogate")
 
     @cached_property
-    def fits(self) -> list[Any]:  # type: ignore[override]
+    def fits(self) -> list[Any]:
         return [None] * len(self)
 
     def _equilibrium_at(self, index: int) -> Reconstruction:
@@ -191,5 +193,5 @@ class NetworkBatch(ReconstructionBatch):
         return super()._equilibrium_at(index)
 
     def _select(self, rows: Integers) -> "NetworkBatch":
-        series, columns = self.measurements[rows], (self.psi, self.ok, self.error_estimate)
-        return NetworkBatch(lambda: series, *(each[rows] for each in columns))
+        series, misfits = self.measurements[rows], self.error_estimate[rows]
+        return NetworkBatch(lambda: series, self.psi[rows], self.ok[rows], misfits)

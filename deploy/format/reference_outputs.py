@@ -50,7 +50,8 @@ class ReferenceOutputs(NamedTuple):
 
     def to_bytes(self, examples: Floats, **more: Doubles) -> bytes:
         """The file, which also holds further rows of the training data."""
-        file, arrays = io.BytesIO(), self._asdict() | more
+        file, arrays = io.BytesIO(), self._asdict()
+        arrays |= more
         np.savez_compressed(file, parameters=arrays.pop("rows"), examples=examples, **arrays)
         return file.getvalue()
 
