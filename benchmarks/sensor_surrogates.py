@@ -13,12 +13,13 @@ import torch
 
 import psiforge as pf
 from benchmarks.free_surrogates import dataset_in, show_speed, timed
-from psiforge._base.arrays import Doubles, Floats
+from psiforge._base.arrays import Floats
 from psiforge._src.deploy.format.definition import restore
 from psiforge._src.deploy.sensor_model import SensorModel
 from psiforge._src.factory.dataset.space import Space
 from psiforge._src.factory.equilibrium.machine_table import MachineTable
 from psiforge._src.factory.equilibrium.plasma_errors import boundary_distances
+from psiforge._src.factory.io.geqdsk.sections import parse
 from psiforge._src.factory.machine.channels import channels_of
 from psiforge._src.factory.problems.plasma_shapes import chamber_of
 from psiforge._src.factory.solver.free.shaping import distances_from
@@ -108,24 +109,22 @@ def _share(model: pf.Model, rows: Floats) -> str:
     return f"{model.flux(rows).ok.mean():.1%} of {len(rows)} accepted"
 
 
-def against_efit(case: pf.FreeBoundaryCase, psi: Floats, efit: pf.Equilibrium) -> Doubles:
-    """The mean distance [mm] from EFIT's boundary, and the rms error [%] of ψ within it.
+def against_efit(case: pf.FreeBoundaryCase, psi: Floats, file: Path) -> str:
+    """The mean distance from EFIT's boundary, and the rms error of ψ within it.
 
-    ψ is counted from each map's own edge, and the error is over the flux from the axis to that.
+    The error is over EFIT's flux from the axis to the edge.
     """
-    ours = pf.FreeBoundaryEquilibrium(case, psi, np.nan, "surrogate")
-    distances = distances_from(
-        np.column_stack(ours.edge_points), np.column_stack(efit.boundary.points())
-    )
-    R, Z = np.meshgrid(efit.R, efit.Z, indexing="ij")
-    sign = np.sign(case.Ip * efit.case.Ip)
-    errors = (
-        ours.psi_at(R[efit.inside], Z[efit.inside])
-        - ours.psi_boundary
-        - sign * efit.psi[efit.inside]
-    )
-    return np.array(
-        [1e3 * distances.mean(), 100 * np.sqrt(np.mean(errors**2)) / abs(efit.psi_axis)]
+    ours, efit = pf.FreeBoundaryEquilibrium(case, psi, np.nan, "surrogate"), pf.read_geqdsk(file)
+    distances = distances_from(*map(np.column_stack, (ours.edge_points, efit.boundary.points())))
+    R, Z = (each[efit.inside] for each in np.meshgrid(efit.R, efit.Z, indexing="ij"))
+    (axis, edge, *_), depth = parse(file.read_text()).levels, np.copysign(efit.psi_axis, case.Ip)
+    from_edge = (ours.psi_at(R, Z) - ours.psi_boundary) / depth - efit.psi[
+        efit.inside
+    ] / efit.psi_axis
+    whole = from_edge + ours.psi_boundary / depth - edge / (axis - edge)
+    return (
+        f"{1e3 * distances.mean():.2f} mm, ψ {np.sqrt(np.mean(whole**2)):.2%} "
+        f"({np.sqrt(np.mean(from_edge**2)):.2%} if counted from each map's edge)"
     )
 
 
@@ -133,13 +132,11 @@ def show_real(model: SensorModel, folder: Path, networks: dict[str, Network]) ->
     for file in sorted(folder.glob("k*")):
         given = pf.read_measurements(file, model.machine)
         assert isinstance(given, pf.Measurements)
-        efit, rows = pf.read_geqdsk(file.with_name(f"g{file.name[1:]}")), model.inputs(given)
+        efit, rows = file.with_name(f"g{file.name[1:]}"), model.inputs(given)
         alone, guarded = model.predict(given, None), model.predict(given)
-        maps = {name: f(rows)[0] for name, f in networks.items()}
-        errors = {name: against_efit(alone.case, psi, efit) for name, psi in maps.items()}
         print(
             f"{file.name}:",
-            *(f"{name} {mm:.2f} mm, {percent:.2f}%;" for name, (mm, percent) in errors.items()),
+            *(f"{n} {against_efit(alone.case, f(rows)[0], efit)};" for n, f in networks.items()),
             f"misfit {alone.error_estimate:.1%}, so predict takes the {guarded.source}'s answer",
         )
 
