@@ -151,6 +151,22 @@ class Equilibrium(Quantities):
             path, to_text(stored_form(self, self._surroundings(), cocos, grid, positive)).encode()
         )
 
+    def write_imas(self, path: "PathLike | Location", time: float = 0.0) -> None:
+        """Write the equilibrium as IMAS netCDF, in data dictionary 4. It needs the extra `imas`.
+
+        Args:
+            path: A path or a URI that ends in .nc. An existing file is replaced only once the new
+                one is whole.
+            time: The time of the file's one slice [s].
+
+        Raises:
+            InputError: The extra is not installed, or the file is protected.
+            ServiceError: The disk or the store failed.
+        """
+        from psiforge._src.factory.io.imas.equilibria import write_equilibria  # slow to import
+
+        write_equilibria(path, [(time, self)])
+
     def _surroundings(self) -> Surroundings:
         return Surroundings.made_up(self)
 

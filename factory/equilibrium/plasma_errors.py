@@ -4,6 +4,7 @@ import math
 from contextlib import suppress
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from psiforge._base.arrays import Doubles, Floats
 from psiforge._base.errors import InputError, SolveError
@@ -33,6 +34,12 @@ def boundary_distances(cases: MachineTable, psi: Floats, labels: Floats) -> Doub
             distance = (_mean_distance(one, other) + _mean_distance(other, one)) / 2
             distances[n] = np.fmin(distance, distances[n])
     return distances
+
+
+def boundary_distance(one: ArrayLike, other: ArrayLike) -> float:
+    """The mean distance [m] between two closed paths, each given as its R and its Z."""
+    first, second = (np.ascontiguousarray(np.transpose(path)[:-1]) for path in (one, other))
+    return (_mean_distance(first, second) + _mean_distance(second, first)) / 2
 
 
 def _mean_distance(path: Doubles, other: Doubles) -> float:

@@ -195,6 +195,29 @@ class MeasurementSeries(Sequence[Measurements]):
             *([getattr(each, key) for each in slices] for key in ("time", "F_vacuum", "settings")),
         )
 
+    @classmethod
+    def joined(cls, parts: "Sequence[MeasurementSeries]") -> "MeasurementSeries":
+        """Put some series one after another.
+
+        Args:
+            parts: At least one series, all of one machine.
+
+        Returns:
+            The series of all their times.
+
+        Raises:
+            InputError: They are not of one machine.
+        """
+        if len({part.machine for part in parts}) != 1:
+            raise InputError("Give at least one series, and all of the same machine.")
+        columns = [
+            (p.values, p.values * np.nan if p.sigma is None else p.sigma, p.time, p.F_vacuum)
+            for p in parts
+        ]
+        values, sigma, time, F_vacuum = map(np.concatenate, zip(*columns, strict=True))
+        settings = [each for part in parts for each in part.settings]
+        return cls(parts[0].machine, values, sigma, time, F_vacuum, settings)
+
     @property
     def names(self) -> tuple[str, ...]:
         """The channels' names: "Ip", the circuits, the flux loops and then the probes."""

@@ -63,6 +63,8 @@ from .workflows.models import ModelsResult as ModelsResult
 from .workflows.models import RegisteredVersion as RegisteredVersion
 from .workflows.models import models as models
 from .workflows.predict import predict_file as predict_file
+from .workflows.reconstruct import ReconstructResult as ReconstructResult
+from .workflows.reconstruct import reconstruct_file as reconstruct_file
 from .workflows.run import RunResult as RunResult
 from .workflows.run import run as run
 from .workflows.solve import solve_file as solve_file

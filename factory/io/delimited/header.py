@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from psiforge._base.errors import InputError
@@ -36,22 +36,28 @@ def csv_rows(lines: Iterable[str], separator: str, strict: bool = True) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def find_header(lines: list[str]) -> Header:
-    """Take the row and separator that show the most parameters. In a tie, a comment loses."""
+def find_header(
+    lines: list[str],
+    count: Callable[[list[str]], int] = count_parameters,
+    match: Callable[[list[str]], Columns] = match_headings,
+    example: str = "R0,a,kappa,delta,Ip,n_p,m_p,n_f,m_f",
+) -> Header:
+    """Take the row and separator in which `count` finds the most names. In a tie, a comment loses.
+
+    By default the names are the parameters of a case.
+    """
 
     def merit(candidate: tuple[str, int]) -> tuple[int, bool]:
         separator, start = candidate
         cells, _ = _headings(lines[start:], separator)
-        return count_parameters(cells), not COMMENT_MARK.match(lines[start])
+        return count(cells), not COMMENT_MARK.match(lines[start])
 
     candidates = [(separator, start) for separator in _SEPARATORS for start in range(len(lines))]
     if not candidates or not merit(best := max(candidates, key=merit))[0]:
-        raise InputError(
-            "no line names the columns. Add a header: R0,a,kappa,delta,Ip,n_p,m_p,n_f,m_f."
-        )
+        raise InputError(f"no line names the columns. Add a header: {example}.")
     separator, start = best
     cells, length = _headings(lines[start:], separator)
-    header = Header(cells, match_headings(cells), separator, start + length)
+    header = Header(cells, match(cells), separator, start + length)
     # A quote in a heading that is never closed would hide cases as well as a title would.
     for number, line in enumerate(lines[: header.last_line], 1):
         if could_be_a_case(line.split(separator)) and not COMMENT_MARK.match(line):

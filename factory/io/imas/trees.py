@@ -35,8 +35,8 @@ def read_json(file: Location) -> Any:
     return json.loads(content, object_pairs_hook=unique_keys)
 
 
-def read_hdf5(file: Location, names: Sequence[str]) -> Tree:
-    """Read the named structures, but for their time traces, from HDF5 in OMAS's layout."""
+def read_hdf5(file: Location, names: Sequence[str], traces: bool) -> Tree:
+    """Read the named structures from HDF5 in OMAS's layout, and if asked their time traces."""
     h5py = _extra("h5py")
 
     def plain(node: Any) -> Any:
@@ -44,7 +44,8 @@ def read_hdf5(file: Location, names: Sequence[str]) -> Tree:
             return (node.asstr() if h5py.check_string_dtype(node.dtype) else node)[...].tolist()
         if all(key.isdecimal() for key in node) and len(node):
             return [plain(node[key]) for key in sorted(node, key=int)]
-        return {key: plain(node[key]) for key in node if key not in _SIGNALS}
+        content = {key: plain(node[key]) for key in node if key not in _SIGNALS}
+        return content | {key: node[key][()] for key in _SIGNALS if traces and key in node}
 
     try:
         with file.open() as stream, h5py.File(stream) as root:
@@ -53,17 +54,17 @@ def read_hdf5(file: Location, names: Sequence[str]) -> Tree:
         raise InputError(f"it is not a whole HDF5 file ({error}). Copy it again.") from None
 
 
-def read_netcdf(file: Location, names: Sequence[str]) -> Tree:
-    """Read the named structures, but for their time traces, from IMAS netCDF."""
-    imas = _extra("imas")
-    logging.getLogger("imas").setLevel(logging.WARNING)
+def read_netcdf(file: Location, names: Sequence[str], traces: bool) -> Tree:
+    """Read the named structures from IMAS netCDF, and if asked their time traces."""
+    imas = imas_python()
 
     def plain(node: Any) -> Any:
         if isinstance(node, imas.ids_struct_array.IDSStructArray):
             return [plain(item) for item in node]
         if isinstance(node, imas.ids_structure.IDSStructure):
             parts = {part.metadata.name: part for part in node.iter_nonempty_()}
-            return {key: plain(part) for key, part in parts.items() if key not in _SIGNALS}
+            content = {key: plain(part) for key, part in parts.items() if key not in _SIGNALS}
+            return content | {key: parts[key].value for key in _SIGNALS if traces and key in parts}
         return node.value.tolist() if hasattr(node.value, "tolist") else node.value
 
     check_size(file, 10 * _MOST_BYTES)
@@ -78,11 +79,18 @@ def read_netcdf(file: Location, names: Sequence[str]) -> Tree:
             raise InputError(f"it is not a whole IMAS netCDF file ({cause}).") from None
 
 
-BINARY_READERS: dict[str, Callable[[Location, Sequence[str]], Tree]] = {
+BINARY_READERS: dict[str, Callable[[Location, Sequence[str], bool], Tree]] = {
     ".h5": read_hdf5,
     ".hdf5": read_hdf5,
     ".nc": read_netcdf,
 }
+
+
+def imas_python() -> ModuleType:
+    """IMAS-Python, without its chatter."""
+    imas = _extra("imas")
+    logging.getLogger("imas").setLevel(logging.WARNING)
+    return imas
 
 
 def _extra(module: str) -> ModuleType:
@@ -90,6 +98,6 @@ def _extra(module: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError:
         raise InputError(
-            "reading it needs psiforge's extra `imas`. In psiforge's folder, run: "
+            "this format needs psiforge's extra `imas`. In psiforge's folder, run: "
             "pip install '.[imas]'"
         ) from None

@@ -47,6 +47,13 @@ def imas_circuits(active: Node, notes: list[str]) -> dict[str, Any]:
     return dict(zip(distinct(names), circuits, strict=True))
 
 
+def coils_in_series(active: Node, wiring: Node) -> dict[int, int]:
+    """The direction of a circuit's current in each of its coils, if they are in series."""
+    supplies, coils = len(active.items("supply")), len(active.items("coil"))
+    series = wiring.has("connections") and _series(_terminals(wiring, supplies, coils), supplies)
+    return series[1] if series else {}
+
+
 def _limits(supply: Node) -> dict[str, Any]:
     keys = "current_limit_min", "current_limit_max"
     return {"limits": [supply.number(key) for key in keys]} if all(map(supply.has, keys)) else {}

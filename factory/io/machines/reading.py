@@ -72,7 +72,7 @@ def read_machine(
 def _tree(file: Location) -> dict[str, Any]:
     """A file's content, in IMAS's layout or in ours."""
     if file.suffix in BINARY_READERS:
-        return {"pf_active": {}} | BINARY_READERS[file.suffix](file, STRUCTURES)
+        return {"pf_active": {}} | BINARY_READERS[file.suffix](file, STRUCTURES, False)
     if file.suffix == ".toml":
         return tomllib.loads(read_text(file))
     if file.suffix in (".json", ".gz"):

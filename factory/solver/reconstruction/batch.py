@@ -63,6 +63,18 @@ class ReconstructionBatch(Batch):
         estimate, source = float(self.error_estimate[index]), str(self.source[index])
         return reconstruction_of(self.measurements[index], fit, self.psi[index], estimate, source)
 
+    def outcome(self, row: int) -> tuple[str, Reconstruction | None]:
+        """Give one time's status and its equilibrium, without raising if it has none.
+
+        Args:
+            row: The time's place, from 0.
+
+        Returns:
+            "ok" and the Reconstruction, or the cause and None.
+        """
+        fit = self._fit_at(row)
+        return (fit.status, None) if isinstance(fit, Failure) else ("ok", self._equilibrium_at(row))
+
     def _select(self, rows: Integers) -> Self:
         columns = self.psi, self.status, self.error_estimate, self.source
         fits = [self.fits[row] for row in rows.tolist()]

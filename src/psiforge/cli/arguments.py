@@ -183,6 +183,35 @@ def _build_parser() -> argparse.ArgumentParser:
     )
     geqdsk_options(sub)
 
+    sub = command("reconstruct", "find a discharge's equilibria from its magnetic measurements")
+    sub.add_argument(
+        "files",
+        nargs="+",
+        metavar="file",
+        help="a k-file or a folder of them, IMAS data or a table",
+    )
+    sub.add_argument("--machine", required=True, help="its file, or example")
+    sub.add_argument("--limiter", help="a G-EQDSK, IMAS or machine file with the machine's limiter")
+    sub.add_argument("--model", help="one of the task reconstruction, to answer where it can")
+    sub.add_argument(
+        "--out",
+        required=True,
+        help="a .csv or .parquet table, IMAS as .nc, one .geqdsk file, or a folder for many",
+    )
+    sub.add_argument("--report", help="an .html file (default: in that folder, or the workspace)")
+    sub.add_argument("--compare", nargs="+", metavar="FILE", help="another code's G-EQDSK files")
+    sub.add_argument(
+        "--f-vacuum", dest="F_vacuum", type=float, help="R B_φ [T m], if files lack it"
+    )
+    sub.add_argument("--efit-grid", type=int, help="that the k-files are for (default: 65)")
+    sub.add_argument(
+        "--no-error-bars",
+        dest="error_bars",
+        action="store_false",
+        help="they take most of the time",
+    )
+    sub.add_argument("--out-cocos", type=int, help="of the G-EQDSK files written (default: 1)")
+
     sub = command("validate", "compare G-EQDSK files with the solver and a surrogate")
     sub.add_argument("files", nargs="+", metavar="file", help="a G-EQDSK file, of any name")
     sub.add_argument("--model", help="one for shapes (default: any-shape)")

@@ -17,7 +17,12 @@ from psiforge.cli.arguments import parse_arguments
 from psiforge.cli.interrupts import interruptible
 from psiforge.cli.summaries import SUMMARIES, summarise
 
-_FUNCTIONS = {"solve": "solve_file", "predict": "predict_file", "import": "import_dataset"}
+_FUNCTIONS = {
+    "solve": "solve_file",
+    "predict": "predict_file",
+    "import": "import_dataset",
+    "reconstruct": "reconstruct_file",
+}
 _RESUMABLE = ("run", "generate", "train", "tune")
 _CONTINUE = "Run the same command to continue."
 _COMPLETE = "To complete a light installation, run `pip install .` in psiforge's source folder."

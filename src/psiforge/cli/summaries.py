@@ -59,6 +59,18 @@ def _answers(result: Result) -> str:
     return f"Cases: {statuses}. Answered by: {sources}.\nWrote {result['path']}"
 
 
+def _reconstruct(result: Result) -> str:
+    lines = [f"Times: {_counts(result['statuses'])}. Answered by: {_counts(result['sources'])}."]
+    if faulty := result["faulty"]:
+        named = ", ".join(f"{name} ({count:,})" for name, count in faulty.items())
+        lines.append(f"Channels that contradict the others, and at how many times: {named}.")
+    if (distance := result["boundary_distance"]) is not None:
+        lines.append(
+            f"The boundary lies {1e3 * distance:.2f} mm from the other code's, on average."
+        )
+    return "\n".join([*lines, f"Wrote {result['path']}", f"Report: {_short(result['report'])}"])
+
+
 def _generate(result: Result) -> str:
     skipped = f" Files skipped: {len(result['skipped']):,}." if result.get("skipped") else ""
     return (
@@ -273,6 +285,7 @@ SUMMARIES: dict[str, Callable[[Result], str]] = {
     "tune": _tune,
     "deploy": _deploy,
     "predict": _answers,
+    "reconstruct": _reconstruct,
     "validate": _validate,
     "bench": _bench,
     "ui": _ui,
