@@ -8,7 +8,7 @@ from psiforge._src.factory.problems.synthetic_profiles import machine_profiles
 
 _DRAWS, _TERMS = 2000, 6
 _MOST_SHARE, _EPSILON = 0.9, 0.4
-_WIDENING = 1.2  # of the standard deviations, for the terms that are cut off and for long tails
+_WIDENING = 1.5  # of the standard deviations, for the terms that are cut off and for long tails
 # The sensors alone are to settle how much current there is, and how much of it p′ carries.
 _AMPLITUDE, _SHARE = 0.5, 1.0
 

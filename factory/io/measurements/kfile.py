@@ -71,7 +71,7 @@ _UNSUPPORTED = {
 }
 _LOOP_FLOOR = 1e-9  # [Wb/rad] for each ampere of plasma and metre of a loop's radius
 _REFERENCE_ERROR = 1e-3  # [Wb/rad], with KERSIL = 2
-_GROSS = 15.0  # standard deviations. EFIT keeps every channel, so only a gross fault is dropped.
+_GROSS = 12.0  # standard deviations. EFIT keeps every channel, so only a gross fault is dropped.
 _UNSET = -1e10  # an ohmic current that repeats the one two places before it
 
 

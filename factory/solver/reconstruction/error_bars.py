@@ -17,7 +17,7 @@ from psiforge._src.factory.solver.reconstruction.fit import Fit
 from psiforge._src.factory.solver.reconstruction.problem import Problem, Seed, Settled
 from psiforge._src.factory.solver.reconstruction.tables import PSI_NORM
 
-_STEP, _GOAL = 3e-3, 6e-5  # of the flux between the axis and the edge
+_STEP, _GOAL = 4e-3, 1.5e-4  # of the flux between the axis and the edge
 _VACUUM_FIELDS = 5  # The circuits' errors make so many fields that matter within a plasma.
 _RAYS = np.exp(2j * np.pi * (np.arange(40) + 0.5) / 40)
 _LEVELS = np.array([0.25, 0.6, 0.85, 0.95, 0.99])  # of ψ̂
@@ -37,7 +37,7 @@ class Spreads(NamedTuple):
 def spreads_of(problem: Problem, fit: Fit) -> Spreads:
     """They are NaN if a nudged plasma cannot be followed, as beside a jump to another shape."""
     seed = Seed(level_of(problem.machine, fit.rung).mesh.grid, fit.whole, fit.plasmas)
-    plan = problem.plan(_GOAL / 3)._replace(Ip=fit.Ip)
+    plan = problem.plan(_GOAL / 6)._replace(Ip=fit.Ip)
     for rung in (fit.rung - 1, fit.rung):  # Changes need no fine mesh.
         centre = problem.settle(rung, seed.beginning(problem.ring.unknowns), plan)
         if centre.outcome.error < _GOAL:

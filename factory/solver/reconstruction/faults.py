@@ -35,16 +35,16 @@ def fit_plasma(problem: Problem, seed: Seed | None = None) -> Fit | Failure:
         if found:
             channel, distance = _worst(problem, found.outcome.residuals, found.outcome.freedoms)
             is_suspect, seed = distance > min(FAULTY, limit), found.seed
-            is_dropping &= distance > limit
+            is_dropping &= is_suspect and distance > limit * _tightness(problem, found)
         else:
             channel, distance = _worst(problem, problem.ring.residuals, problem.ring.freedoms)
-            is_suspect = kept is None and distance > _GROSS
+            is_suspect = distance > _GROSS
         if not is_suspect or len(problem.dropped) + 1 > most:
             break
         guessed += [] if found else [channel]
         problem = problem.without((*problem.dropped, channel))
     if kept is None:
-        return Failure("stalled" if problem.has_plasma else "no plasma")
+        return Failure(_cause(problem))
     faulty = problem.dropped
     for channel in faulty[:-1] if not guessed else faulty:
         # One that was set aside before a worse one may only have shared in its error.
@@ -53,7 +53,7 @@ def fit_plasma(problem: Problem, seed: Seed | None = None) -> Fit | Failure:
     fit = Fit.of(*kept, faulty)
     if not LIMITS["Ip"].low <= abs(fit.Ip) <= LIMITS["Ip"].high or fit.Ip * kept[1].plan.Ip < 0:
         return Failure("stalled")
-    return Failure("poor fit") if _is_poor(*kept, fit) else fit
+    return Failure("poor fit") if _is_poor(kept[0], kept[1].outcome.residuals) else fit
 
 
 def _best(problem: Problem, seed: Seed | None) -> Settled | None:
@@ -91,9 +91,23 @@ def _with_channel(problem: Problem, found: Settled, channel: int) -> tuple[Probl
     return (problem, again) if distance < min(FAULTY, problem.settings.drop_above) else None
 
 
-def _is_poor(problem: Problem, found: Settled, fit: Fit) -> bool:
-    if fit.chi_squared < _POOR * problem.data.spare:
+def _tightness(problem: Problem, found: Settled) -> float:
+    """How much less the channels scatter than their standard deviations say, down to a half."""
+    scatter = np.median(abs(found.outcome.residuals[:-1][problem.used])) / _MEDIAN
+    return min(max(float(scatter), 0.5), 1)
+
+
+def _is_poor(problem: Problem, residuals: Doubles) -> bool:
+    most = _POOR * problem.data.spare
+    if residuals @ residuals < most:
         return False
     lenient = default_sigma(problem.machine, problem.values) * problem.data.weights[:-1]
-    residuals = (found.outcome.residuals[:-1] / np.fmax(lenient, 1))[problem.used]
-    return bool(residuals @ residuals > _POOR * problem.data.spare)
+    return bool(((residuals[:-1] / np.fmax(lenient, 1))[problem.used] ** 2).sum() > most)
+
+
+def _cause(problem: Problem) -> str:
+    """Why there is no equilibrium. With no plasma, eddy currents alone may spoil a fit."""
+    is_expected = problem.has_plasma or abs(problem.values[0]) > problem.faint_current
+    if is_expected and _is_poor(problem, problem.ring.residuals):
+        return "poor fit"
+    return "stalled" if problem.has_plasma else "no plasma"

@@ -102,6 +102,7 @@ class Problem:
         self.settings, self.dropped = settings, dropped
         self.terms, self._channels = terms_of(settings.basis, machine.box.R), channels_of(machine)
         self._usual_current = _POLOIDAL_FIELD * 2 * math.pi * machine.box.half_width / MU0
+        self.faint_current = _FAINT * self._usual_current
         self.used: Flags = (sigma > 0) & (values == values)
         self.used[list(dropped)] = False
         self.data = self._weighted()
@@ -151,7 +152,7 @@ class Problem:
     def has_plasma(self) -> bool:
         """Whether the sensors see a current, which a measured Ip must confirm if it is faint."""
         size = abs(self.ring.Ip)
-        is_denied = size < _FAINT * self._usual_current and abs(self.values[0]) < size / 2
+        is_denied = size < self.faint_current and abs(self.values[0]) < size / 2
         return size > max(5 * self.ring.error, 2 * LIMITS["Ip"].low) and not is_denied
 
     def settle(self, rung: int, start: Beginning, plan: Plan) -> Settled:
