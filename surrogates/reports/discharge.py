@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -70,7 +71,7 @@ class Discharge:
         self.machine, self.references = machine, references
         self.names = channels_of(machine).names
         self.statuses, self.sources, self.faulty = Counter[str](), Counter[str](), Counter[str]()
-        self.traces = _Thinned[dict](_MOST_POINTS)
+        self.traces = _Thinned[dict[str, Any]](_MOST_POINTS)
         self.outlines = _Thinned[tuple[float, Doubles]](_MOST_OUTLINES)
         self.is_timed = True
         self._moments = np.zeros((3, len(self.names)))  # the count, the sum and that of squares

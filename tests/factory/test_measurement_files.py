@@ -43,7 +43,8 @@ def test_kfile_gives_values_weights_and_basis(tmp_path):
     assert (settings.reference_loop, settings.unsupported) == (MACHINE.flux_loops.names[0], ())
     assert (settings.basis.pprime_edge, settings.basis.ffprime_edge) == (1, 0)
     assert np.flatnonzero(settings.basis.constraints).tolist() == [3]
-    assert pf.reconstruct(given).R_axis == pytest.approx(plasma().R_axis, abs=0.02)
+    plain = pf.read_measurements(kfile(tmp_path / "plain"), MACHINE)
+    assert pf.reconstruct(plain).volume == pytest.approx(plasma().volume, rel=0.02)
 
 
 def test_kfiles_unsupported_settings_are_named(tmp_path, caplog):

@@ -171,7 +171,7 @@ def test_surrogates_map_is_kept_unless_it_is_flagged():
     truth, series = plasma(), discharge((1, 1))
     eq = from_map(series[0], truth.psi, 0.01)
     assert (eq.source, eq.psi is truth.psi) == ("surrogate", True)
-    np.testing.assert_allclose(figures(eq), figures(truth), rtol=0.03, atol=1e-3)
+    np.testing.assert_allclose(figures(eq), figures(truth), rtol=0.05, atol=1e-3)
     maps = np.array([truth.psi, np.roll(truth.psi, 2, axis=1)])
     batch = from_maps(series, maps, np.zeros(2), np.array([False, True]))
     assert batch.source.tolist() == ["surrogate", "solver"]

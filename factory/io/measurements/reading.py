@@ -20,6 +20,7 @@ from psiforge._src.factory.io.measurements.table import BLOCK_ROWS, parquet_bloc
 from psiforge._src.factory.io.namelists import namelist_text, parse_namelists
 from psiforge._src.factory.io.omissions import Omissions
 from psiforge._src.factory.io.text_files import naming
+from psiforge._src.factory.machine.channels import channels_of
 from psiforge._src.factory.machine.machine import Machine
 from psiforge._src.factory.machine.measurements import Measurements, MeasurementSeries
 
@@ -90,12 +91,13 @@ class MeasurementStream:
         self.notes, self.length, self.lacks_field = list[str](), 0, True
         self._machine, self._points, self._sources = machine, efit_grid, list[Blocks]()
         self._has_kfiles = False
-        missing, unsupported = np.zeros((), np.int64), dict[str, None]()
+        names, unsupported = channels_of(machine).names, dict[str, None]()
+        missing = np.zeros(len(names), np.int64)
         with progress_bar("Reading", len(self.files), "files", delay=2) as bar:
             for file in self.files:
                 for block in self._opened(file):
-                    self.length, names = self.length + len(block), block.names
-                    missing = missing + np.isnan(block.values).sum(0)
+                    self.length += len(block)
+                    missing += np.isnan(block.values).sum(0)
                     unsupported |= dict.fromkeys(block.settings[0].unsupported)
                     self.lacks_field &= not np.nan_to_num(block.F_vacuum).any()
                 bar.update()

@@ -5,6 +5,8 @@ that difference. The worst is set aside and the rest are fitted again, since one
 the residuals of its neighbours too.
 """
 
+import math
+
 import numpy as np
 
 from psiforge._base.arrays import Doubles
@@ -35,7 +37,7 @@ def fit_plasma(problem: Problem, seed: Seed | None = None) -> Fit | Failure:
         if found:
             channel, distance = _worst(problem, found.outcome.residuals, found.outcome.freedoms)
             is_suspect, seed = distance > min(FAULTY, limit), found.seed
-            is_dropping &= is_suspect and distance > limit * _tightness(problem, found)
+            is_dropping &= is_suspect and distance > limit * _tightness(problem, found, distance)
         else:
             channel, distance = _worst(problem, problem.ring.residuals, problem.ring.freedoms)
             is_suspect = distance > _GROSS
@@ -91,10 +93,9 @@ def _with_channel(problem: Problem, found: Settled, channel: int) -> tuple[Probl
     return (problem, again) if distance < min(FAULTY, problem.settings.drop_above) else None
 
 
-def _tightness(problem: Problem, found: Settled) -> float:
-    """How much less the channels scatter than their standard deviations say, down to a half."""
-    scatter = np.median(abs(found.outcome.residuals[:-1][problem.used])) / _MEDIAN
-    return min(max(float(scatter), 0.5), 1)
+def _tightness(problem: Problem, found: Settled, worst: float) -> float:
+    """The scatter of all but the worst channel, in standard deviations, from a half up to 1."""
+    return math.sqrt(min(max((_misfit(found) - worst**2) / problem.data.spare, 0.25), 1))
 
 
 def _is_poor(problem: Problem, residuals: Doubles) -> bool:

@@ -140,7 +140,7 @@ def reconstruct_file(
 
     with locked_file(target), closing(slices()) as answered:
         discharge_files.write_slices(answered, target, out_cocos)
-        name = "a model" if isinstance(model, Model) else model and as_typed(model)
+        name = "a model" if isinstance(model, Model) else as_typed(model) if model else None
         text = render_reconstruction(discharge, stream.notes, name)
         page.write_bytes(text.encode(errors="replace"))  # A file's name need not be UTF-8.
     return ReconstructResult(
@@ -159,7 +159,7 @@ type Answer = Callable[[MeasurementSeries, Reconstruction | None], Reconstructio
 
 
 def _predictor(model: Model) -> Answer:
-    return lambda block, _: model.predict_many(block)  # type: ignore[return-value, arg-type]
+    return lambda block, _: model.predict_many(block)  # type: ignore[return-value]
 
 
 def _checked_outputs(
