@@ -129,3 +129,10 @@ def test_rows_say_which_cases_they_cannot_hold(case):
     for other, message in zip(others, ("Case 1", "machine, 'moved'", "fixed bound"), strict=True):
         with pytest.raises(pf.InputError, match=message):
             rows_of([case, other], solved=True)
+
+
+def test_drawn_currents_give_the_drawn_height_even_at_the_natural_elongation(shared):
+    machine = pf.read_machine(shared / "free_boundary" / "mastu" / "machine.json")
+    ranges = dict.fromkeys(("lower_null", "upper_null", "double_null"), 0) | {"Z0": 0.08}
+    batch = pf.solve_many(Space.of_machine(machine, ranges).draw(60, 0), tolerance=0.01)
+    assert np.mean(abs(batch.Z_axis - 0.08) < 0.06) > 0.9
