@@ -14,6 +14,8 @@ from psiforge._src.factory.equilibrium.machine_table import MachineTable
 from psiforge._src.factory.equilibrium.shapes import ShapeTable
 from psiforge._src.factory.equilibrium.table import ParametricTable
 from psiforge._src.factory.problems import rows_of
+from psiforge._src.factory.problems.well_posed import cold_start_misses, stiffnesses
+from psiforge._src.factory.solver.free.inverse import Shapes, fit_currents, limits_of
 from tests.helpers import ROOT, example
 from tests.references import tokamaker_diiid
 
@@ -131,8 +133,15 @@ def test_rows_say_which_cases_they_cannot_hold(case):
             rows_of([case, other], solved=True)
 
 
-def test_drawn_currents_give_the_drawn_height_even_at_the_natural_elongation(shared):
-    machine = pf.read_machine(shared / "free_boundary" / "mastu" / "machine.json")
-    ranges = dict.fromkeys(("lower_null", "upper_null", "double_null"), 0) | {"Z0": 0.08}
-    batch = pf.solve_many(Space.of_machine(machine, ranges).draw(60, 0), tolerance=0.01)
-    assert np.mean(abs(batch.Z_axis - 0.08) < 0.06) > 0.9
+def test_fits_that_their_currents_do_not_decide_are_told_apart():
+    angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)
+    inner, outer = MACHINE.limiter[0].min(), MACHINE.limiter[0].max()
+    ellipses = [(inner + 0.5, 0.5, 0.8), (inner + 0.5, 0.5, 0.42), (outer - 0.4, 0.4, 0.45)]
+    points = np.array([[R + a * np.cos(angles), b * np.sin(angles)] for R, a, b in ellipses])
+    tables = np.tile(np.linspace(1, 0, 65), (3, 2, 1))
+    shapes = Shapes(points, np.full((3, 2, 2), np.nan), tables, np.full(3, 5e5))
+    fit = fit_currents(MACHINE, shapes, limits_of(MACHINE), np.zeros((3, 11)), 1e-3)
+    tall, flat, _ = stiffnesses(MACHINE, shapes, fit)
+    assert tall < -0.2
+    assert flat > 0.07
+    assert (cold_start_misses(MACHINE, shapes, fit) < 0.01).tolist() == [True, True, False]
