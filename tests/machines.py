@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from psiforge._base.cluster.embedded import NO_METRICS, NO_SPARE_WORKERS
 from psiforge._base.processes.privacy import embedded_ray_settings
 from tests.helpers import ROOT
 from tests.scheduling import WORKER_NICENESS
@@ -56,6 +57,7 @@ class Machine:
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "HOME": "/srv/home",
             "PYTHONPATH": str(ROOT / "src"),
+            "OMP_NUM_THREADS": "1",  # on cores that other tests share, a second would only spin
             "RAY_worker_niceness": WORKER_NICENESS,
             **environment,
         }
@@ -69,7 +71,7 @@ class Machine:
 
     def keep_ray_silent(self):
         """For a Ray that the test starts itself, on all of this machine's addresses."""
-        settings = embedded_ray_settings(self.disk / "home")
+        settings = embedded_ray_settings(self.disk / "home") | NO_METRICS | NO_SPARE_WORKERS
         own = ("HOME", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "GLOO_SOCKET_IFNAME")
         self.environment |= {key: value for key, value in settings.items() if key not in own}
 

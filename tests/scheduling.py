@@ -13,16 +13,16 @@ _OWN_RAY = {
     "test_watching": "ray-studies",
 }
 _FILES = "every other file"
-# The group "ray" starts first, since it expects an empty registry. The slow groups after the other
-# files go from the longest to the shortest, so that the processes end together.
+# The group "ray" starts first, since it expects an empty registry. The others go from the longest
+# to the shortest, so that the many short files fill the gaps and the processes end together.
 _ORDER = [
     "ray",
-    _FILES,
-    "test_jobs",
     "ray-workflows",
+    "test_jobs",
     "ray-studies",
     "test_privacy",
     "test_autoscaling",
+    _FILES,
 ]
 
 

@@ -13,13 +13,14 @@ import ray.cloudpickle
 import ray.train
 from ray.train.torch import TorchTrainer
 from ray.train.v2._internal.callbacks import DatasetsCallback
+from ray.train.v2._internal.callbacks.placement_group_callback import PlacementGroupCleanerCallback
 from ray.train.v2._internal.exceptions import WorkerGroupStartupTimeoutError
 from ray.train.v2.api.config import FailureConfig
 from ray.util.queue import Queue
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from psiforge._base.cluster.autoscaling import grow_to
-from psiforge._base.cluster.connection import last_line
+from psiforge._base.cluster.connection import job_ends_with_command, last_line
 from psiforge._base.errors import InputError, ServiceError, TrainingError
 from psiforge._base.processes.privacy import environment
 from psiforge._base.processes.signals import keeping_handler
@@ -41,17 +42,22 @@ CHECKPOINT = "state.safetensors"
 _INSTALLED = ("psiforge", "torch")
 _CPU_WORKERS = 2  # by default; with more, the optimiser's step, which is not shared out, dominates
 _SETTINGS = {
-    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",  # or the end of a run would wait 2 s for a poll
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",  # or the end of a run would wait 2 s for a poll
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # one more process, whose news we don't use
 }
 
 
 class _Trainer(TorchTrainer):
-    """Our workers read their own data, so no process need be started for Ray Data, or import it."""
+    """Leaves out two processes that take seconds to start.
+
+    One serves Ray Data, and our workers read their own data. The other frees the cores of a
+    controller that has died, which is needed only in a job that then goes on.
+    """
 
     def _create_default_callbacks(self) -> list[Any]:
         callbacks = super()._create_default_callbacks()  # type: ignore[misc]
-        return [each for each in callbacks if not isinstance(each, DatasetsCallback)]
+        unused = DatasetsCallback, *[PlacementGroupCleanerCallback] * job_ends_with_command()
+        return [each for each in callbacks if not isinstance(each, unused)]
 
 
 def choose_workers(workers: int | None) -> ray.train.ScalingConfig:
@@ -133,9 +139,8 @@ def _attempt(job: TrainingJob, scaling: ray.train.ScalingConfig, watch: Watch) -
     ):
         no_retries = FailureConfig(controller_failure_limit=0)
         trainer = _Trainer(
-            work,
-            train_loop_config={"job": job, "progress": progress},
-            torch_config=PrivateTorchConfig(),
+            lambda: work(job, progress),  # the controller would unpickle a train_loop_config
+            torch_config=PrivateTorchConfig(),  # type: ignore[arg-type]
             scaling_config=scaling,
             run_config=ray.train.RunConfig("run", unused, failure_config=no_retries),
         )

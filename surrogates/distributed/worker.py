@@ -47,9 +47,8 @@ def on_one_core() -> Iterator[None]:
 
 
 @on_one_core()
-def work(config: dict[str, Any]) -> None:
+def work(job: TrainingJob, progress: Queue) -> None:
     """Each epoch goes into the queue `progress`."""
-    job: TrainingJob = config["job"]
     leader = distributed.get_rank() == 0
     prepared = job.prepared and ray.get(job.prepared)
     training = Training(
@@ -68,7 +67,7 @@ def work(config: dict[str, Any]) -> None:
             save_state(training.state(), job.checkpoint)
             unsaved_seconds = 0
         if leader:
-            config["progress"].put((epoch, entry))
+            progress.put((epoch, entry))
         if stop:
             return
 

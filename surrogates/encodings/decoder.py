@@ -5,6 +5,7 @@ Its coefficients are linear in the nodes' values, by kriging: they are the likel
 the training fields vary. That needs a third of the nodes that polynomials would.
 """
 
+import hashlib
 import math
 
 import torch
@@ -17,6 +18,10 @@ _PERIOD = 2.5  # longer than the box, which is 2 wide, so that a field need not 
 _FIT_NOISE = 1e-5  # of the fields that are fitted
 _UNSEEN = 1e-3  # the size allowed for smooth variation that the training fields don't show
 _NODE_NOISE = 1e-4  # of a network's values; with less, interpolation would magnify their errors
+_MOST_REMEMBERED = 2048  # fields' coefficients, of 6 kB each
+
+# By the hash of each field. The trials of a study fit the same ones, which takes seconds.
+_remembered: dict[bytes, Tensor] = {}
 
 
 def mapped_grid(nodes: tuple[int, int]) -> Tensor:
@@ -24,6 +29,13 @@ def mapped_grid(nodes: tuple[int, int]) -> Tensor:
     u = (2 * torch.arange(nodes[0])[:, None] + 1) / nodes[0] - 1
     v = (torch.arange(nodes[1]) + 0.5) / nodes[1]
     return torch.stack([u * torch.sqrt(1 - v * v / 2), v * torch.sqrt(1 - u * u / 2)], dim=2)
+
+
+def _hash(*tensors: Tensor) -> bytes:
+    """Of their values, and of what decides how sums of them round."""
+    rounding = f"{tensors[0].device} {torch.get_num_threads()}".encode()
+    values = b"".join(tensor.cpu().numpy().tobytes() for tensor in tensors)
+    return hashlib.sha256(rounding + values).digest()
 
 
 class Decoder(Module):
@@ -72,8 +84,12 @@ class Decoder(Module):
         # Small results kept among large temporaries would fragment a gigabyte of the heap.
         series = x.new_empty(len(middle), len(self.prior))
         work = x.new_empty(3, len(self.prior), len(self.prior))  # fresh pages would double the time
+        if len(_remembered) > _MOST_REMEMBERED:
+            _remembered.clear()
         for row, case in zip(series, cases, strict=True):
-            row.copy_(self._series(x, y, *case, work))
+            known = _remembered.get(key := _hash(x, y, *case))
+            row.copy_(self._series(x, y, *case, work) if known is None else known)
+            _remembered[key] = row
         unseen = (_UNSEEN * self.prior.double()).square().diag()
         self._krige(series.T @ series / len(series) + unseen)
 

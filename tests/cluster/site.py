@@ -76,9 +76,9 @@ class Site:
         return self._ray(worker, f"--address={HEAD}:6379 --num-cpus=1")
 
     def _ray(self, machine, options):
-        sizes = "--object-store-memory=200000000"
+        lean = "--object-store-memory=200000000 --include-log-monitor=false"
         return machine.start(
-            f"ray start --block --node-ip-address={machine.address} {sizes} {options}"
+            f"ray start --block --node-ip-address={machine.address} {lean} {options}"
         )
 
     def submit(self, line, **environment):

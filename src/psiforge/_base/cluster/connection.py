@@ -22,6 +22,7 @@ class _Connection:
 
     def __init__(self) -> None:
         self._lock, self._users, self._stack = threading.RLock(), 0, ExitStack()
+        self.is_ours = False
 
     @contextmanager
     def used(self, dashboard: bool) -> Iterator[None]:
@@ -32,13 +33,14 @@ class _Connection:
                 self._users += 1
                 leaving.callback(self._leave)
                 if not ray.is_initialized():
-                    self._stack = _connected(dashboard)
+                    self._stack, self.is_ours = _connected(dashboard), True
             yield
 
     def _leave(self) -> None:
         with self._lock:
             self._users -= 1
             if not self._users:
+                self.is_ours = False
                 self._stack.close()
 
 
@@ -59,6 +61,11 @@ def ray_cluster(dashboard: bool = False) -> Iterator[None]:
             yield
         except ray.exceptions.RayError as error:
             raise ServiceError(f"Ray failed: {last_line(error)}") from error
+
+
+def job_ends_with_command() -> bool:
+    """Whether `ray_cluster` made this connection, and so ends its job and frees all it holds."""
+    return _connection.is_ours
 
 
 def is_ray_client() -> bool:

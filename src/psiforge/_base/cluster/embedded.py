@@ -22,6 +22,9 @@ QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
 
 _STOP_SECONDS = 10
 _OBJECT_STORE_BYTES = 1 << 30  # tasks write their own files, so little passes through it
+# Workers that Ray starts in advance lack our runtime_env, so nothing would ever run in them.
+NO_SPARE_WORKERS = {"RAY_prestart_worker_first_driver": "0", "RAY_enable_worker_prestart": "0"}
+NO_METRICS = {"RAY_enable_metrics_collection": "0", "RAY_task_events_report_interval_ms": "0"}
 _TOKEN = secrets.token_hex(32)  # one for the process, since Ray remembers the first it sees
 
 
@@ -34,11 +37,15 @@ def start_embedded(stack: ExitStack, dashboard: bool) -> None:
     temporary = tempfile.TemporaryDirectory(prefix="pf-", dir=parent, ignore_cleanup_errors=True)
     home = Path(stack.enter_context(temporary))
     scratch = home / "r"  # Ray opens its folder to everyone, so it must lie inside a closed one
-    settings = embedded_ray_settings(home) | {"RAY_AUTH_TOKEN": _TOKEN}
+    settings = embedded_ray_settings(home) | {"RAY_AUTH_TOKEN": _TOKEN} | NO_SPARE_WORKERS
+    if not dashboard:  # which is all that would show them
+        settings |= NO_METRICS
     _give_home(stack, settings.pop("HOME"))
     stack.callback(_keep_logs, scratch / "session_latest", workspace() / "logs")
     stack.enter_context(_configured(settings))
     switch(stack, ray._private.ray_constants, "ENABLE_RAY_CLUSTER", False)
+    # This process would poll every log file for a driver that shows none of them.
+    switch(stack, ray._private.node.Node, "start_log_monitor", lambda node: None)
     stack.callback(_stop, scratch)
     port = stack.enter_context(published_dashboard(_TOKEN)) if dashboard else None
     ray.init(
@@ -57,8 +64,8 @@ def start_embedded(stack: ExitStack, dashboard: bool) -> None:
     )
 
 
-def switch(stack: ExitStack, module: ModuleType, name: str, value: object) -> None:
-    """Replace a name in one of Ray's modules, until the stack closes.
+def switch(stack: ExitStack, module: ModuleType | type, name: str, value: object) -> None:
+    """Replace a name in one of Ray's modules or classes, until the stack closes.
 
     An environment variable would come too late, since a user's program may have imported Ray.
     """
