@@ -1,12 +1,14 @@
 """Fan a dataset's shards out to Ray tasks, or on a host without Ray to processes."""
 
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from multiprocessing import get_context
 
 from psiforge._base.cluster.connection import ray_cluster
 from psiforge._base.cluster.tasks import map_unordered, on_every_node, require_shared
+from psiforge._base.errors import ServiceError
 from psiforge._base.processes.threads import usable_cores
 from psiforge._base.progress import announce, progress_bar
 from psiforge._base.storage.folders import check_folder, claimed
@@ -55,8 +57,8 @@ def _solve_shards(
         finished: Iterable[tuple[int, ShardInfo]]
         if without_ray:
             compile_kernels(plan)
-            pool = stack.enter_context(get_context("spawn").Pool(usable_cores()))
-            written = pool.imap(partial(write_shard, plan, folder), shards)
+            pool = stack.enter_context(_processes())
+            written = pool.map(partial(write_shard, plan, folder), shards)
             finished = zip(shards, written, strict=True)
         else:
             stack.enter_context(ray_cluster())
@@ -68,3 +70,18 @@ def _solve_shards(
                 infos[shard] = info
                 bar.update(len(plan.places_of(shard)))
     return infos
+
+
+@contextmanager
+def _processes() -> Iterator[ProcessPoolExecutor]:
+    """One for each core. Unlike multiprocessing's pool, this does not replace one that dies."""
+    pool = ProcessPoolExecutor(usable_cores(), get_context("spawn"))
+    try:
+        yield pool
+    except BrokenProcessPool:
+        raise ServiceError(
+            "A process that solves cases died. Each one first imports the running script, so put "
+            'its work under `if __name__ == "__main__":`. If it is there, memory may have run out.'
+        ) from None
+    finally:
+        pool.shutdown(cancel_futures=True)

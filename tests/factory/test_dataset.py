@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,15 @@ from psiforge._src.factory.dataset.space import Space
 from psiforge._src.factory.equilibrium.limits import PARAMETERS
 from psiforge._src.factory.solver.settings import LABEL_TOLERANCE, Settings
 from tests.helpers import SMALL_GRID
+
+UNGUARDED = """
+from psiforge._base.storage.location import Location
+from psiforge._src.factory.dataset.config import DatasetConfig
+from psiforge._src.factory.dataset.generate import generate_dataset
+from psiforge._src.factory.dataset.space import Space
+
+generate_dataset(DatasetConfig.of(Space.load("iid"), 10, 0), Location.of("data"), without_ray=True)
+"""
 
 
 @pytest.fixture
@@ -112,3 +123,11 @@ def test_workers_load_the_compiled_solver_from_disk(dataset):
         return len(solve_all.stats.cache_hits), len(solve_all.stats.cache_misses)
 
     assert ray.get(compilations.remote()) == (1, 0)
+
+
+def test_script_without_a_main_guard_is_told_to_add_one(tmp_path):
+    (tmp_path / "script.py").write_text(UNGUARDED)
+    done = subprocess.run(
+        [sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, timeout=200
+    )
+    assert 'under `if __name__ == "__main__":`' in done.stderr.splitlines()[-1]
