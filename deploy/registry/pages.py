@@ -15,8 +15,9 @@ from psiforge._src.deploy.format.card import Card
 from psiforge._src.deploy.format.files import GRAPH, GRAPH_RECORD
 from psiforge._src.deploy.registry.names import is_imported
 from psiforge._src.deploy.registry.pictures import CURVES, FLUX
-from psiforge._src.deploy.registry.tags import Summary, deployed_artifacts, percent
+from psiforge._src.deploy.registry.tags import DIGITS, Summary, deployed_artifacts
 from psiforge._src.surrogates.evaluation.metrics import Score
+from psiforge._src.surrogates.reports.formatting import percent
 from psiforge._src.surrogates.tasks.reconstruction import Reconstruction
 from psiforge._src.surrogates.tracking.addresses import chart_page, run_page
 from psiforge._src.surrogates.tracking.runs import LOSSES
@@ -58,8 +59,8 @@ def describe_version(card: Card, uri: str, run: RunInfo, pictures: Collection[st
     """A version's page. The list of versions shows only its first words."""
     summary = Summary.of_card(card)
     paragraphs = [
-        f"{percent(summary.error)} on {_text(summary.space)}: the mean relative L2 error of its "
-        f"{summary.split} split. {_network(card)}",
+        f"{percent(summary.error, DIGITS)} on {_text(summary.space)}: the mean relative L2 error "
+        f"of its {summary.split} split. {_network(card)}",
         _training(card, run),
         f'```python\nimport psiforge as pf\n\nmodel = pf.load("{uri}")\n```',
         artifacts_section(run, {}),

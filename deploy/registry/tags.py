@@ -6,7 +6,9 @@ from psiforge._base.records import Record
 from psiforge._src.deploy.format.card import Artifact, Card
 from psiforge._src.deploy.format.files import WEIGHTS, ModelFiles
 from psiforge._src.deploy.registry.names import data_label
+from psiforge._src.surrogates.reports.formatting import percent
 
+DIGITS = 2  # of an error, which is all that a row has room for
 WEIGHTS_TAG = "weights_sha256"  # by which a folder finds its versions
 _ARTIFACT = ".artifact"
 
@@ -35,22 +37,17 @@ class Summary(Record):
         )
 
 
-def percent(fraction: float) -> str:
-    """An error with the two digits that a row has room for."""
-    return f"{float(f'{100 * fraction:.2g}'):g}%"
-
-
 def name_tags(card: Card) -> dict[str, str]:
     """The tag by which a name shows its champion. The list of names has room for only one."""
     summary = Summary.of_card(card)
-    return {"error": f"{percent(summary.error)} on {summary.space}"}
+    return {"error": f"{percent(summary.error, DIGITS)} on {summary.space}"}
 
 
 def version_tags(files: ModelFiles) -> dict[str, str]:
     """The tags of a new version, in the order in which its row shows them."""
     summary = Summary.of_card(files.card)
     return {
-        "error": percent(summary.error),
+        "error": percent(summary.error, DIGITS),
         "data": summary.space,
         "cases": f"{summary.training_cases:,}",
         WEIGHTS_TAG: files.hashes[WEIGHTS],

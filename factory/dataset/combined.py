@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from psiforge._base.arrays import Floats
-from psiforge._base.errors import InputError
 from psiforge._base.storage.location import Location, PathLike
+from psiforge._base.storage.outputs import listed
 from psiforge._src.factory.dataset.fields import regridded
 from psiforge._src.factory.dataset.manifest import ShardInfo, TrainingData
 from psiforge._src.factory.dataset.reader import Dataset
@@ -19,9 +19,7 @@ MOST_DATASETS = 100
 
 def open_datasets(data: Datasets) -> Dataset:
     """One dataset, or several as one. A dataset that is given twice counts once."""
-    given = list(data) if isinstance(data, Iterable) and not isinstance(data, str) else [data]
-    if not 1 <= len(given) <= MOST_DATASETS:
-        raise InputError(f"This takes 1 to {MOST_DATASETS} datasets, not {len(given)}.")
+    given = listed(data, "datasets", MOST_DATASETS)
     parts = list({each.hash: each for each in map(Dataset.open, given)}.values())
     return parts[0] if len(parts) == 1 else CombinedDataset(parts)
 

@@ -31,6 +31,7 @@ class MachineTable(ProfileTable[FreeBoundaryCase]):
 
     machine: ClassVar[Machine]
     scalars, vectors = ("Ip", "F_vacuum", "edge_pressure"), ("currents", "pprime", "ffprime")
+    toroidal_field = "F_vacuum"
     symmetric, smooth, general = False, False, False
     needs = "coil currents, which a G-EQDSK file lacks"
     results: ClassVar = {
@@ -72,14 +73,6 @@ class MachineTable(ProfileTable[FreeBoundaryCase]):
                 sample_profiles(case.profiles, cls.machine.box.R, pprime[n], ffprime[n])
                 held[n] = table[n : n + 1].sampling_errors([case])[0] <= MOST_SAMPLING_ERROR
         return table, held
-
-    @classmethod
-    def from_array(cls, array: np.ndarray, names: Sequence[str]) -> Self:
-        """From the columns of those names. By default there is no F_vacuum, and the rest are 0."""
-        values = np.zeros((len(array), len(cls.names)))
-        values[:, cls.names.index("F_vacuum")] = math.nan
-        values[:, cls.positions(*names)] = array
-        return cls(values)
 
     @classmethod
     def other_rows(cls, names: Sequence[str]) -> str:

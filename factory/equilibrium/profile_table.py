@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cache, lru_cache
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -21,6 +22,16 @@ _FINE_TABLE, _MOMENTS = 257, 6
 
 class ProfileTable[Kind](CaseTable[Kind]):
     """Cases with the vectors `pprime` and `ffprime`. R0 is the centre of each case's box."""
+
+    toroidal_field: ClassVar[str]  # the scalar that sets it, which is NaN if a case has none
+
+    @classmethod
+    def from_array(cls, array: np.ndarray, names: Sequence[str]) -> Self:
+        """From the columns of those names. The others are 0, and there is no toroidal field."""
+        values = np.zeros((len(array), len(cls.names)))
+        values[:, cls.names.index(cls.toroidal_field)] = math.nan
+        values[:, cls.positions(*names)] = array
+        return cls(values)
 
     def current_parts(self) -> Doubles:
         """(n, 2, CHORDS): R0 p′ and FF′ / (μ0 R0)."""

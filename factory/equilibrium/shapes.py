@@ -37,6 +37,7 @@ class ShapeTable(ProfileTable[Case]):
 
     names = (*SCALARS, *(f"{name}_{n}" for name in VECTORS for n in range(CHORDS)))
     scalars, vectors = SCALARS, VECTORS
+    toroidal_field = "B0"
     symmetric, smooth, general = False, False, True
 
     @classmethod
@@ -57,14 +58,6 @@ class ShapeTable(ProfileTable[Case]):
                 sample_profiles(case.profiles, R, pprime, ffprime)
                 representable[n] = find_chords(case.boundary.whole_outline, left, right)
         return cls(values), representable
-
-    @classmethod
-    def from_array(cls, array: np.ndarray, names: Sequence[str]) -> Self:
-        """From the columns of those names. By default Z0 and the edge pressure are 0."""
-        values = np.zeros((len(array), len(cls.names)))
-        values[:, cls.names.index("B0")] = math.nan
-        values[:, cls.positions(*names)] = array
-        return cls(values)
 
     @classmethod
     def other_rows(cls, names: Sequence[str]) -> str:

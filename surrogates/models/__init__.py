@@ -1,12 +1,11 @@
 """One file an architecture. Their names are known without importing torch."""
 
-import os
 import pkgutil
 import re
-import sys
 from typing import TYPE_CHECKING
 
 from psiforge._base.errors import InputError
+from psiforge._base.user_code import imported
 
 if TYPE_CHECKING:
     from psiforge._src.surrogates.models.architecture import Architecture
@@ -44,18 +43,12 @@ def find_architecture(architecture: "str | type[Architecture]") -> "type[Archite
     from psiforge._src.surrogates.models.architecture import Architecture
 
     name = architecture_name(architecture)
-    if name not in ARCHITECTURES and os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())  # as `python -m` would have
-    try:
-        found = (
-            architecture
-            if isinstance(architecture, type)
-            else pkgutil.resolve_name(ARCHITECTURES.get(name, name))
-        )
-    except (ImportError, AttributeError) as error:
-        raise InputError(
-            f"Cannot import {name}: {error}. Install its package, or run from the folder above it."
-        ) from None
+    if isinstance(architecture, type):
+        found: object = architecture
+    elif name in ARCHITECTURES:
+        found = pkgutil.resolve_name(ARCHITECTURES[name])
+    else:
+        found = imported(name, "architecture")
     if not (isinstance(found, type) and issubclass(found, Architecture)):
         raise InputError(f"{name} must be a subclass of psiforge.Architecture.")
     return found

@@ -1,9 +1,6 @@
 """A user's own loss. docs/own_data.md describes it."""
 
 import inspect
-import os
-import pkgutil
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +9,7 @@ import torch
 from torch import Tensor
 
 from psiforge._base.errors import InputError
+from psiforge._base.user_code import imported
 from psiforge._src.surrogates.encodings.encoding import Encoding
 from psiforge._src.surrogates.inputs.tensors import CaseTensors
 
@@ -87,7 +85,7 @@ class UserLoss:
     """A function of (predicted, label), or of those and a LossContext, or its package:name."""
 
     def __init__(self, function: LossFunction | str) -> None:
-        self.function = _imported(function) if isinstance(function, str) else function
+        self.function = imported(function, "loss") if isinstance(function, str) else function
         inner = self.function.func if isinstance(self.function, partial) else self.function
         named = inner if hasattr(inner, "__name__") else type(inner)
         self.module, self.name = named.__module__, f"{named.__module__}:{named.__name__}"
@@ -129,15 +127,3 @@ class UserLoss:
 
     def _result(self, *arguments: Tensor | LossContext) -> Tensor:
         return self.function(*arguments[: self._arguments])
-
-
-def _imported(name: str) -> LossFunction:
-    if os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())  # as `python -m` would have
-    try:
-        return pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(
-            f"Cannot import the loss {name}: {error}. Give it as mypackage:my_loss, and install "
-            "that package or run from the folder above it."
-        ) from None

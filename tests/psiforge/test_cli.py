@@ -174,7 +174,7 @@ def test_evaluate_prints_a_table_or_json(psiforge, trained, dataset):
         ("train cnn --data DATA --learning-rate nan", "learning_rate = nan"),
         ("train cnn --data DATA --parameters many", "such as 1e5"),
         ("train cnn --data DATA --parameters 20", "Ask for its nearest size"),
-        ("train absent:Net --data DATA", "Cannot import absent:Net"),
+        ("train absent:Net --data DATA", "Cannot import the architecture absent:Net"),
         ("train mypackage:Other --data DATA", "has no attribute 'Other'"),
         ("train mypackage:perceptron --data DATA", "subclass of psiforge.Architecture"),
         ("compare MODEL absent --data DATA", "no model at absent"),

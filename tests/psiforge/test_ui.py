@@ -21,8 +21,8 @@ import psiforge as pf
 from psiforge._base.processes.servers import Server, free_port, running
 from psiforge._base.storage.workspace import tracking_uri
 from psiforge._src.deploy.registry.pages import describe_dataset
-from psiforge._src.deploy.registry.tags import percent
 from psiforge._src.factory.equilibrium.limits import EXAMPLE
+from psiforge._src.surrogates.reports.formatting import percent
 from psiforge.dashboards.token_check import TokenCheck
 
 # For each dashboard, requests that read, and that would delete if they were let through.
@@ -124,7 +124,7 @@ def browse(browser, addresses, trained, dataset):
     context.route("**/*", keep_local)
     page.goto(addresses["mlflow"])
     page.get_by_role("dialog").get_by_role("button", name="Close").click()  # MLflow's own welcome
-    number, error = trained.uri.rpartition("/")[2], percent(trained.scores["test"].rel_l2.mean)
+    number, error = trained.uri.rpartition("/")[2], percent(trained.scores["test"].rel_l2.mean, 2)
     name = page.get_by_role("link", name="spectral", exact=True)
     expect(page.get_by_role("row").filter(has=name)).to_contain_text("% on iid")
     name.click()

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from psiforge._base.arrays import Doubles, Flags, Integers
+from psiforge._base.arrays import Doubles, Integers
 from psiforge._base.errors import InputError
 from psiforge._src.factory.equilibrium.batch import currents_of
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
 from psiforge._src.factory.equilibrium.free_case import FreeBoundaryCase
 from psiforge._src.factory.equilibrium.free_equilibrium import FreeBoundaryEquilibrium
 from psiforge._src.factory.equilibrium.limits import MU0
+from psiforge._src.factory.equilibrium.machine_columns import MachineColumns
 from psiforge._src.factory.equilibrium.machine_table import MachineTable
 from psiforge._src.factory.equilibrium.profiles import TABLE_NODES
 from psiforge._src.factory.machine.machine import Machine
@@ -102,7 +103,7 @@ def _depths(found: Solutions, Ip: Doubles) -> Doubles:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FreeBoundaryBatch(SolvedBatch):
+class FreeBoundaryBatch(MachineColumns, SolvedBatch):
     """The solver's results for many free-boundary cases of one machine.
 
     It is a Batch whose `psi` is the whole flux over the machine's box.
@@ -120,6 +121,9 @@ class FreeBoundaryBatch(SolvedBatch):
     def _solve_again(self, case: Any) -> Equilibrium:
         return solve_free(case, self.settings)
 
+    def _column(self, name: str) -> np.ndarray:
+        return getattr(self.landmarks, name)
+
     def _columns_at(self, rows: Integers) -> dict[str, Any]:
         landmarks = Landmarks._make(column[rows] for column in self.landmarks)
         ours = {"signals": self.signals[rows], "profile_scale": self.profile_scale[rows]}
@@ -134,31 +138,6 @@ class FreeBoundaryBatch(SolvedBatch):
     def Z(self) -> Doubles:
         """The heights of each case's grid [m], of shape (n, nZ)."""
         return np.tile(self.machine.box.lines(*self.settings.grid)[1], (len(self), 1))
-
-    @cached_property
-    def axes(self) -> Doubles:
-        """`psi_axis`, `R_axis` and `Z_axis`, as the rows of one array of shape (3, n)."""
-        return np.array(self.landmarks[:3])
-
-    @property
-    def psi_boundary(self) -> Doubles:
-        """ψ on each plasma's edge [Wb/rad], of shape (n,)."""
-        return self.landmarks.psi_boundary
-
-    @property
-    def limited(self) -> Flags:
-        """Whether the limiter sets each plasma's edge, of shape (n,)."""
-        return self.landmarks.limited
-
-    @property
-    def topology(self) -> np.ndarray:
-        """For each case, "limited", "single null" or "double null", or "" if it is not ok."""
-        return self.landmarks.topology
-
-    @property
-    def x_points(self) -> Doubles:
-        """R and Z [m] of each plasma's two innermost X-points, as (n, 2, 2), padded with NaN."""
-        return self.landmarks.x_points[:, :2]
 
 
 def solve_many_free(

@@ -8,9 +8,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from psiforge._base.arrays import Doubles, Flags, Floats, Integers
+from psiforge._base.arrays import Doubles, Floats, Integers
 from psiforge._base.errors import NoEquilibriumError
-from psiforge._src.factory.equilibrium.batch import Batch
+from psiforge._src.factory.equilibrium.machine_columns import MachineColumns
 from psiforge._src.factory.equilibrium.reconstruction import Reconstruction, reconstruction_of
 from psiforge._src.factory.machine.measurements import MeasurementSeries
 from psiforge._src.factory.solver.free.level import level_of
@@ -21,7 +21,7 @@ from psiforge._src.factory.solver.reconstruction.problem import Problem
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ReconstructionBatch(Batch):
+class ReconstructionBatch(MachineColumns):
     """The reconstructions of a MeasurementSeries, as a Batch with a row for each time.
 
     `batch[i]` is that time's Reconstruction, and raises the cause if it has none.
@@ -136,30 +136,8 @@ class ReconstructionBatch(Batch):
                 marks.fill(np.array([row]), Landmarks.of(machine, mesh, plasmas, Ip))
         return marks
 
-    @cached_property
-    def axes(self) -> Doubles:
-        """`psi_axis`, `R_axis` and `Z_axis`, as the rows of one array of shape (3, n)."""
-        return np.array(self._landmarks[:3])
-
-    @property
-    def psi_boundary(self) -> Doubles:
-        """ψ on each plasma's edge [Wb/rad], of shape (n,)."""
-        return self._landmarks.psi_boundary
-
-    @property
-    def limited(self) -> Flags:
-        """Whether the limiter sets each plasma's edge, of shape (n,)."""
-        return self._landmarks.limited
-
-    @property
-    def topology(self) -> np.ndarray:
-        """For each time, "limited", "single null" or "double null", or "" if it is not ok."""
-        return self._landmarks.topology
-
-    @property
-    def x_points(self) -> Doubles:
-        """R and Z [m] of each plasma's two innermost X-points, as (n, 2, 2), padded with NaN."""
-        return self._landmarks.x_points[:, :2]
+    def _column(self, name: str) -> np.ndarray:
+        return getattr(self._landmarks, name)
 
 
 def blank_batch(series: MeasurementSeries, psi: Floats) -> ReconstructionBatch:
