@@ -9,8 +9,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Polygon
 
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
+from psiforge._src.factory.equilibrium.free_equilibrium import FreeBoundaryEquilibrium
 from psiforge._src.factory.equilibrium.plot import draw_map
 from psiforge._src.surrogates.evaluation.metrics import relative_l2
 from psiforge._src.surrogates.reports.charts import literal
@@ -42,6 +44,10 @@ def _draw_surfaces(ax: Axes, reference: Equilibrium, fields: Iterable[np.ndarray
     levels = np.sort(edge + _SURFACES * (reference.psi_axis - edge))
     for psi, (colour, style, width) in zip(fields, _LINES, strict=False):
         ax.contour(R, Z, psi.T, levels, colors=colour, linestyles=style, linewidths=width)
+    if isinstance(reference, FreeBoundaryEquilibrium):  # the same flux also circles some coils
+        wall = ax.add_patch(Polygon(reference.case.machine.limiter.T, fill=False, linewidth=0.8))
+        for lines in ax.collections:
+            lines.set_clip_path(wall)
     ax.use_sticky_edges = False
     ax.set(aspect="equal", xlabel="R [m]", ylabel="Z [m]")
 
