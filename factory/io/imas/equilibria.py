@@ -1,14 +1,14 @@
 """Writing equilibria as the IMAS structure `equilibrium`, in netCDF.
 
 IMAS-Python holds all the times of a structure in memory. So it lays out a file for the first time
-alone, and that layout is then filled in, one time after another.
+alone, and that layout is then filled in, a few times at once.
 """
 
 import math
 import shutil
 import tempfile
 from collections.abc import Iterable
-from itertools import chain
+from itertools import batched, chain
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ from psiforge._src.factory.machine.values import within
 
 _DICTIONARY, _COCOS = "4.1.1", Cocos.of(17)
 _GROUP = "equilibrium/0"
+_BLOCK = 32  # times that are written at once
 _LEVELS, _OUTLINE_POINTS = np.linspace(0, 1, 65), 257
 # Each profile's name in IMAS, its name in `Equilibrium.profiles`, and the power of ψ in its unit.
 _PROFILES = {
@@ -71,9 +72,13 @@ def write_equilibria(
         with netCDF4.Dataset(sample) as layout, netCDF4.Dataset(whole, "w") as target:
             target.setncatts(vars(layout))
             variables = _copy_layout(layout[_GROUP], target.createGroup(_GROUP))
-            for row, (time, eq) in enumerate(chain([first], slices)):
-                for name, value in _nodes(time, eq, R0).items():
-                    variables[name][row] = value
+            rows = (_nodes(time, eq, R0) for time, eq in chain([first], slices))
+            for n, block in enumerate(batched(rows, _BLOCK, strict=False)):
+                for name in block[0]:
+                    values = np.reshape(
+                        [row[name] for row in block], (-1, *variables[name].shape[1:])
+                    )
+                    variables[name][n * _BLOCK : n * _BLOCK + len(block)] = values
         with whole.open("rb") as content, file.writing() as stream:
             shutil.copyfileobj(content, stream)
 

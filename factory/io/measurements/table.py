@@ -47,6 +47,10 @@ def _spelling(heading: str) -> str:
     return "".join(unicodedata.normalize("NFKC", heading).split()).lstrip("#")
 
 
+def _loosely(name: str) -> str:
+    return name.casefold().replace("_", "")
+
+
 class _Layout:
     """The columns that a machine's table may have: time, F_vacuum, channels and their errors."""
 
@@ -59,7 +63,7 @@ class _Layout:
         self._names = ["time", "F_vacuum", *channels.names, *errors]
         self._kinds = ["time", "F_vacuum", *kinds, *kinds]
         exact = {_spelling(name): place for place, name in enumerate(self._names)}
-        self._places = {"t": 0} | {name.casefold(): n for name, n in exact.items()} | exact
+        self._places = {"t": 0} | {_loosely(name): n for name, n in exact.items()} | exact
         self._found: dict[int, tuple[int, float]] = {}  # each column's place, and its unit
 
     def _read(self, heading: str) -> tuple[int | None, str]:
@@ -67,7 +71,7 @@ class _Layout:
         text = _spelling(heading)
         parts = _UNIT.fullmatch(text)
         for name, unit in [(text, ""), *([(parts[1], parts[2] or parts[3])] if parts else [])]:
-            if (place := self._places.get(name, self._places.get(name.casefold()))) is not None:
+            if (place := self._places.get(name, self._places.get(_loosely(name)))) is not None:
                 return place, unit or ""
         return None, ""
 
@@ -142,7 +146,7 @@ def _without_totals(
     for line, cells in rows:
         if is_summary_label(cells[0]):
             omissions.add_row("a total or an average", line)
-        else:
+        elif not all(cell.strip().lower() in _BLANKS for cell in cells):
             yield line, cells
 
 

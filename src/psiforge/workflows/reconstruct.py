@@ -125,9 +125,13 @@ def reconstruct_file(
     must_answer = target.is_file() or target.suffix in (".nc", *SUFFIXES)
     must_answer |= (target / discharge_files.TABLE).is_file()
 
+    def needs_bars(number: int) -> bool:
+        """IMAS files hold none, so there only the times that the report draws need them."""
+        return error_bars and (target.suffix != ".nc" or number % discharge.traces.stride == 0)
+
     def slices() -> Generator[Slice]:
         with progress_bar("Reconstructing", stream.length, "times", delay=1) as bar:
-            for each in _slices(stream, answer, F_vacuum, error_bars):
+            for each in _slices(stream, answer, F_vacuum, needs_bars):
                 discharge.add(each)
                 yield each
                 bar.update()
@@ -189,7 +193,10 @@ def _checked_outputs(
 
 
 def _slices(
-    stream: MeasurementStream, answer: Answer, F_vacuum: float | None, error_bars: bool
+    stream: MeasurementStream,
+    answer: Answer,
+    F_vacuum: float | None,
+    needs_bars: Callable[[int], bool],
 ) -> Generator[Slice]:
     number, last = 0, None
     for block in stream.blocks():
@@ -199,5 +206,5 @@ def _slices(
         batch = answer(block, last)
         for row, time in enumerate(block.time.tolist()):
             status, eq = batch.outcome(row)
-            yield Slice.of(number, time, status, eq, error_bars)
+            yield Slice.of(number, time, status, eq, needs_bars(number))
             number, last = number + 1, eq or last
