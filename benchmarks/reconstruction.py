@@ -11,6 +11,7 @@ import json
 import subprocess
 import time
 from collections.abc import Callable
+from copy import replace
 from pathlib import Path
 
 import numpy as np
@@ -68,6 +69,9 @@ def against_efit(folder: Path, gsfit: str | None) -> None:
             f"axis {1e3 * axis:.2f} mm, χ² {eq.chi_squared:.1f} (EFIT {chi_squared:.1f}), "
             f"{cold:.2f} ms, and {warm:.2f} ms from the next slice"
         )
+        plain = pf.reconstruct(replace(given, sigma=None, settings=pf.FitSettings()))
+        miss = 1e3 * boundary_distance(plain.boundary.points(), edge)
+        print(f"  With our defaults: boundary {miss:.1f} mm, and dropped {plain.dropped}")
         if gsfit and folder.name == "diiid":
             ms, outline = _gsfit(gsfit, eq)
             miss = 1e3 * boundary_distance(outline, edge)

@@ -20,6 +20,7 @@ from psiforge._src.surrogates.models import ARCHITECTURES
 from psiforge._src.surrogates.tasks import find_task
 from psiforge._src.tune.job import Networks
 from psiforge._src.tune.study import Study
+from tests.discharges import discharge, write_table
 from tests.helpers import distance, example
 from tests.machine_models import finished_loop, request, small_dataset, small_model
 
@@ -103,6 +104,12 @@ def test_flag_catches_what_the_flux_does_not_explain(model, labelled):
     assert np.isnan(batch.psi).all()
     with pytest.raises(pf.InputError, match="Call predict"):
         batch[0]
+
+
+def test_a_discharge_is_answered_by_the_network_where_it_can(model, tmp_path):
+    shot = write_table(tmp_path / "shot.csv", discharge())
+    result = pf.reconstruct_file(shot, "example", tmp_path / "out.csv", model=model)
+    assert (result.statuses, result.sources) == ({"no plasma": 1, "ok": 3}, {"surrogate": 3})
 
 
 def test_predict_hands_flagged_times_to_the_solver(model, truth):

@@ -92,6 +92,8 @@ def test_nothing_is_lost_to_a_mistake(tmp_path):
     for message, out in mistakes.items():
         with pytest.raises(pf.InputError, match=message):
             pf.reconstruct_file(shot, "example", out)
+    with pytest.raises(pf.InputError, match="takes cases, and not measurements"):
+        pf.reconstruct_file(shot, "example", tmp_path / "out.csv", model="wide")
     (kept := tmp_path / "kept.csv").write_text("an earlier result")
     with pytest.raises(pf.SolveError, match="2 no plasma"):
         pf.reconstruct_file(write_table(shot, discharge((0, 0))), "example", kept)

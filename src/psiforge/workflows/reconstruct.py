@@ -14,6 +14,7 @@ from psiforge._base.storage.locks import locked_file
 from psiforge._base.storage.outputs import REPORT, listed, output_folder, report_file
 from psiforge._src.deploy.loading import ModelSource, load
 from psiforge._src.deploy.model import Model
+from psiforge._src.deploy.sensor_model import SensorModel
 from psiforge._src.factory.equilibrium.limits import check_value
 from psiforge._src.factory.equilibrium.reconstruction import Reconstruction
 from psiforge._src.factory.io import discharge_files
@@ -163,7 +164,12 @@ type Answer = Callable[[MeasurementSeries, Reconstruction | None], Reconstructio
 
 
 def _predictor(model: Model) -> Answer:
-    return lambda block, _: model.predict_many(block)  # type: ignore[return-value]
+    if not isinstance(model, SensorModel):
+        raise InputError(
+            "This model takes cases, and not measurements. Give one that was trained with "
+            "`--task reconstruction`, or none."
+        )
+    return lambda block, _: model.predict_many(block)
 
 
 def _checked_outputs(
