@@ -41,6 +41,7 @@ PEERS := PYTHONPATH=src OPENBLAS_NUM_THREADS=1 .venv-peers/bin/python
 bench: .venv/.installed .venv-peers/.installed $(if $(FREE_BOUNDARY),.venv-freegsnke/.installed)
 	$(PEERS) -m benchmarks.solver $(OPTIONS)
 	$(PEERS) -m benchmarks.solver --space ood --cases 100 $(OPTIONS)
+	$(PEERS) -m benchmarks.control $(GEQDSK)
 	$(if $(GEQDSK),$(PEERS) -m benchmarks.machines --tokamaker $(GEQDSK))
 	$(if $(FREE_BOUNDARY),$(PEERS) -m benchmarks.free_boundary $(FREE_BOUNDARY) --tokamaker --freegsnke .venv-freegsnke/bin/python)
 	$(BIN)/python -m benchmarks.pedestals
@@ -62,6 +63,8 @@ bench-surrogates: .venv/.installed
 shipped-model: .venv/.installed
 	$(BIN)/python -m scripts.rebuild_wide
 	$(BIN)/python -m scripts.rebuild_any_shape
+	$(BIN)/python -m scripts.rebuild_shortcut
+	$(BIN)/python -m scripts.rebuild_outputs
 
 .venv-peers/.installed: benchmarks/requirements.txt requirements.txt
 	$(PYTHON) -m venv .venv-peers

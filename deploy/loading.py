@@ -22,8 +22,9 @@ def load(source: ModelSource | None = None, runtime: str | None = None) -> Model
     Args:
         source: A model's folder, models:/NAME@ALIAS or models:/NAME/VERSION in the registry, or a
             shipped model: "wide", which is the default, or "any-shape".
-        runtime: onnx, which is the default, tensorrt, or cuda for compiled torch on a GPU. An
-            engine is native code, so ask for tensorrt only with a model that you trust.
+        runtime: onnx, tensorrt, or cuda for compiled torch on a GPU. By default the ONNX graph
+            runs as machine code that the first call makes, which is quicker. An engine is native
+            code, so ask for tensorrt only with a model that you trust.
 
     Returns:
         The model.
@@ -40,7 +41,7 @@ def load(source: ModelSource | None = None, runtime: str | None = None) -> Model
         return source
     backend = find_backend(DEFAULT_TARGET.name if runtime is None else runtime)
     files, store = _find(shipped.FOLDERS[shipped.DEFAULT] if source is None else source, backend)
-    model = Model(files, backend.name)
+    model = Model(files, runtime)
     # An artifact that was built for another machine is measured when it first runs.
     if (record := files.artifacts.get(backend.name)) and not record.verified:
         measured = measure(model.runtime, files.answers, record.file, record.precision, InputError)

@@ -1,8 +1,8 @@
 """A trained model, as users call it."""
 
-from collections.abc import Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache, partial
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
@@ -13,7 +13,10 @@ from psiforge._src.deploy.format.files import ModelFiles
 from psiforge._src.deploy.format.migration import checked_graph
 from psiforge._src.deploy.guarded import guarded, solver_tolerance
 from psiforge._src.deploy.machine_batch import GuardedMachineBatch, MachineBatch
+from psiforge._src.deploy.outputs.results import Outputs
+from psiforge._src.deploy.outputs.selection import Selection
 from psiforge._src.deploy.runtimes.onnx import SeparateCheck
+from psiforge._src.deploy.runtimes.runtime import Runtime
 from psiforge._src.deploy.targets import DEFAULT_TARGET, find_backend
 from psiforge._src.factory.dataset.fields import regridded
 from psiforge._src.factory.dataset.reader import Dataset
@@ -27,13 +30,16 @@ from psiforge._src.factory.equilibrium.table import CaseTable
 from psiforge._src.factory.machine.machine import Machine
 from psiforge._src.factory.solver.settings import PREDICT_TOLERANCE, check_tolerance
 from psiforge._src.factory.solver.solve import solve
+from psiforge._src.surrogates.encodings.traits import ENCODINGS
 from psiforge._src.surrogates.evaluation.metrics import Score, split_errors
 from psiforge._src.surrogates.inputs.spec import InputSpec, MachineSpec, SensorSpec
 
 if TYPE_CHECKING:
     from psiforge._src.deploy.differentiable import FluxAtPoints
+    from psiforge._src.deploy.outputs.compiled import CompiledOutputs
     from psiforge._src.surrogates.models.architecture import Architecture
 
+_KEPT_SELECTIONS = 16
 _SINGLE, _UNKNOWN = np.dtype(np.float32), np.float64(np.nan)
 _BATCHES: dict[type[InputSpec], tuple[type[PredictedBatch], type[GuardedBatch]]] = {
     InputSpec: (PredictedBatch, GuardedBatch),
@@ -48,13 +54,14 @@ class Model:
     Args:
         files: The model as it is stored.
         runtime: onnx, tensorrt or cuda. One that misses the model's stored answers is refused.
+            By default the graph runs as machine code, which the first call makes.
 
     Attributes:
         card: What the model is, how it was trained and how good it is.
         grid: The points of each field, in R and Z.
     """
 
-    def __new__(cls, files: ModelFiles, runtime: str = DEFAULT_TARGET.name) -> "Model":
+    def __new__(cls, files: ModelFiles, runtime: str | None = None) -> "Model":
         """A model that takes measurements is of a subclass, as `Path` gives a `PosixPath`."""
         if isinstance(files.spec, SensorSpec):
             from psiforge._src.deploy.sensor_model import SensorModel  # which imports this
@@ -62,12 +69,12 @@ class Model:
             return super().__new__(SensorModel)
         return super().__new__(cls)
 
-    def __init__(self, files: ModelFiles, runtime: str = DEFAULT_TARGET.name) -> None:
+    def __init__(self, files: ModelFiles, runtime: str | None = None) -> None:
         self.files, self.card, self._spec = files, files.card, files.spec
         self.grid = (self._spec.grid[0], self._spec.grid[1])
-        backend = find_backend(runtime)
+        backend = find_backend(DEFAULT_TARGET.name if runtime is None else runtime)
         self.runtime, self._runtime_name = backend.open(files), runtime
-        precision, name = backend.precision(files), f"This model's {runtime} runtime"
+        precision, name = backend.precision(files), f"This model's {backend.name} runtime"
         self._rounding = files.answers.require(self.runtime, precision, name, InputError).max()
         self._flags_are_checked = backend.checks_error(files)
         self._kind = self._problem, self._task = self._spec.problem, files.task
@@ -179,17 +186,54 @@ class Model:
         deferred = lambda: estimates, lambda: self._in_trained_range(asked)
         return self._batch(self._kind, lambda: given, psi, accepted, *deferred, solutions)
 
-    def flux(self, cases: Any, out: Floats | None = None) -> Batch:
+    @overload
+    def flux(self, cases: Any, out: Floats | None = None) -> Batch: ...
+    @overload
+    def flux(
+        self, cases: Any, *, outputs: Any = None, points: Any = None, jacobian: bool = False
+    ) -> Outputs: ...
+    def flux(
+        self,
+        cases: Any,
+        out: Floats | None = None,
+        *,
+        outputs: str | Sequence[str] | None = None,
+        points: Any = None,
+        jacobian: bool = False,
+    ) -> Batch | Outputs:
         """Run the network alone, in a fixed time on one thread, as a control loop needs.
 
+        The first call for each choice of outputs compiles it, which takes up to a few seconds.
+
         Args:
-            cases: Whatever `predict_many` takes. An array of floats is the quickest.
+            cases: Whatever `predict_many` takes. An array of floats is the quickest. For q95,
+                q_axis or beta_N, its rows are the model's inputs and then B0, or F_vacuum.
             out: A float32 array of (n, *grid) that becomes the result's `psi`.
+            outputs: What to give in place of a batch, as `deploy` takes it.
+            points: Rows of R and Z [m], or a file of them, at which to give psi_at, B_R and B_Z.
+            jacobian: Whether to give each output's derivatives by the inputs too.
 
         Returns:
-            The batch. A case is ok if it is in the trained range and its estimated error is within
-            0.5%. The field of any other is NaN.
+            The batch, or with any of the last three arguments the Outputs. A case is ok if it is in
+            the trained range and its estimated error is within 0.5%, or for a reconstruction if
+            its misfit is within 4%. All of any other is NaN.
+
+        Example:
+            >>> import psiforge as pf
+            >>> case = pf.Case.parametric(
+            ...     R0=1.25, a=0.4, kappa=1.7, delta=0.3, Ip=1.5e6, n_p=2, m_p=2, n_f=2, m_f=2, B0=4
+            ... )
+            >>> found = pf.load().flux(case, outputs=["q95", "li3"])
+            >>> bool(found.ok[0]), round(float(found.q95[0] / pf.solve(case).q(0.95)), 2)
+            (True, 1.0)
         """
+        if outputs is not None or points is not None or jacobian:
+            if out is not None:
+                raise InputError("out holds only a batch's psi. With outputs, leave it out.")
+            return self._outputs(cases, Selection.of(outputs, points, jacobian)).blanked()
+        return self._fields(cases, out)
+
+    def _fields(self, cases: Any, out: Floats | None) -> Batch:
         if not self._is_plain_array(cases):
             given = unchecked_cases(cases, *self._form)
             table, held = self._encoded(given)
@@ -206,7 +250,8 @@ class Model:
         array = np.array(cases, ndmin=2)
         rows = self._default_row.repeat(len(array), 0)
         rows[:, : array.shape[1]] = array
-        run = self.runtime.results if self._flags_are_checked else self._results
+        spares_check = self._flags_are_checked and not self._compiled
+        run = self.runtime.results if spares_check else self._results
         psi, ok, *known = run(rows, self._checked_out(out, len(rows)))
         return self._batch(
             self._kind,
@@ -332,10 +377,47 @@ class Model:
 
     def _results(self, rows: Floats, out: Floats | None = None) -> Sequence[np.ndarray]:
         """ψ, the checked flags and the estimated errors, whatever the runtime gives."""
+        if self._compiled:
+            return self._compiled.results(rows, out)
         results = self.runtime.results(rows, out)
         if self.runtime.gives_estimates:
             return results
         return results[0], *self._separate_check(rows, *results)
+
+    @cached_property
+    def _compiled(self) -> Runtime | None:
+        """The graph as machine code, unless a runtime was chosen or would do better."""
+        if self._runtime_name is not None or ENCODINGS[self.files.encoding].cached_cases == 1:
+            return None
+        from psiforge._src.deploy.runtimes.native import native_runtime  # slow to import
+
+        return native_runtime(self.files)
+
+    def _outputs(self, cases: Any, selection: Selection) -> Outputs:
+        program = self._programs(selection)
+        is_array = type(cases) is np.ndarray and cases.dtype.kind in "fiu" and 0 < cases.ndim <= 2
+        if is_array and cases.shape[-1] == len(program.inputs) and self._plain_widths:
+            return program.for_rows(np.atleast_2d(cases))
+        return self._outputs_of_cases(program, cases)
+
+    def _outputs_of_cases(self, program: "CompiledOutputs", cases: Any) -> Outputs:
+        given = unchecked_cases(cases, *self._form)
+        table, held = self._encoded(given)
+        found = program.for_cases(self._rows(table), given)
+        if given is not table:  # what a row misses of its case adds to the error
+            estimates = found.error_estimate.astype(np.float64)
+            psi = found.get("psi", np.zeros((len(table), 2, 2), np.float32))
+            self._problem.adapt(given, table, held, psi, estimates)
+            held &= (estimates <= PREDICT_TOLERANCE) | (estimates == found.error_estimate)
+            found.error_estimate[:] = estimates
+        found.ok[~held] = False
+        return found
+
+    @cached_property
+    def _programs(self) -> "Callable[[Selection], CompiledOutputs]":
+        from psiforge._src.deploy.outputs.compiled import CompiledOutputs  # slow to import
+
+        return lru_cache(_KEPT_SELECTIONS)(partial(CompiledOutputs, self.files))
 
     @cached_property
     def _separate_check(self) -> SeparateCheck:

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from psiforge._base.arrays import Doubles
+from psiforge._src.deploy.outputs.wall import along
 from psiforge._src.factory.equilibrium.free_equilibrium import FreeBoundaryEquilibrium
 from psiforge._src.factory.solver.free.shaping import distances_from
 from psiforge._src.surrogates.encodings.interpolation import interpolate
@@ -99,11 +100,3 @@ def _nearest_on(path: Doubles, points: Doubles) -> Doubles:
     shares = np.clip((offsets * sides).sum(2) / (np.square(sides).sum(1) + 1e-30), 0, 1)
     best = np.square(offsets - shares[:, :, None] * sides).sum(2).argmin(1)
     return path[best] + shares[np.arange(len(points)), best, None] * sides[best]
-
-
-def along(path: Doubles, count: int) -> Doubles:
-    """So many evenly spaced points on a closed path."""
-    closed = np.r_[path, path[:1]]
-    lengths = np.r_[0, np.linalg.norm(np.diff(closed, axis=0), axis=1).cumsum()]
-    wanted = np.linspace(0, lengths[-1], count, endpoint=False)
-    return np.column_stack([np.interp(wanted, lengths, each) for each in closed.T])

@@ -14,13 +14,14 @@ from psiforge._base.arrays import Doubles, Floats
 from psiforge._base.errors import InputError
 from psiforge._base.records import Record
 from psiforge._src.deploy.differentiable import FluxAtPoints
-from psiforge._src.deploy.plasma_shape import Shape, ShapeNear, along
+from psiforge._src.deploy.outputs.wall import GAPS, along
+from psiforge._src.deploy.plasma_shape import Shape, ShapeNear
 from psiforge._src.factory.equilibrium.free_equilibrium import FreeBoundaryEquilibrium
 from psiforge._src.factory.equilibrium.table import as_numbers
 from psiforge._src.surrogates.inputs.spec import MachineSpec
 from psiforge._src.surrogates.models.surrogate import Surrogate
 
-_GAPS, _MOST_GAPS = 32, 10_000
+_MOST_GAPS = 10_000
 
 
 class Response(Record):
@@ -141,7 +142,7 @@ class MachineFlux(WholeFlux):
 
     def _points(self, points: ArrayLike | None) -> Doubles:
         if points is None:
-            return along(self._machine.limiter.T, _GAPS)
+            return along(self._machine.limiter.T, GAPS)
         places = np.atleast_2d(as_numbers("points", points))
         if places.shape[1:] != (2,) or len(places) > _MOST_GAPS or not np.isfinite(places).all():
             raise InputError(

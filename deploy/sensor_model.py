@@ -9,6 +9,7 @@ import numpy as np
 from psiforge._base.arrays import Doubles, Flags, Floats, Integers
 from psiforge._base.errors import InputError
 from psiforge._src.deploy.model import Model
+from psiforge._src.deploy.outputs.results import Outputs
 from psiforge._src.factory.equilibrium.free_case import FreeBoundaryCase
 from psiforge._src.factory.equilibrium.machine_table import MachineTable
 from psiforge._src.factory.equilibrium.reconstruction import FailedReconstruction, Reconstruction
@@ -22,6 +23,7 @@ from psiforge._src.surrogates.inputs.noise import MOST_MISFIT
 
 if TYPE_CHECKING:
     from psiforge._src.deploy.differentiable import FluxAtPoints
+    from psiforge._src.deploy.outputs.compiled import CompiledOutputs
     from psiforge._src.surrogates.models.architecture import Architecture
 
 
@@ -78,21 +80,6 @@ class SensorModel(Model):
         series = self._series(cases)
         return from_maps(series, *self._judged(self.inputs(series), tolerance))
 
-    def flux(self, cases: Any, out: Floats | None = None) -> ReconstructionBatch:
-        """Run the network alone, in a fixed time on one thread, as a control loop needs.
-
-        Args:
-            cases: Measurements, or whatever `predict_many` takes. An array is the quickest.
-            out: A float32 array of (n, *grid) that becomes the result's `psi`.
-
-        Returns:
-            The batch. A time is ok if its misfit is within 4%. The field of any other is NaN.
-        """
-        rows = self.inputs(cases)
-        psi, ok, misfits = self._results(rows, self._checked_out(out, len(rows)))
-        given = rows if isinstance(cases, np.ndarray) else cases
-        return NetworkBatch(lambda: self._series(given), psi, ok, misfits)
-
     def inputs(self, cases: Any) -> Floats:
         """Make the rows that `flux` and an exported artifact take.
 
@@ -122,6 +109,16 @@ class SensorModel(Model):
         from psiforge._src.deploy.responses import WholeFlux
 
         return WholeFlux(restore(self.files, architecture))
+
+    def _fields(self, cases: Any, out: Floats | None) -> ReconstructionBatch:
+        rows = self.inputs(cases)
+        psi, ok, misfits = self._results(rows, self._checked_out(out, len(rows)))
+        given = rows if isinstance(cases, np.ndarray) else cases
+        return NetworkBatch(lambda: self._series(given), psi, ok, misfits)
+
+    def _outputs_of_cases(self, program: "CompiledOutputs", cases: Any) -> Outputs:
+        series = self._series(cases)
+        return program.for_rows(program.with_field(series.values, series.F_vacuum))
 
     def _judged(self, rows: Floats, tolerance: float | None) -> tuple[Floats, Doubles, Flags]:
         """The fields, their misfits, and which of them the solver must answer."""

@@ -8,16 +8,14 @@ import onnx_ir as ir
 from onnx_ir.passes.common import CommonSubexpressionEliminationPass, RemoveUnusedNodesPass
 
 from psiforge._src.deploy.checks import COLUMNS, FILES
-from psiforge._src.deploy.runtimes.runtime import ESTIMATE, INPUT, OUTPUTS
+from psiforge._src.deploy.runtimes.runtime import ESTIMATE, IN_TRAINED_RANGE, INPUT, OUTPUTS
 from psiforge._src.surrogates.inputs.spec import InputSpec, is_coarse
-
-_IN_TRAINED_RANGE = "in_trained_range"  # the network's own flag, within a joined graph
 
 
 def check_alone(graph: bytes) -> bytes:
     """The part of a model's graph from its rows, ψ and range flags, to its flags and estimates."""
     model = ir.from_proto(onnx.load_from_string(graph))
-    inputs = INPUT, OUTPUTS[0], _IN_TRAINED_RANGE
+    inputs = INPUT, OUTPUTS[0], IN_TRAINED_RANGE
     model.graph = ir.convenience.extract(model.graph, inputs, (OUTPUTS[1], ESTIMATE))
     model.graph.inputs[2].name, model.graph.outputs[0].name = OUTPUTS[1], "good"
     return ir.to_proto(model).SerializeToString()
@@ -40,7 +38,7 @@ def with_check(graph: bytes, exported_check: ir.Model) -> bytes:
     network.extend(nodes)
     for value in constants:
         network.register_initializer(value)
-    network.outputs[1].name = _IN_TRAINED_RANGE
+    network.outputs[1].name = IN_TRAINED_RANGE
     good.name, good.shape, network.outputs[1] = OUTPUTS[1], network.outputs[1].shape, good
     return ir.to_proto(model).SerializeToString()
 

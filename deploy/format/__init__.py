@@ -1,1 +1,1 @@
-"""A model as it is stored. docs/deployment.md describes the format."""
+"""A model as it is stored. docs/registry.md describes the format."""

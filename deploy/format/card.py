@@ -1,4 +1,4 @@
-"""A model's card. docs/deployment.md describes the format."""
+"""A model's card. docs/registry.md describes the format."""
 
 from typing import Any
 
@@ -29,6 +29,8 @@ class Artifact(Record):
     Attributes:
         file: The name of the artifact's main file.
         other_files: The names of its other files, if it has several.
+        inputs: The names of its input's columns, if its outputs were chosen or it is C.
+        outputs: The names of those outputs, which its flag follows.
         precision: float32 or float16.
         libraries: The version of each library that built it.
         target_gpu: The GPUs that it is built for.
@@ -40,6 +42,8 @@ class Artifact(Record):
 
     file: str
     other_files: list[str] | None = None
+    inputs: list[str] | None = None
+    outputs: list[str] | None = None
     precision: str
     libraries: dict[str, str]
     target_gpu: str
@@ -47,6 +51,11 @@ class Artifact(Record):
     measured_on: str | None
     rel_l2_against_torch: float | None
     latency: dict[str, float] | None
+
+    @property
+    def has_chosen_outputs(self) -> bool:
+        """Whether it gives anything other than the flux map."""
+        return self.outputs not in (None, ["psi"])
 
 
 class InitialModel(Record):
@@ -81,6 +90,7 @@ class Card(Record):
         onnx: What was measured of its ONNX graph. Each other artifact is under its target's name.
         scores: Its Score on each split.
         derived_errors: The network's relative errors in q and l_i, and the count of their cases.
+        output_errors: Each output's errors against the solver, in a shipped or a deployed model.
         history: The losses, the validation error and the seconds of each epoch.
         sha256: The hash of each of its files.
     """
@@ -106,6 +116,7 @@ class Card(Record):
     onnx: Artifact
     scores: dict[str, Score]
     derived_errors: dict[str, Any] | None = None
+    output_errors: dict[str, Any] | None = None
     history: list[dict[str, float]]
     sha256: dict[str, str]
 

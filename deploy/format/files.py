@@ -1,4 +1,4 @@
-"""A model as it is stored: a card and its files. docs/deployment.md has the format."""
+"""A model as it is stored: a card and its files. docs/registry.md has the format."""
 
 import hashlib
 import io
@@ -25,6 +25,7 @@ from psiforge._src.surrogates.tasks.task import Task
 
 CARD, WEIGHTS, ANSWERS = "card.json", "weights.safetensors", "answers.npz"
 GRAPH, GRAPH_RECORD = "model.onnx", "onnx"  # the artifact that every model has, and its card's key
+WHOLE_GRAPH = "map.onnx"  # takes that graph in, where model.onnx has chosen outputs
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ class ModelFiles:
                 raise InputError(
                     f"{folder / name} is not the file that its card describes. Copy it again."
                 )
-        refuse_external_data(files.content[GRAPH], folder / GRAPH)
+        for name in {GRAPH, WHOLE_GRAPH} & files.content.keys():
+            refuse_external_data(files.content[name], folder / name)
         return files
 
     def write(self, folder: Location) -> None:
@@ -74,10 +76,15 @@ class ModelFiles:
     def without_exports(self) -> "ModelFiles":
         """The model as training left it, with no artifact but the graph."""
         exports = self.artifacts.keys() - {GRAPH_RECORD}
-        return ModelFiles(
-            Card(**{key: value for key, value in self.card.items() if key not in exports}),
-            {name: self.content[name] for name in (WEIGHTS, ANSWERS, GRAPH)},
-        )
+        card = Card(**{key: value for key, value in self.card.items() if key not in exports})
+        card.onnx = Artifact.of(card.onnx.get("map", card.onnx))
+        content = {name: self.content[name] for name in (WEIGHTS, ANSWERS)}
+        return ModelFiles(card, content | {GRAPH: self.graph})
+
+    @property
+    def graph(self) -> bytes:
+        """The ONNX graph that gives the flux map and the flag."""
+        return self.content.get(WHOLE_GRAPH) or self.content[GRAPH]
 
     @property
     def artifacts(self) -> dict[str, Artifact]:

@@ -11,13 +11,13 @@ from psiforge._src.deploy.runtimes.verification import measure
 def checked_graph(files: ModelFiles) -> bytes:
     """The model's graph with the check in it. This needs neither torch nor the network's class."""
     if files.checked:
-        return files.content[GRAPH]
+        return files.graph
     from psiforge._src.deploy.checks.graphs import (  # onnx is slow to import
         stored_check,
         with_check,
     )
 
-    return with_check(files.content[GRAPH], stored_check(files.spec, files.encoding))
+    return with_check(files.graph, stored_check(files.spec, files.encoding))
 
 
 def upgraded(files: ModelFiles) -> ModelFiles:

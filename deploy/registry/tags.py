@@ -72,6 +72,7 @@ def artifact_tags(label: str, record: Artifact, run_id: str, folder: str) -> dic
         "rel_l2_against_torch": f"{record.rel_l2_against_torch:.2e}" if latency else unknown,
         "latency_us": f"{latency['median_us']:.1f}" if latency else unknown,
     }
+    facts |= {"outputs": ", ".join(record.outputs)} if record.outputs else {}
     return {f"{label}.{key}": value for key, value in facts.items()}
 
 

@@ -24,7 +24,7 @@ from psiforge._base.errors import InputError
 from psiforge._base.progress import announce
 from psiforge._base.storage.location import Location
 from psiforge._src.deploy.format.card import Card
-from psiforge._src.deploy.format.files import GRAPH, ModelFiles
+from psiforge._src.deploy.format.files import ModelFiles
 from psiforge._src.deploy.format.migration import upgraded
 from psiforge._src.deploy.model import Model
 from psiforge._src.deploy.registry import pages, tags
@@ -42,6 +42,8 @@ from psiforge._src.deploy.targets.target import Target
 from psiforge._src.factory.dataset.reader import Dataset
 from psiforge._src.surrogates.evaluation.metrics import Score
 from psiforge._src.surrogates.tracking import runs
+
+_LONGEST_FOLDER = 200
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,7 @@ def attach_artifact(
     label = tags.artifact_label(target.name, record)
     path = f"deploy/{label}"
     if variant := target.variant(record):
-        path += "/" + re.sub(r"\W+", "-", variant)
+        path += "/" + re.sub(r"\W+", "-", variant)[:_LONGEST_FOLDER]
     with tempfile.TemporaryDirectory() as folder:
         deployed.write(Location.of(folder))
         runs.log_folder(client, run.run_id, folder, path)
@@ -226,7 +228,7 @@ def _save_for_mlflow(model: Model, folder: Path) -> None:
         ),
     )
     mlflow.onnx.save_model(
-        onnx.load_from_string(model.files.content[GRAPH]),
+        onnx.load_from_string(model.files.without_exports().graph),
         str(folder),
         signature=signature,
         pip_requirements=[

@@ -19,8 +19,13 @@ def latency(call: Callable[[], object], seconds: float, cases: int = 1) -> dict[
     while clock[-1] - clock[0] < seconds or len(clock) <= _FEWEST_CALLS:
         call()
         clock.append(time.perf_counter())
-    median, p99, worst = np.percentile(np.diff(clock) * 1e6 / cases, [50, 99, 100]).tolist()
-    return {"median_us": median, "p99_us": p99, "worst_us": worst, "calls": len(clock) - 1}
+    return summary(np.diff(clock) * 1e6 / cases)
+
+
+def summary(times: np.ndarray) -> dict[str, float]:
+    """As `latency`, from each call's time [µs]."""
+    median, p99, worst = np.percentile(times, [50, 99, 100]).tolist()
+    return {"median_us": median, "p99_us": p99, "worst_us": worst, "calls": len(times)}
 
 
 def timed_row(

@@ -31,7 +31,7 @@ class OnnxRuntime(Runtime):
 
     def __init__(self, graph: bytes, spec: InputSpec, encoding: str, device: str = "cpu") -> None:
         super().__init__(spec, ENCODINGS[encoding].cached_cases)
-        self._session = _open_session(_with_output(graph, ESTIMATE), device)
+        self._session = open_session(_with_output(graph, ESTIMATE), device)
         self._bound = _BoundToOneCase(self._session, spec) if device == "cpu" else None
         if device == "cuda":
             self.device = "GPU"
@@ -51,14 +51,14 @@ class SeparateCheck:
     def __init__(self, graph: bytes) -> None:
         from psiforge._src.deploy.checks.graphs import check_alone  # onnx is slow to import
 
-        self._session = _open_session(check_alone(graph))
+        self._session = open_session(check_alone(graph))
 
     def __call__(self, rows: Floats, psi: Floats, in_range: Flags) -> Sequence[np.ndarray]:
         """Which rows in range are within the tolerance, and every row's estimated error."""
         return self._session.run(None, {INPUT: rows, OUTPUTS[0]: psi, OUTPUTS[1]: in_range})
 
 
-def _open_session(graph: bytes, device: str = "cpu") -> onnxruntime.InferenceSession:
+def open_session(graph: bytes, device: str = "cpu") -> onnxruntime.InferenceSession:
     """The graph on one thread, or on the GPU for the device "cuda"."""
     onnxruntime.disable_telemetry_events()  # in case the user imported it before psiforge
     options = onnxruntime.SessionOptions()

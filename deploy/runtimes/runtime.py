@@ -13,6 +13,7 @@ from psiforge._src.surrogates.inputs.spec import InputSpec
 
 INPUT, OUTPUTS = "parameters", ("psi", "in_range")
 ESTIMATE = "error_estimate"  # a value inside a graph, which is not one of its outputs
+IN_TRAINED_RANGE = "in_trained_range"  # likewise: the flag before the error check
 
 
 class UnavailableError(InputError):
@@ -50,3 +51,28 @@ class Runtime(ABC):
             for whole, part in zip(results, self._run(rows[chunk]), strict=True):
                 whole[chunk] = part
         return results
+
+
+class InPlaceRuntime(Runtime):
+    """Machine code that takes one case after another, and writes straight into the result."""
+
+    def __init__(self, spec: InputSpec) -> None:
+        super().__init__(spec, 1)
+
+    @abstractmethod
+    def _fill(self, rows: Floats, psi: Floats) -> Sequence[np.ndarray]:
+        """As `results`, for contiguous float32 arrays of the right shapes."""
+
+    def _run(self, rows: Floats) -> Sequence[np.ndarray]:
+        return self.results(rows)
+
+    def results(self, rows: Floats, out: Floats | None = None) -> Sequence[np.ndarray]:
+        rows, shape = np.ascontiguousarray(rows, np.float32), (len(rows), *self.spec.grid)
+        assert rows.shape[1] == len(self.spec.inputs)
+        if out is None:
+            check_memory(len(rows), self.spec.grid)
+            return self._fill(rows, np.empty(shape, np.float32))
+        if out.flags.c_contiguous and (out.shape, out.dtype) == (shape, rows.dtype):
+            return self._fill(rows, out)
+        out[...], *others = self.results(rows)
+        return out, *others

@@ -6,7 +6,7 @@ from psiforge._src.deploy.format.reference_outputs import ReferenceOutputs
 from psiforge._src.deploy.runtimes.latency import latency
 from psiforge._src.deploy.runtimes.runtime import Runtime
 
-_TIMED_SECONDS = 0.1
+TIMED_SECONDS = 0.1
 
 UNVERIFIED = {"verified": False} | dict.fromkeys(("measured_on", "rel_l2_against_torch", "latency"))
 
@@ -21,5 +21,5 @@ def measure(
         "measured_on": runtime.device,
         "checked_cases": len(errors),
         "rel_l2_against_torch": float(errors.max()),
-        "latency": latency(lambda: runtime(answers.rows[:1]), _TIMED_SECONDS),
+        "latency": latency(lambda: runtime(answers.rows[:1]), TIMED_SECONDS),
     }

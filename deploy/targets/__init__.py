@@ -2,6 +2,7 @@
 
 from psiforge._base.checks import check_choice
 from psiforge._src.deploy.runtimes.backend import Backend, CompiledTorch
+from psiforge._src.deploy.targets.c import C
 from psiforge._src.deploy.targets.onnx import Onnx
 from psiforge._src.deploy.targets.target import Target
 from psiforge._src.deploy.targets.tensorrt import TensorRt
@@ -9,7 +10,7 @@ from psiforge._src.deploy.targets.torchscript import TorchScript
 
 DEFAULT_TARGET = Onnx()
 TARGETS: dict[str, Target] = {
-    each.name: each for each in (DEFAULT_TARGET, TorchScript(), TensorRt())
+    each.name: each for each in (DEFAULT_TARGET, TorchScript(), TensorRt(), C())
 }
 # What the argument `runtime` of `load` may name.
 BACKENDS: dict[str, Backend] = {

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from psiforge._base.errors import ExportError
 from psiforge._src.deploy.format.files import ModelFiles
+from psiforge._src.deploy.outputs.selection import Selection
 from psiforge._src.deploy.runtimes.runtime import Runtime
 from psiforge._src.deploy.targets.target import Definition, Target, TimedRuntimes
 
@@ -31,6 +32,27 @@ class TorchScript(Target):
             except torch.jit.Error as error:  # from the script's own check
                 cause = str(error).splitlines()[-1]
                 raise ExportError(f"The TorchScript is refused. {cause}") from None
+
+    def export_outputs(
+        self,
+        files: ModelFiles,
+        definition: Definition,
+        selection: Selection,
+        name: str | None = None,
+    ) -> ModelFiles:
+        import torch
+
+        from psiforge._src.deploy.runtimes.torch import one_thread
+        from psiforge._src.deploy.targets.torchscript_export import export_outputs, load_script
+
+        reference = self.reference(files, definition, selection)
+        module = load_script(script := export_outputs(reference.graph))
+        files = self.added(files, {self.file: script}, "float32", selection)
+        with one_thread():
+            measured = reference.timed(
+                lambda x: [*map(torch.Tensor.numpy, module(torch.tensor(x)))], self.file
+            )
+        return files.with_artifact(self.name, files.artifacts[self.name] | measured)
 
     def open(self, files: ModelFiles) -> Runtime:
         from psiforge._src.deploy.runtimes.torch import TorchRuntime

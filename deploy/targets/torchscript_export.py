@@ -12,8 +12,10 @@ from torch.jit._script import script as compile_script
 from torch.jit._serialization import load, save
 from torch.jit._trace import trace
 
+from psiforge._src.deploy.compiler.to_torch import TorchGraph
 from psiforge._src.deploy.format.definition import in_precision
 from psiforge._src.deploy.format.reference_outputs import TOLERANCES, ReferenceOutputs
+from psiforge._src.deploy.outputs.output_graph import OutputGraph
 from psiforge._src.surrogates.models.surrogate import Surrogate
 
 
@@ -53,6 +55,14 @@ def export_script(surrogate: Surrogate, answers: ReferenceOutputs, precision: st
         rows = torch.ones(5, len(surrogate.spec.inputs))
         traced = trace(surrogate.requires_grad_(False), rows, check_trace=False)
         save(compile_script(SelfChecking(traced, answers, precision)), file)
+    return _without_sources(file)
+
+
+def export_outputs(graph: OutputGraph) -> bytes:
+    """The content of a model.pt that gives a graph's outputs, and then its flag."""
+    module, file = TorchGraph(graph.row, list(graph.outputs.values()), graph.flag), io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):  # that TorchScript is deprecated
+        save(trace(module, torch.ones(2, graph.row.size), check_trace=False), file)
     return _without_sources(file)
 
 

@@ -8,6 +8,7 @@ from ._base.version import __version__ as __version__
 from ._src.deploy.format.card import Card as Card
 from ._src.deploy.loading import load as load
 from ._src.deploy.model import Model as Model
+from ._src.deploy.outputs.results import Outputs as Outputs
 from ._src.deploy.runtimes.runtime import UnavailableError as UnavailableError
 from ._src.factory.dataset.reader import Dataset as Dataset
 from ._src.factory.dataset.reader import DatasetSummary as DatasetSummary

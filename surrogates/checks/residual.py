@@ -6,7 +6,7 @@ With u = ψ / ψ_axis and r = R / R0, the residual against each of a few smooth 
 
 where j is the current that the profiles give for this u, scaled to meet Ip. Dividing by the modes'
 stiffness gives the change that one step of Picard's iteration would make. The error is a multiple
-of that change, which is larger for a peaked or a hollow current. docs/deployment.md has how well
+of that change, which is larger for a peaked or a hollow current. docs/predicting.md has how well
 this does. Starting an operation costs more than its arithmetic, so there are few of them.
 """
 

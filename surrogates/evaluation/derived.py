@@ -29,7 +29,7 @@ def derived_errors(
     errors = []
     for case, label in labelled:
         with suppress(SolveError, InputError), np.errstate(all="ignore"):
-            case = _with_field(case)
+            case = with_field(case)
             pair = predict(case), problem.reference(case, label)
             ours, right = (np.r_[eq.q([0, 0.5, 0.95]), eq.li3] for eq in pair)
             errors.append(np.nan_to_num(abs(ours / right - 1), nan=1))
@@ -37,7 +37,7 @@ def derived_errors(
     return {"count": len(errors)} | {name: statistics(values) for name, values in columns}
 
 
-def _with_field(case: Any) -> Any:
+def with_field(case: Any) -> Any:
     """The case with a toroidal field of the usual size."""
     is_free = isinstance(case, FreeBoundaryCase)
     R, _, a, height = case.machine.box if is_free else case.boundary.box

@@ -17,6 +17,7 @@ from psiforge._src.deploy.targets.torchscript_export import load_script
 from psiforge._src.factory.equilibrium.limits import EXAMPLE
 from psiforge._src.surrogates.models import ARCHITECTURES
 from psiforge.cli.summaries import SUMMARIES
+from tests.c_programs import need
 from tests.helpers import ROOT, distance, python, untrained
 
 ALONE = """
@@ -54,6 +55,15 @@ def test_each_architecture_has_an_opt_in_half_precision(name):
     files = TARGETS["torchscript"].build(untrained(name), "float16")
     assert 1e-6 < files.card["torchscript"]["rel_l2_against_torch"] < 1e-2
     assert files.card["onnx"]["precision"] == "float32"
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"), [*((name, "tuned") for name in ARCHITECTURES), ("cnn", "paper")]
+)
+def test_each_architecture_becomes_c(name, encoding):
+    need("cc")
+    files = untrained(name) if encoding == "tuned" else untrained(name, encoding)
+    assert TARGETS["c"].build(files).card["c"]["rel_l2_against_torch"] < 1e-5
 
 
 def test_graphs_keep_to_the_onnx_versions_that_the_docs_give():

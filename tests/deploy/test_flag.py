@@ -225,7 +225,7 @@ def test_any_shape_takes_its_own_rows(any_shape):
 
 def test_runtime_that_gives_no_estimates_is_checked_on_the_cpu(wide):
     """As an engine of format 1 is, whose flag knows only the range."""
-    model = pf.Model(wide.files)
+    model = pf.Model(wide.files, "onnx")
     unchecked = restore(wide.files).unchecked
     model.runtime = TorchRuntime(unchecked, wide.files.spec, "lean")
     rows = np.array([[*EXAMPLE.values()], PEAKED])

@@ -1,6 +1,7 @@
 """Models that reconstruct the flux from a machine's sensors."""
 
 import pickle
+import runpy
 from copy import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ import torch
 import psiforge as pf
 from benchmarks.sensor_surrogates import faulty_rows, linear_fit, with_dead_sensors
 from psiforge._base.storage.location import Location
+from psiforge._src.deploy.outputs.selection import Selection
 from psiforge._src.deploy.registry.versions import register
 from psiforge._src.deploy.targets import TARGETS
 from psiforge._src.deploy.targets.tensorrt_export import build_engine, choose_library
@@ -20,8 +22,9 @@ from psiforge._src.surrogates.models import ARCHITECTURES
 from psiforge._src.surrogates.tasks import find_task
 from psiforge._src.tune.job import Networks
 from psiforge._src.tune.study import Study
+from tests.c_programs import abuse, build, call, need
 from tests.discharges import discharge, write_table
-from tests.helpers import distance, example
+from tests.helpers import ROOT, distance, example
 from tests.machine_models import finished_loop, request, small_dataset, small_model
 
 MACHINE, TASK = pf.Machine.example(), "reconstruction"
@@ -132,9 +135,9 @@ def test_what_it_cannot_take_is_refused(model, truth):
     content = MACHINE.to_dict()
     content["probes"][0]["Z"] += 0.01
     other = replace(truth.signals(), machine=pf.Machine.from_dict(content))
-    for call in (model.predict, model.flux, model.predict_many):
+    for method in (model.predict, model.flux, model.predict_many):
         with pytest.raises(pf.InputError, match="sensors differ"):
-            call(other)
+            method(other)
     with pytest.raises(pf.InputError, match="takes Measurements, not a Case"):
         model.predict(example())
     with pytest.raises(pf.InputError, match="must have 2 × 82"):
@@ -172,3 +175,35 @@ def test_it_is_registered_compared_and_searched(model, data, tmp_path):
     study = Study.load("search", data=data, task=TASK)
     assert study.to_dict() != Study.load("search", data=data).to_dict()
     assert Networks(study).config("spectral", None, "sensors").spec.inputs == model.card.inputs
+
+
+SHAPE = "boundary,x_points,q95,li3,beta_p"
+
+
+def test_flux_gives_a_reconstructions_shape_and_scalars(model, truth):
+    signals = replace(truth.signals(), Ip=np.nan, F_vacuum=3.4)
+    found, right = model.flux(signals, outputs=SHAPE), pf.solve(replace(truth.case, F_vacuum=3.4))
+    assert found.ok.all()
+    assert np.linalg.norm(found.x_points[0, 0] - truth.x_points[0]) < 0.03
+    assert [found.q95[0], found.li3[0]] == pytest.approx([right.q(0.95), right.li3], rel=0.1)
+    with pytest.raises(pf.InputError, match="case 0 has no F_vacuum"):
+        model.flux(replace(signals, F_vacuum=None), outputs=SHAPE)
+
+
+def test_loop_in_c_holds_the_last_good_shape_when_the_flag_drops(model, tmp_path, monkeypatch):
+    need("cc")
+    monkeypatch.setenv("CC", "no-such-compiler")  # the selftest checks it below
+    files = TARGETS["c"].build(model.files, selection=Selection.of(SHAPE, None, False))
+    files.write(Location.of(tmp_path))
+    assert files.card.output_errors["boundary"]["median"] < 0.02
+    abuse("clang", tmp_path, tmp_path)
+
+    monkeypatch.setattr("sys.argv", ["discharge.py", str(tmp_path / "discharge.csv")])
+    made = runpy.run_path(str(ROOT / "examples/discharge.py"))
+    loop = build("cc", tmp_path, "-O1", "-I.", "model.c", ROOT / "examples/control_loop.c")
+    rows = np.loadtxt(call(tmp_path, loop, "discharge.csv").splitlines()[1:], delimiter=",")
+    flags, shapes, glitch = rows[:, 1] == 1, rows[:, 2:], made["GLITCH"]
+    assert not flags[glitch].any()
+    assert flags.mean() > 0.95
+    assert (shapes[1:][~flags[1:]] == shapes[:-1][~flags[1:]]).all()
+    assert abs(shapes[:, 1:3] - made["solved"].x_points[:, 0])[flags].max() < 0.04

@@ -44,6 +44,7 @@ pf.solve(case).write_geqdsk("a.geqdsk")
 from_file = pf.read_geqdsk("a.geqdsk").case
 assert abs(pf.solve(from_file).q(0.95) / pf.solve(case).q(0.95) - 1) < 0.01
 assert pf.load().predict(case).source == "surrogate"
+assert pf.load().flux(case).ok[0] and pf.load().flux(case, outputs="q95").ok[0]
 assert pf.load("any-shape").predict(from_file).source == "surrogate"
 assert pf.load(f"{stored}/v2/model").predict_many([case]).ok.all()
 for command in (["solve"], ["predict", "wide"]):

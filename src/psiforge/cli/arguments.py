@@ -169,7 +169,15 @@ def _build_parser() -> argparse.ArgumentParser:
 
     sub = command("deploy", "build a model's runtime, and check it against torch")
     sub.add_argument("model", help=_MODEL)
-    sub.add_argument("--target", help="onnx (the default), torchscript or tensorrt")
+    sub.add_argument("--target", help="onnx (the default), c, torchscript or tensorrt")
+    sub.add_argument(
+        "--outputs",
+        help="with commas between: psi (the default), psi_axis, psi_boundary, axis, x_points, "
+        "boundary, gaps, q95, q_axis, li3, beta_p, beta_N, stored_energy, volume",
+    )
+    sub.add_argument("--points", help="a table of R and Z, at which it gives psi_at, B_R and B_Z")
+    sub.add_argument("--jacobian", action="store_true", help="add the derivatives by the inputs")
+    sub.add_argument("--name", help="how the C's identifiers start (default: unique to the model)")
     sub.add_argument("--precision", help="float32 (the default), or float16")
     sub.add_argument("--architecture", help="mypackage:Net, where your own class is needed again")
     sub.add_argument("--out", help=_FOLDER)

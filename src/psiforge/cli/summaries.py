@@ -125,7 +125,7 @@ def _models(result: Result) -> str:
 
 
 def _deploy(result: Result) -> str:
-    check = "unverified until its first load on a GPU"
+    check = "unverified, since it could not run here"
     if result["verified"]:
         check = "within {rel_l2_against_torch:.0e} of torch, {latency[median_us]:,.0f} µs a case"
     stored = f"{check.format(**result)}, stored with {result['uri']}"
