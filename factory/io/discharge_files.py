@@ -10,7 +10,7 @@ from itertools import batched
 from typing import Any, NamedTuple
 
 from psiforge._base.errors import InputError, SolveError
-from psiforge._base.storage.location import Location
+from psiforge._base.storage.location import PARTIAL, Location
 from psiforge._base.storage.outputs import REPORT
 from psiforge._base.storage.protection import check_output_file
 from psiforge._src.factory.equilibrium.reconstruction import Reconstruction
@@ -92,15 +92,18 @@ def check_output(out: Location, inputs: Iterable[Location]) -> None:
         if out.is_file():
             raise InputError(f"{out} is a file, and G-EQDSK files need a folder. Choose another.")
         names = out.names() if out.is_folder() else []
-        if others := [
-            n for n in names if n not in (TABLE, REPORT) and not _GEQDSK_NAME.fullmatch(n)
-        ]:
+        if others := [name for name in names if not _is_ours(name)]:
             raise InputError(f"{out} holds other files, such as {others[0]}. Give a new folder.")
         check_output_file(out / TABLE, *inputs)
     elif out.suffix in (known := (*_WRITERS, *SUFFIXES)):
         check_output_file(out, *inputs)
     else:
         raise InputError(f"The output {out} must be a folder, or end in {', '.join(known)}.")
+
+
+def _is_ours(name: str) -> bool:
+    """Whether an earlier run wrote a file of a folder, or was killed while it did."""
+    return name in (TABLE, REPORT) or name.startswith(PARTIAL) or bool(_GEQDSK_NAME.fullmatch(name))
 
 
 def write_slices(slices: Iterator[Slice], out: Location, cocos: int) -> None:
@@ -129,6 +132,7 @@ def _write_folder(slices: Iterator[Slice], out: Location, cocos: int) -> None:
     _write_csv(written(), out / TABLE)
     for name in stale:  # An earlier run's would pass for this one's.
         (out / name).delete()
+    out.delete_partial_files()
 
 
 def _write_csv(slices: Iterator[Slice], out: Location) -> None:

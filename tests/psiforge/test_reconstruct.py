@@ -10,6 +10,7 @@ import pytest
 from pyarrow import parquet
 
 import psiforge as pf
+from psiforge._base.storage.location import PARTIAL
 from psiforge._src.factory.io.measurements.reading import MeasurementStream
 from psiforge.cli.main import main
 from tests import pages
@@ -32,6 +33,7 @@ def test_folder_gets_geqdsk_files_a_table_and_a_report(tmp_path, browser, capsys
     plasma().write_geqdsk(other := tmp_path / "g000001.00200")
     (out := tmp_path / "out").mkdir()
     (out / "00007_0.700000s.geqdsk").write_text("of an earlier run")
+    (out / f"{PARTIAL}0-0").write_text("of a run that was killed")
     words = [shot, "--machine", tmp_path / "machine.json", "--out", out, "--compare", other]
     assert main(["reconstruct", *map(str, words), "--json"]) == 0
     result = json.loads(capsys.readouterr().out)
