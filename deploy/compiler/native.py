@@ -15,6 +15,7 @@ from psiforge._src.deploy.compiler.kernels import write_program
 from psiforge._src.deploy.compiler.llvm_code import ENTRY, LlvmCode
 
 _KEPT_PROGRAMS = 32  # models that differ only in their weights have the same one
+_START = ctypes.c_float.from_buffer
 
 
 class NativeProgram:
@@ -25,7 +26,8 @@ class NativeProgram:
         code = LlvmCode({row.data: row.size} | {name: node.size for name, node in outputs.items()})
         constants, work_size = write_program(code, outputs)
         self._engine = _compiled(code.module())
-        kind = ctypes.CFUNCTYPE(None, ctypes.c_int64, *[ctypes.c_void_p] * (3 + len(outputs)))
+        buffers = [ctypes.POINTER(ctypes.c_float)] * (1 + len(outputs))
+        kind = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p, *buffers)
         self._function = kind(self._engine.get_function_address(ENTRY))
         self._constants = _aligned(constants.size)
         self._constants[:] = constants
@@ -33,8 +35,10 @@ class NativeProgram:
 
     def fill(self, rows: Floats, *outputs: Floats) -> None:
         """Every array must be a contiguous float32 one of the right shape. This is not checked."""
-        buffers = [each.ctypes.data for each in (rows, *outputs)]
-        self._function(len(rows), self._address, self._work.address, *buffers)
+        if len(rows):
+            # This is quicker than `ctypes.data`, but takes only a writable array.
+            buffers = map(_START, (rows if rows.flags.writeable else rows.copy(), *outputs))
+            self._function(len(rows), self._address, self._work.address, *buffers)
 
 
 class _Work(threading.local):

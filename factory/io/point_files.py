@@ -12,6 +12,7 @@ from psiforge._base.storage.location import Location
 from psiforge._src.factory.equilibrium.table import as_numbers
 from psiforge._src.factory.io.delimited.cells import parse_number
 from psiforge._src.factory.io.delimited.header import COMMENT_MARK, TITLE_LINES, csv_rows
+from psiforge._src.factory.io.delimited.totals import is_summary_label
 from psiforge._src.factory.io.text_files import naming, read_text
 
 MOST_POINTS = 10_000
@@ -88,6 +89,8 @@ def _point(number: int, cells: list[str], columns: _Columns, width: int) -> list
             f"row {number} has {len(cells)} cells, and the table has {width} columns. With decimal "
             "commas, separate them by semicolons."
         )
+    if label := next(filter(is_summary_label, cells), None):
+        raise InputError(f"row {number}, {label!r:.40}, looks like a total. Remove or rename it.")
     point = []
     for name in "RZ":
         at, unit = columns[name]

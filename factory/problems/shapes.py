@@ -79,7 +79,10 @@ class Shapes(Problem):
     ) -> None:
         assert isinstance(rows, ShapeTable)
         cases = list(cases)
-        estimates[held] += rows[held].sampling_errors(select(cases, held))
+        if held.all():  # which spares a single case the time of choosing
+            estimates += rows.sampling_errors(cases)
+        else:
+            estimates[held] += rows[held].sampling_errors(select(cases, held))
         for case, field in zip(cases, psi, strict=True):
             clip(case.boundary.outline, case.boundary.symmetric, copysign(1, case.Ip), field)
 

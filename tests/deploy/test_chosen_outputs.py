@@ -210,6 +210,7 @@ def test_points_are_read_as_users_save_them(text, tmp_path):
         ("R,Z\n1,5,0,2\n", "row 2 has 4 cells"),
         ("R,Z\n1.5,\n", "row 2, column Z"),
         ("R,Z\n-1,0\n", "Point 1 has R = -1"),
+        ("name,R,Z\nA,1,0\nTotal,1,0\n", "row 3, 'Total', looks like a total"),
         ("R,Z\n1,nan\n", "Point 1"),
     ],
 )
