@@ -27,6 +27,7 @@ def test_it_goes_from_coils_to_a_picture_and_a_command_that_works(cluster, tmp_p
     assert result.deployment.verified
     assert result.reconstruction.uri.endswith("-spectral-reconstruction/1")
     assert result.reconstruction.scores["test"].boundary.median < 0.03
+    assert result.controller.artifact.endswith("model.c")
     assert imread(result.picture).std() > 0.1
 
     (suggested,) = (line for line in SUMMARIES["run"](result).splitlines() if " predict " in line)

@@ -258,11 +258,11 @@ def _run(result: Result) -> str:
     folders = [shlex.quote(_short(each["path"])) for each in result["datasets"].values()]
     all_models = f"\n{_means(result['report'])}\n" if len(result["report"]["models"]) > 1 else ""
     registered = [_registered(result[key]) for key in ("model", "reconstruction") if key in result]
+    deployed = [_deploy(result[key]) for key in ("deployment", "controller") if key in result]
     return f"""{all_models}
 {_table(rows)}
 
-{"\n".join(registered)}
-{_deploy(result["deployment"])}
+{"\n".join([*registered, *deployed])}
 Report:  {_short(result["report"]["path"])}
 Picture: {_short(result["picture"])}
 Time:    {result["seconds"]:.0f} s

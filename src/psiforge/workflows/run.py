@@ -37,6 +37,7 @@ from psiforge.workflows.deploy import DeployResult, deploy
 from psiforge.workflows.train import TrainResult, train
 
 _SEARCHED_CASES = 40  # for one of each topology to draw
+_CONTROLLED = "boundary,x_points,q95,li3,beta_p"  # what examples/control_loop.c needs
 
 
 class RunResult(Record):
@@ -53,6 +54,7 @@ class RunResult(Record):
         reconstruction: With the preset "machine", what `train` returned for the network that
             reconstructs the flux from the sensors.
         deployment: What `deploy` returned for that model.
+        controller: With the preset "machine", what it returned for the reconstruction as C.
         report: What `compare` returned for all the models.
         picture: The path of a PNG file that compares that model with the solver.
         example: The path of a file with one case, to try `psiforge predict` on.
@@ -66,6 +68,7 @@ class RunResult(Record):
     model: TrainResult
     reconstruction: TrainResult | None = None
     deployment: DeployResult
+    controller: DeployResult | None = None
     report: CompareResult
     picture: str
     example: str
@@ -93,8 +96,8 @@ class _Preset:
         """The content of a file with one case."""
         return EXAMPLE
 
-    def train_others(self, data: Dataset, folder: Location) -> dict[str, TrainResult]:
-        """Train the models of other tasks, and name them as a RunResult does."""
+    def further_steps(self, data: Dataset, folder: Location) -> dict[str, Any]:
+        """Make the models of other tasks, and name the results as a RunResult does."""
         return {}
 
 
@@ -105,9 +108,13 @@ class _MachinePreset(_Preset):
     sensor_epochs: int = 1  # of the network that reconstructs
     batch_size = 512  # the recipe's is for a larger dataset
 
-    def train_others(self, data: Dataset, folder: Location) -> dict[str, TrainResult]:
-        announce(f"2/4 Training and registering a {(task := Reconstruction.name)}")
-        return {task: train("spectral", data, folder / task, epochs=self.sensor_epochs, task=task)}
+    def further_steps(self, data: Dataset, folder: Location) -> dict[str, Any]:
+        announce(f"2/4 Training a {(task := Reconstruction.name)}, and writing it as C")
+        trained = train("spectral", data, folder / task, epochs=self.sensor_epochs, task=task)
+        return {
+            task: trained,
+            "controller": deploy(trained.uri, "c", folder / "c", outputs=_CONTROLLED),
+        }
 
     def paper(self) -> dict[str, Any]:
         return {}
@@ -145,6 +152,7 @@ def run(preset: str = "quick", out: PathLike | None = None, recipe: str = "tuned
         preset: "quick" trains one model on 25,000 cases, in a few minutes on two cores. "paper"
             solves the paper's 110,000 cases, and trains all six architectures. "machine"
             trains two models of the example machine's flux: from its coils, and from its sensors.
+            It also writes the second as C.
         out: The path or URI of the results' folder. By default it is in the workspace.
         recipe: How to train: "tuned", or as the "paper" does.
 
@@ -198,7 +206,7 @@ def _run(sizes: _Preset, recipe: str, folder: Location) -> dict[str, Any]:
 
 def _generate_and_train(
     sizes: _Preset, recipe: str, folder: Location
-) -> tuple[dict[str, Dataset], list[TrainResult], dict[str, TrainResult]]:
+) -> tuple[dict[str, Dataset], list[TrainResult], dict[str, Any]]:
     """Make the datasets, which all recipes share, and this recipe's models in its own folder."""
     plans = {
         space: DatasetConfig.of(Space.load(space), count, seed)
@@ -221,7 +229,7 @@ def _generate_and_train(
         for name, out in outs.items():
             announce(f"2/4 Training and registering {name}")
             trained.append(train(name, data, out, recipe, None, *schedule))
-        return datasets, trained, sizes.train_others(data, folder)
+        return datasets, trained, sizes.further_steps(data, folder)
 
 
 def _illustrate(
