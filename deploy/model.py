@@ -406,7 +406,7 @@ class Model:
         found = program.for_cases(self._rows(table), given)
         if given is not table:  # what a row misses of its case adds to the error
             estimates = found.error_estimate.astype(np.float64)
-            psi = found.get("psi", np.zeros((len(table), 2, 2), np.float32))
+            psi = found.get("psi", np.zeros((len(table), 9, 9), np.float32))  # the least grid
             self._problem.adapt(given, table, held, psi, estimates)
             held &= (estimates <= PREDICT_TOLERANCE) | (estimates == found.error_estimate)
             found.error_estimate[:] = estimates

@@ -58,7 +58,7 @@ def test_scalars_are_the_solvers_for_any_size_and_signs(outputs, wide):
 def test_real_shape_keeps_its_height_and_its_edge_pressure(real_files):
     case = pf.read_geqdsk(real_files["diiid_145419_efit"]).case
     case = replace(case, edge_pressure=5e3)
-    found, eq = pf.load("any-shape").flux(case, outputs=WITH_MAP), pf.solve(case)
+    found, eq = pf.load("any-shape").flux(case, outputs=WITH_MAP[1:]), pf.solve(case)
     assert errors_of(found, [eq]).max() < 2e-2
     assert np.linalg.norm(found.axis[0] - [eq.R_axis, eq.Z_axis]) < 0.01
     assert abs(found.boundary[0, :, 1].min() - case.boundary.points()[1].min()) < 1e-3

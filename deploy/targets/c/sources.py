@@ -24,7 +24,7 @@ from psiforge._src.deploy.targets.c.names import comment, identifier
 if TYPE_CHECKING:
     from psiforge._src.deploy.outputs.verification import Reference
 
-STACK_BYTES = 16_384  # a bound for an optimised build, which a test holds with gcc and clang
+STACK_BYTES = 16_384  # a bound for an optimised build, several times what gcc and clang take
 
 _TESTED_CASES, _TESTED_VALUES = 4, 20_000  # at most, and of each output of a case
 _SLACK = 10  # on a derived output's tolerance, for another processor's rounding
