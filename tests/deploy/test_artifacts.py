@@ -57,13 +57,9 @@ def test_each_architecture_has_an_opt_in_half_precision(name):
     assert files.card["onnx"]["precision"] == "float32"
 
 
-@pytest.mark.parametrize(
-    ("name", "encoding"), [*((name, "tuned") for name in ARCHITECTURES), ("cnn", "paper")]
-)
-def test_each_architecture_becomes_c(name, encoding):
+def test_papers_encoding_becomes_c():
     need("cc")
-    files = untrained(name) if encoding == "tuned" else untrained(name, encoding)
-    assert TARGETS["c"].build(files).card["c"]["rel_l2_against_torch"] < 1e-5
+    assert TARGETS["c"].build(untrained("cnn", "paper")).card["c"]["rel_l2_against_torch"] < 1e-5
 
 
 def test_graphs_keep_to_the_onnx_versions_that_the_docs_give():

@@ -1,6 +1,7 @@
 """The paper preset in miniature, and its report in a real browser."""
 
 import json
+import shutil
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -73,7 +74,8 @@ def test_each_is_deployed_to_every_target_and_found_in_mlflow(paper, tensorrt, n
     results = [pf.deploy(f"models:/{name}@champion", target) for target in TARGETS]
     client = runs.connect()
     version = client.get_model_version_by_alias(name, "champion")
-    for result, library in zip(results, ("onnxruntime", "torch", "tensorrt"), strict=True):
+    libraries = "onnxruntime", "torch", "tensorrt", "psiforge"
+    for result, library in zip(results, libraries, strict=True):
         tags = {
             key.partition(".")[2]: value
             for key, value in version.tags.items()
@@ -86,7 +88,7 @@ def test_each_is_deployed_to_every_target_and_found_in_mlflow(paper, tensorrt, n
         if library == "tensorrt" and not torch.cuda.is_available():
             assert (tags["verified"], "RTX" in tags["target_gpu"]) == ("false", True)
             assert (stored[:4], len(stored) > 40_000) == (b"vtrt", True)  # its magic word
-        elif result["verified"]:
+        elif result["verified"] or (library == "psiforge" and shutil.which("cc")):
             assert float(tags["rel_l2_against_torch"]) < 1e-5 < float(tags["latency_us"])
 
 
