@@ -131,7 +131,9 @@ def test_predict_hands_flagged_times_to_the_solver(model, truth):
     assert batch.psi.shape[1:] == model.grid
 
 
-def test_what_it_cannot_take_is_refused(model, truth):
+def test_what_it_cannot_take_is_refused(model, truth, tmp_path):
+    with pytest.raises(pf.InputError, match="psiforge reconstruct as --model"):
+        pf.predict_file(model, ROOT / "examples" / "case.toml", tmp_path / "out.parquet")
     content = MACHINE.to_dict()
     content["probes"][0]["Z"] += 0.01
     other = replace(truth.signals(), machine=pf.Machine.from_dict(content))

@@ -1,5 +1,6 @@
 """psiforge predict."""
 
+from psiforge._base.errors import InputError
 from psiforge._base.storage.location import PathLike
 from psiforge._src.deploy.loading import load
 from psiforge._src.deploy.model import Model
@@ -11,6 +12,7 @@ from psiforge._src.factory.io.result_files import (
     write_results,
 )
 from psiforge._src.factory.solver.settings import PREDICT_TOLERANCE, check_tolerance
+from psiforge._src.surrogates.tasks import DEFAULT_TASK
 
 
 def predict_file(
@@ -59,7 +61,11 @@ def predict_file(
         check_tolerance(tolerance)
     geqdsk = geqdsk_options(out, out_cocos, positive)
     target, table = output_file(out, cases), stream_cases(cases, cocos)
-    loaded = load(model)
+    if (loaded := load(model)).card.task != DEFAULT_TASK.name:
+        raise InputError(
+            f"This model's task is {loaded.card.task}, so it takes measurements and not cases. "
+            "Give it to psiforge reconstruct as --model."
+        )
     return write_results(
         table,
         lambda chunk: loaded.predict_many(chunk, tolerance),
