@@ -34,6 +34,15 @@ def timed(work: str) -> Iterator[None]:
     print(f"{work}: {time.perf_counter() - started:.0f} s on {os.process_cpu_count()} cores")
 
 
+def machine_parser(description: str) -> argparse.ArgumentParser:
+    """A parser of the options that `dataset_in` needs."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("machine", help="its file, or example")
+    parser.add_argument("folder", type=Path, help="holds the data and the models")
+    parser.add_argument("--count", type=int, default=100_000)
+    return parser
+
+
 def dataset_in(options: argparse.Namespace) -> pf.Dataset:
     if not (folder := options.folder / "data").is_dir():
         with timed(f"generating {options.count:,} cases"):
@@ -155,10 +164,7 @@ def show_response(model: pf.Model, cases: CaseTable) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("machine", help="its file, or example")
-    parser.add_argument("folder", type=Path, help="holds data, and a model for each architecture")
-    parser.add_argument("--count", type=int, default=100_000)
+    parser = machine_parser(__doc__)
     parser.add_argument("--architectures", nargs="+", default=["spectral"])
     parser.add_argument("--epochs", type=int, help="by default, each architecture's own")
     options = parser.parse_args()

@@ -3,7 +3,6 @@
 It generates and trains whatever the folder does not hold yet, with the default settings.
 """
 
-import argparse
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ import numpy as np
 import torch
 
 import psiforge as pf
-from benchmarks.free_surrogates import dataset_in, show_speed, timed
+from benchmarks.free_surrogates import dataset_in, machine_parser, show_speed, timed
 from psiforge._base.arrays import Floats
 from psiforge._src.deploy.format.definition import restore
 from psiforge._src.deploy.sensor_model import SensorModel
@@ -142,10 +141,7 @@ def show_real(model: SensorModel, folder: Path, networks: dict[str, Network]) ->
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("machine", help="its file, or example")
-    parser.add_argument("folder", type=Path, help="holds data, and the model")
-    parser.add_argument("--count", type=int, default=100_000)
+    parser = machine_parser(__doc__)
     parser.add_argument("--real", type=Path, help="a folder of k-files, each with its g-file")
     options = parser.parse_args()
     data, folder = dataset_in(options), options.folder / "reconstruction"

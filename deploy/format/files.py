@@ -126,9 +126,8 @@ class ModelFiles:
 
     def example_rows(self, count: int) -> Floats:
         """Inputs of some training cases, which repeat if more are wanted than are stored."""
-        if (
-            stored := self._stored("examples")
-        ) is None:  # release 0.1.0 stored none, and trained only on spaces
+        stored = self._stored("examples")
+        if stored is None:  # release 0.1.0 stored none, and trained only on spaces
             space = self.card.dataset.drawn_from()
             assert space
             return self.task.rows(self.spec, space.examples(count))

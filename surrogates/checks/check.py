@@ -1,6 +1,8 @@
 """What every error check provides."""
 
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 from torch import Tensor
 
@@ -8,6 +10,13 @@ from psiforge._src.factory.solver.settings import PREDICT_TOLERANCE
 from psiforge._src.surrogates.checks.evidence import Evidence
 from psiforge._src.surrogates.inputs.tensors import CaseTensors
 from psiforge._src.surrogates.models.layers import Module
+
+
+def sampled_nodes(grid: Sequence[int], least: tuple[int, int]) -> tuple[list[slice], int]:
+    """Even steps through a grid that keep at least so many lines each way, and the nodes' count."""
+    steps = [max(points // lines, 1) for points, lines in zip(grid, least, strict=True)]
+    count = math.prod(len(range(0, points, step)) for points, step in zip(grid, steps, strict=True))
+    return [slice(None, None, step) for step in steps], count
 
 
 class ErrorCheck(Module, ABC):

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from psiforge._src.factory.solver.settings import PREDICT_TOLERANCE
-from psiforge._src.surrogates.checks.check import ErrorCheck
+from psiforge._src.surrogates.checks.check import ErrorCheck, sampled_nodes
 from psiforge._src.surrogates.checks.disturbances import disturbed
 from psiforge._src.surrogates.checks.evidence import MOST_CASES, Answers, Evidence
 from psiforge._src.surrogates.checks.quantile import fitted_quantile, small_network
@@ -41,9 +41,7 @@ class LearnedCheck(ErrorCheck):
         super().__init__()
         self._spec, self.features = spec, MachineFeatures(spec)
         self.whitening = Whitening(self.features.count)
-        pairs = zip(spec.grid, _SAMPLED_NODES, strict=True)
-        self._sampled = [slice(None, None, max(points // least, 1)) for points, least in pairs]
-        samples = torch.empty(spec.grid)[*self._sampled].numel()
+        self._sampled, samples = sampled_nodes(spec.grid, _SAMPLED_NODES)
         self.layers = small_network(self.features.count + samples)
         for layer in self.layers[::2]:  # as buffers, they are stored but are no weights to train
             for name, weights in list(layer.named_parameters()):

@@ -8,7 +8,7 @@ than the others, where the plasma is unlike those of training, and where most ch
 import torch
 from torch import Tensor
 
-from psiforge._src.surrogates.checks.check import ErrorCheck
+from psiforge._src.surrogates.checks.check import ErrorCheck, sampled_nodes
 from psiforge._src.surrogates.checks.evidence import Evidence
 from psiforge._src.surrogates.inputs.noise import MOST_MISFIT, deviations
 from psiforge._src.surrogates.inputs.sensors import SensorTensors
@@ -38,9 +38,7 @@ class MisfitCheck(ErrorCheck):
         super().__init__()
         assert isinstance(spec, SensorSpec)
         self._machine, channels = spec.machine, len(spec.inputs)
-        pairs = zip(spec.grid, _SAMPLED_NODES, strict=True)
-        self._sampled = [slice(None, None, max(points // least, 1)) for points, least in pairs]
-        nodes = torch.empty(spec.grid)[*self._sampled].numel()
+        self._sampled, nodes = sampled_nodes(spec.grid, _SAMPLED_NODES)
         self.register_buffer("to_channels", torch.zeros(nodes, channels))
         self.register_buffer("noise", torch.ones(channels))
         self.register_buffer("to_moments", torch.zeros(channels, _MOMENTS))

@@ -51,12 +51,12 @@ class RunResult(Record):
             empty for the preset "machine".
         datasets: The summary of each dataset, by the name of its space.
         model: What `train` returned for the model with the least validation error.
+        deployment: What `deploy` returned for that model.
         reconstruction: With the preset "machine", what `train` returned for the network that
             reconstructs the flux from the sensors.
-        deployment: What `deploy` returned for that model.
-        controller: With the preset "machine", what it returned for the reconstruction as C.
+        controller: With the preset "machine", what `deploy` returned for that network as C.
         report: What `compare` returned for all the models.
-        picture: The path of a PNG file that compares that model with the solver.
+        picture: The path of a PNG file that compares the best model with the solver.
         example: The path of a file with one case, to try `psiforge predict` on.
         seconds: How long this call took [s].
     """
