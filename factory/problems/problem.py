@@ -1,4 +1,4 @@
-"""What every problem provides. docs/architecture.md shows how to add one."""
+"""What every problem provides. docs/code_layout.md shows how to add one."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""What every architecture provides. docs/architectures.md shows how to add one."""
+"""What every architecture provides. docs/networks.md shows how to add one."""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar

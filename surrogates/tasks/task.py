@@ -1,4 +1,4 @@
-"""What every task provides. docs/architecture.md shows how to add one."""
+"""What every task provides. docs/code_layout.md shows how to add one."""
 
 import pkgutil
 from abc import ABC, abstractmethod

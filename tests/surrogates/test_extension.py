@@ -1,4 +1,4 @@
-"""A new problem and a new task each take one class and one entry, as docs/architecture.md says."""
+"""A new problem and a new task each take one class and one entry, as docs/code_layout.md says."""
 
 import torch
 
