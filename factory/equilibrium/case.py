@@ -1,10 +1,12 @@
 """One fixed-boundary problem."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from psiforge._base.arrays import Doubles
 from psiforge._base.checks import explaining_keywords
 from psiforge._base.errors import InputError
 from psiforge._src.factory.equilibrium.boundary import Boundary, MillerBoundary
@@ -28,6 +30,8 @@ class Case:
         B0: The vacuum toroidal field at the centre of the boundary's box [T]. It has no effect on
             ψ, but q, β_t and G-EQDSK files need it.
         edge_pressure: The pressure on the boundary [Pa].
+        limiter: The wall round the plasma, as the pair (R, Z) [m]. It has no effect on ψ. A case
+            that was read from a file has that file's, and exported files get it.
 
     Raises:
         InputError: A value is outside its limits.
@@ -45,6 +49,7 @@ class Case:
     Ip: float
     B0: float | None = None
     edge_pressure: float = 0.0
+    limiter: Doubles | None = field(default=None, compare=False, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
         if not isinstance(self.boundary, Boundary) or not isinstance(self.profiles, Profiles):
@@ -56,6 +61,8 @@ class Case:
         check_value("edge_pressure", self.edge_pressure)
         if self.B0 is not None:
             check_value("B0", self.B0)
+        if self.limiter is not None:
+            object.__setattr__(self, "limiter", _wall_points(self.limiter))
 
     @classmethod
     @explaining_keywords
@@ -182,3 +189,15 @@ class Case:
             )
             return {name: float(row[name]) for name in COLUMNS}
         return None
+
+
+def _wall_points(given: ArrayLike) -> Doubles:
+    """A read-only copy of a limiter's R and Z, as two rows."""
+    try:
+        points = np.array(given, np.float64)
+    except TypeError, ValueError:
+        points = np.empty(0)
+    if points.ndim != 2 or len(points) != 2 or points.shape[1] < 3 or not np.isfinite(points).all():
+        raise InputError("limiter must be the pair (R, Z), with three or more finite points.")
+    points.flags.writeable = False
+    return points
