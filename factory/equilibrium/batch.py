@@ -2,17 +2,24 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from operator import index as as_integer
-from typing import SupportsIndex, overload
+from typing import TYPE_CHECKING, SupportsIndex, overload
 
 import numpy as np
 
 from psiforge._base.arrays import Doubles, Flags, Floats, Integers
+from psiforge._base.errors import InputError, SolveError
+from psiforge._base.processes.threads import map_ahead
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
 from psiforge._src.factory.equilibrium.free_case import machine_of
+from psiforge._src.factory.equilibrium.quantities import SCALARS
 from psiforge._src.factory.equilibrium.table import CaseTable
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 def grid_line(centre: Doubles, half: Doubles, points: int) -> Doubles:
@@ -103,6 +110,30 @@ class Batch(ABC):
 
     def __repr__(self) -> str:
         return f"<Batch of {len(self)} cases, {self.ok.sum()} ok>"
+
+    def scalars(self) -> "pa.Table":
+        """Work out every case's `Equilibrium.scalars`, on every core of this machine.
+
+        Returns:
+            An Arrow table with a row for each case, and a column of float64 for each scalar. The
+            row of a case that is not ok is all NaN.
+
+        Example:
+            >>> import psiforge as pf
+            >>> batch = pf.solve_many([[1.25, 0.4, 1.7, 0.3, Ip, 2, 2, 2, 2] for Ip in (1e6, 2e6)])
+            >>> batch.scalars()["Ip"].to_pylist()
+            [1000000.0, 2000000.0]
+        """
+        import pyarrow as pa  # slow to import
+
+        columns = np.full((len(SCALARS), len(self)), np.nan)
+
+        def fill(row: int) -> None:
+            with suppress(InputError, SolveError):
+                columns[:, row] = list(self._equilibrium_at(row).scalars().values())
+
+        list(map_ahead(fill, np.flatnonzero(self.ok).tolist()))
+        return pa.table(dict(zip(SCALARS, columns, strict=True)))
 
     @cached_property
     def ok(self) -> Flags:

@@ -85,7 +85,7 @@ class Equilibrium(Quantities):
         field = "" if case.B0 is None else f", B0={case.B0:.4g} T"
         return (
             f"<Equilibrium from the {self.source}, {' x '.join(map(str, self.psi.shape))} points: "
-            f"{case.boundary.summary()}; Ip={case.Ip / 1e6:.4g} MA{field}{''.join(figures)}>"
+            f"{case.boundary.summary()}; Ip={self.Ip / 1e6:.4g} MA{field}{''.join(figures)}>"
         )
 
     def __getstate__(self) -> dict[str, Any]:
@@ -99,9 +99,7 @@ class Equilibrium(Quantities):
     @cached_property
     def flux_map(self) -> FluxMap:  # type: ignore[override]
         """The smooth interpolant of ψ, from which every quantity is worked out."""
-        return self.known_map or GridMap.through(
-            self.case.boundary, self.psi, np.sign(self.case.Ip)
-        )
+        return self.known_map or GridMap.through(self.case.boundary, self.psi, np.sign(self.Ip))
 
     @cached_property
     def functions(self) -> FluxFunctions:  # type: ignore[override]

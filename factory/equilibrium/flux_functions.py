@@ -37,7 +37,7 @@ class _Table(dict[str, Any]):
     """Profiles by name. Asking for one that was left out for want of B0 says so."""
 
     def __missing__(self, name: str) -> Any:
-        if name in _FUNCTIONS_OF_F + _MEANS_WITH_F:
+        if name in (*_FUNCTIONS_OF_F, *_MEANS_WITH_F, "j_parallel"):
             raise InputError(f"{name} {_NEEDS_B0}")
         raise KeyError(name)
 
@@ -208,6 +208,8 @@ class FluxFunctions:
         table["j_tor"] = (pprime + ffprime * table["inverse_R2"] / MU0) / table["inverse_R"]
         if self._case.B0 is not None:
             table["trapped_fraction"] = np.sqrt(abs(table["trapped_fraction"]))
+            along_field = table["F"] * pprime + ffprime * table["B2"] / (MU0 * table["F"])
+            table["j_parallel"] = along_field / self.B0
         return table
 
     def _with_field(self) -> dict[str, Doubles]:

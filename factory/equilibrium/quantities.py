@@ -1,5 +1,6 @@
 """The quantities that follow from ψ and the profiles. docs/quantities.md has the definitions."""
 
+import math
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +18,13 @@ from psiforge._src.factory.equilibrium.limits import MU0
 
 Coordinate = ArrayLike | None
 
+SCALARS = (
+    *("Ip", "B0", "psi_axis", "psi_boundary", "R_axis", "Z_axis", "shafranov_shift"),
+    *("major_radius", "minor_radius", "elongation", "triangularity", "area", "volume"),
+    *("stored_energy", "beta_p", "beta_t", "beta_N", "li1", "li3"),
+    *("q_axis", "q_min", "q95", "toroidal_flux"),
+)
+
 _ON_BOUNDARY = 1e-3  # A point counts as inside if it is within this share of the plasma's size.
 
 
@@ -24,6 +32,7 @@ class Quantities:
     """The quantities of an Equilibrium, which are the same code whatever gave its ψ."""
 
     case: Case
+    settled_case: Case | None
     psi: Floats
     source: str
     flux_map: FluxMap
@@ -40,6 +49,16 @@ class Quantities:
     def boundary(self) -> Boundary:
         """The last closed flux surface. Its `points()` gives R and Z [m]."""
         return self.fixed_case.boundary
+
+    @property
+    def Ip(self) -> float:
+        """The plasma current [A]."""
+        return float((self.settled_case or self.case).Ip)
+
+    @property
+    def B0(self) -> float:
+        """The vacuum toroidal field at `major_radius` [T]. The case needs one."""
+        return self.functions.B0
 
     @property
     def psi_boundary(self) -> float:
@@ -196,6 +215,7 @@ class Quantities:
             If the case has a B0, there are also:
 
             - F [T m]; toroidal_flux [Wb]; rho_tor; q; shear; trapped_fraction; B2, ⟨B²⟩ [T²].
+            - j_parallel, ⟨j·B⟩ / B0 [A/m²], which has the sign of Ip.
             - dV_drho; grad_rho, ⟨|∇ρ|⟩; grad_rho2, ⟨|∇ρ|²⟩; grad_rho2_over_R2, ⟨|∇ρ|²/R²⟩.
         """
         if psi_norm is None and rho_tor is None:
@@ -225,6 +245,57 @@ class Quantities:
         s[levels == 0], s[levels == 1] = 0, 1
         s = s[places].reshape(*wanted.shape, points)
         return flux_map.centre[0] + s * dR, flux_map.centre[1] + s * dZ
+
+    def scalars(self) -> dict[str, float]:
+        """Gather every quantity of the whole plasma.
+
+        Returns:
+            Numbers under their attributes' names: Ip, B0, psi_axis, psi_boundary, R_axis, Z_axis,
+            shafranov_shift, major_radius, minor_radius, elongation, triangularity, area, volume,
+            stored_energy, beta_p, beta_t, beta_N, li1, li3, q_axis, q_min, q95 and toroidal_flux.
+            One that this equilibrium lacks, such as q95 without a B0, is NaN. Its attribute then
+            raises an error that says why.
+
+        Example:
+            >>> import psiforge as pf
+            >>> case = pf.Case.parametric(
+            ...     R0=1.25, a=0.4, kappa=1.7, delta=0.3, Ip=1.5e6, n_p=2, m_p=2, n_f=2, m_f=2, B0=4
+            ... )
+            >>> round(pf.solve(case).scalars()["q95"], 1)
+            4.1
+        """
+        row = {}
+        for name in SCALARS:
+            try:
+                row[name] = float(getattr(self, name))
+            except InputError:
+                row[name] = math.nan
+        return row
+
+    @property
+    def q_axis(self) -> float:
+        """The safety factor on the magnetic axis."""
+        return float(self.q(0.0))
+
+    @property
+    def q_min(self) -> float:
+        """The least safety factor, which lies off the axis if the shear is reversed."""
+        return float(self.q(np.linspace(0, 1, 257) ** 2).min())
+
+    @property
+    def q95(self) -> float:
+        """The safety factor at ψ̂ = 0.95."""
+        return float(self.q(0.95))
+
+    @property
+    def major_radius(self) -> float:
+        """R0, the centre of the boundary's box [m]."""
+        return self.boundary.box.R
+
+    @property
+    def minor_radius(self) -> float:
+        """a, half the boundary's width [m]."""
+        return self.boundary.box.half_width
 
     @property
     def area(self) -> float:
@@ -279,7 +350,7 @@ class Quantities:
     def beta_N(self) -> float:
         """The normalised beta, β_t a B0 / Ip [% m T / MA]."""
         a = self.boundary.box.half_width
-        return 100 * self.beta_t * a * abs(self.functions.B0 / (1e-6 * self.case.Ip))
+        return 100 * self.beta_t * a * abs(self.functions.B0 / (1e-6 * self.Ip))
 
     @property
     def li1(self) -> float:
@@ -289,12 +360,12 @@ class Quantities:
     @property
     def li3(self) -> float:
         """The internal inductance l_i(3) = 2 ∫ B_p² dV / (μ0² Ip² R0), which has no unit."""
-        return 4 * self.functions.poloidal_energy / (MU0 * self.case.Ip**2 * self.boundary.box.R)
+        return 4 * self.functions.poloidal_energy / (MU0 * self.Ip**2 * self.boundary.box.R)
 
     @property
     def _edge_field(self) -> float:
         """The mean of B_p round the boundary [T]."""
-        return MU0 * self.case.Ip / self._sizes[2]
+        return MU0 * self.Ip / self._sizes[2]
 
     @cached_property
     def _mean_pressure(self) -> float:

@@ -44,6 +44,10 @@ def test_surface_averages_are_exact_from_the_axis_to_the_edge(pair):
     def flux_density(R, Z):
         return exact.F(R, Z) / (2 * np.pi * R**2)
 
+    def j_dot_B(R, Z):
+        F = exact.F(R, Z)
+        return exact.J(R) * F / R + exact.ffprime * B_p2(R, Z) / (MU0 * F)
+
     slope, flux = shells(one), np.array([exact.integral(flux_density, x) for x in LEVELS])
     rho, grad_psi2 = np.sqrt(flux / flux[-1]), shells(lambda R, Z: R**2 * B_p2(R, Z)) / slope
     expected = {
@@ -53,6 +57,7 @@ def test_surface_averages_are_exact_from_the_axis_to_the_edge(pair):
         "B2": shells(lambda R, Z: B_p2(R, Z) + (exact.F(R, Z) / R) ** 2) / slope,
         "q": shells(flux_density) / (2 * np.pi * exact.psi_axis),
         "j_tor": shells(lambda R, Z: exact.J(R) / R) / shells(lambda R, Z: 1 / R),
+        "j_parallel": shells(j_dot_B) / (slope * exact.case.B0),
         "pressure": exact.pprime * exact.psi_axis * (1 - LEVELS),
         "volume": [exact.integral(one, level) for level in LEVELS],
         "rho_tor": rho,
