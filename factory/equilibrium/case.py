@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 from psiforge._base.arrays import Doubles
 from psiforge._base.checks import explaining_keywords
 from psiforge._base.errors import InputError
-from psiforge._src.factory.equilibrium.boundary import Boundary, MillerBoundary
-from psiforge._src.factory.equilibrium.limits import COLUMNS, DEFAULTS, check_value
+from psiforge._src.factory.equilibrium.boundary import Boundary, Box, MillerBoundary
+from psiforge._src.factory.equilibrium.limits import COLUMNS, DEFAULTS, MU0, check_value
 from psiforge._src.factory.equilibrium.point_boundary import PointBoundary
-from psiforge._src.factory.equilibrium.profiles import PowerProfiles, Profiles, TransportProfiles
+from psiforge._src.factory.equilibrium.profiles import PowerProfiles, Profiles
+from psiforge._src.factory.equilibrium.transport_profiles import CurrentName, TransportProfiles
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,8 @@ class Case:
         check_value("edge_pressure", self.edge_pressure)
         if self.B0 is not None:
             check_value("B0", self.B0)
+        if isinstance(self.profiles, TransportProfiles):
+            self.profiles.check_field(self.B0)
         if self.limiter is not None:
             object.__setattr__(self, "limiter", _wall_points(self.limiter))
 
@@ -122,27 +125,40 @@ class Case:
         boundary: Boundary | ArrayLike,
         *,
         pressure: ArrayLike,
-        Ip: float,
+        Ip: float | None = None,
         B0: float | None = None,
+        j_parallel: ArrayLike | None = None,
         j_tor: ArrayLike | None = None,
         ffprime: ArrayLike | None = None,
+        q: ArrayLike | None = None,
+        Ip_sign: int = 1,
         psi_norm: ArrayLike | None = None,
         rho_tor: ArrayLike | None = None,
     ) -> "Case":
-        """Make a case from what a transport code has: a pressure and a current profile.
+        """Make a case from what a transport code has: a pressure, and a current profile or q.
 
-        The pressure is held fixed. Give either `j_tor` or `ffprime`, which is scaled to meet Ip.
-        The values lie at even steps of ψ̂, unless `psi_norm` or `rho_tor` says where.
+        The pressure is held fixed. Give one of `j_parallel`, `j_tor` and `ffprime`, which is scaled
+        to meet Ip. Or give `q` and no Ip, which is then a result, `eq.Ip`; until it is solved, the
+        case's own `Ip` is a rough estimate.
+
+        The values lie at even steps of ψ̂, unless `psi_norm` or `rho_tor` says where. That grid may
+        be cell-centred, and so stop short of 0 and 1 by up to one step.
 
         Args:
             boundary: A boundary, or its points [m], as the pair (R, Z) or as rows of R and Z.
             pressure: The pressure [Pa], from the axis to the edge.
             Ip: The plasma current [A].
-            B0: The vacuum toroidal field at the centre of the boundary's box [T].
-            j_tor: The current density ⟨J_φ/R⟩ / ⟨1/R⟩ [A/m²].
+            B0: The vacuum toroidal field at the centre of the boundary's box [T]. `j_parallel`, `q`
+                and `rho_tor` need it.
+            j_parallel: The parallel current density ⟨j·B⟩ / B0 [A/m²].
+            j_tor: The toroidal current density ⟨J_φ/R⟩ / ⟨1/R⟩ [A/m²].
             ffprime: FF′ [T² m² per Wb/rad].
+            q: The safety factor, whose sign is ignored. It is infinite on a separatrix. So if the
+                boundary has an X-point, values beyond ψ̂ = 0.9965 are not used, and the current
+                density is continued from the last that is.
+            Ip_sign: With `q`, the direction of the current: 1 or -1.
             psi_norm: The normalised poloidal flux at each value, rising from 0 to 1.
-            rho_tor: The root of the normalised toroidal flux at each value. This needs B0.
+            rho_tor: The root of the normalised toroidal flux at each value.
 
         Returns:
             The case.
@@ -161,15 +177,31 @@ class Case:
             >>> print(f"{pf.solve(case).pressure(0.5):.3g} Pa")
             1.25e+04 Pa
         """
-        if (j_tor is None) == (ffprime is None):
-            raise InputError("Give either j_tor or ffprime.")
-        if rho_tor is not None and (psi_norm is not None or B0 is None):
-            raise InputError("rho_tor needs B0, and stands in place of psi_norm.")
-        current = ("ffprime", ffprime) if j_tor is None else ("j_tor", j_tor)
-        nodes = ("psi_norm", psi_norm) if rho_tor is None else ("rho_tor", rho_tor)
-        profiles = TransportProfiles(pressure, *current, *nodes)
+        choices: dict[CurrentName, ArrayLike | None]
+        choices = {"j_parallel": j_parallel, "j_tor": j_tor, "ffprime": ffprime, "q": q}
+        given = [(name, values) for name, values in choices.items() if values is not None]
+        if len(given) != 1:
+            found = " and ".join(name for name, _ in given) or "none"
+            raise InputError(f"Give one of j_parallel, j_tor, ffprime and q. You gave {found}.")
+        if rho_tor is not None and psi_norm is not None:
+            raise InputError("rho_tor stands in place of psi_norm. Give only one of them.")
+        if (q is None) == (Ip is None):
+            raise InputError(
+                f"{given[0][0]} is scaled to meet the plasma current. Give Ip [A]."
+                if q is None
+                else f"With q, the current is a result. Leave out Ip = {Ip!r}, and give Ip_sign=-1 "
+                "if it is negative."
+            )
+        if Ip_sign not in ((1,) if q is None else (1, -1)):
+            raise InputError(f"Ip_sign = {Ip_sign!r} must be 1 or -1, and goes only with q.")
+        if rho_tor is None:
+            profiles = TransportProfiles(pressure, *given[0], "psi_norm", psi_norm)
+        else:
+            profiles = TransportProfiles(pressure, *given[0], "rho_tor", rho_tor)
         curve = boundary if isinstance(boundary, Boundary) else PointBoundary.of(boundary)
-        return cls(curve, profiles, Ip, B0, max(float(profiles.pressure[-1]), 0))
+        if Ip is None:
+            Ip = Ip_sign * _rough_current(curve.box, profiles, B0)
+        return cls(curve, profiles, Ip, B0, profiles.edge_pressure)
 
     @property
     def is_parametric(self) -> bool:
@@ -201,3 +233,11 @@ def _wall_points(given: ArrayLike) -> Doubles:
         raise InputError("limiter must be the pair (R, Z), with three or more finite points.")
     points.flags.writeable = False
     return points
+
+
+def _rough_current(box: Box, profiles: TransportProfiles, B0: float | None) -> float:
+    """The current [A] of an elliptical cylinder that has the given q near its edge."""
+    profiles.check_field(B0)
+    check_value("B0", B0)
+    q = profiles.current[(9 * len(profiles.current) - 1) // 10]
+    return float(abs(math.pi * (box.half_width**2 + box.half_height**2) * B0 / (MU0 * box.R * q)))

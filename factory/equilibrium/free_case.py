@@ -13,7 +13,8 @@ from psiforge._base.checks import check_keys
 from psiforge._base.errors import InputError
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.limits import check_value
-from psiforge._src.factory.equilibrium.profiles import PowerProfiles, Profiles, TransportProfiles
+from psiforge._src.factory.equilibrium.profiles import PowerProfiles, Profiles
+from psiforge._src.factory.equilibrium.transport_profiles import TransportProfiles
 from psiforge._src.factory.machine.machine import Machine
 
 if TYPE_CHECKING:

@@ -4,26 +4,21 @@ from abc import ABC, abstractmethod
 from dataclasses import FrozenInstanceError, dataclass
 from functools import cached_property
 from operator import length_hint
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from psiforge._base.arrays import Doubles
 from psiforge._base.errors import InputError
+from psiforge._src.factory.equilibrium.cubics import Cubics
 from psiforge._src.factory.equilibrium.limits import DEFAULTS, EXPONENTS, MU0, check_value
 
 _POWER_NODES = np.linspace(0, 1, 257)
 TABLE_NODES = np.linspace(0, 1, 1025)  # finer, for pedestals
+ROUNDED_END = 1.1e-5  # a coordinate this near to 0 or 1 is taken as that
 _MOST_NODES = 100_000
 _LOG_NODES = np.log(np.maximum(_POWER_NODES, 1e-300))
-
-
-class Cubics(NamedTuple):
-    """Two functions, each a cubic between neighbouring knots."""
-
-    knots: Doubles
-    coefficients: Doubles  # (falling power of the distance from a knot, interval, function)
 
 
 class Profiles(ABC):
@@ -50,13 +45,10 @@ class Profiles(ABC):
             The knots in ψ̂, and the coefficients of the cubics between them.
         """
         # A table is so fine that slopes from differences will do, in a fifth of a spline's time.
-        values = self.table(R).T
+        values = np.ascontiguousarray(self.table(R).T)
         step = 1 / (len(values) - 1)
         slopes = np.gradient(values, step, axis=0, edge_order=2 if len(values) > 2 else 1)
-        chords = np.diff(values, axis=0) / step
-        cubic = (slopes[:-1] + slopes[1:] - 2 * chords) / step
-        powers = [cubic / step, (chords - slopes[:-1]) / step - cubic, slopes[:-1], values[:-1]]
-        return Cubics(np.linspace(0, 1, len(values)), np.array(powers))
+        return Cubics.with_slopes(np.linspace(0, 1, len(values)), values, slopes)
 
 
 def power_profiles[Values: Any](
@@ -140,10 +132,16 @@ def finite_vector(name: str, values: ArrayLike) -> Doubles:
     return vector
 
 
-def _on_nodes(
-    columns: dict[str, ArrayLike], coordinate: str, nodes: ArrayLike | None
+def on_nodes(
+    columns: dict[str, ArrayLike],
+    coordinate: str,
+    nodes: ArrayLike | None,
+    cell_centred: bool = False,
 ) -> list[Doubles]:
-    """Check profiles, and return read-only copies of each and then of their nodes."""
+    """Check profiles, and return read-only copies of each and then of their nodes.
+
+    Nodes that may be cell-centred can stop short of 0 and of 1, by up to their own step there.
+    """
     vectors = [finite_vector(name, values) for name, values in columns.items()]
     count = len(vectors[0])
     vectors.append(np.linspace(0, 1, count) if nodes is None else finite_vector(coordinate, nodes))
@@ -153,28 +151,33 @@ def _on_nodes(
             f"{', '.join(columns)} and {coordinate} have {lengths} values. They need the same "
             f"number, from 2 to {_MOST_NODES:,}."
         )
-    ends = vectors[-1][[0, -1]]
-    if max(abs(ends[0]), abs(ends[1] - 1)) > 1.1e-5 or (np.diff(vectors[-1]) <= 0).any():
+    first, last, steps = vectors[-1][0], vectors[-1][-1], vectors[-1][1:] - vectors[-1][:-1]
+    inner, outer = (steps[0], steps[-1]) if cell_centred else (0, 0)
+    near = -ROUNDED_END <= first <= 1.01 * inner + ROUNDED_END
+    if not (near and -ROUNDED_END <= 1 - last <= 1.01 * outer + ROUNDED_END and steps.min() > 0):
+        ending = ", or stop within one step of each" if cell_centred else ""
         raise InputError(
-            f"{coordinate} runs from {ends[0]:g} to {ends[1]:g}. It must rise strictly from 0 to 1."
+            f"{coordinate} runs from {first:g} to {last:g}. It must rise strictly from 0 to 1"
+            f"{ending}."
         )
     for vector in vectors:
         vector.flags.writeable = False
     return vectors
 
 
-class _Unchangeable(Profiles):
+class Unchangeable(Profiles):
     """Profiles that refuse changes, which would not reach the splines that were made from them."""
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise FrozenInstanceError(f"{name} can't be changed. Make new profiles with other values.")
 
 
-class TabulatedProfiles(_Unchangeable):
+class TabulatedProfiles(Unchangeable):
     """p′ and FF′ as lists of values, which cubic splines join.
 
     The solver scales both by one factor to meet Ip, so `eq.profile_scale` is 1 if they already
-    carry it. The arguments are kept as read-only copies, in attributes of the same names.
+    carry it. A larger p′ alone thus raises the pressure by little; `Equilibrium.edit` sets it.
+    The arguments are kept as read-only copies, in attributes of the same names.
 
     Args:
         pprime: dp/dψ [Pa per Wb/rad]. For a pressure that peaks on the axis, it has Ip's sign.
@@ -202,7 +205,7 @@ class TabulatedProfiles(_Unchangeable):
     ) -> None:
         given = {"pprime": pprime, "ffprime": ffprime}
         vars(self).update(
-            zip([*given, "psi_norm"], _on_nodes(given, "psi_norm", psi_norm), strict=True)
+            zip([*given, "psi_norm"], on_nodes(given, "psi_norm", psi_norm), strict=True)
         )
         if not (self.pprime.any() or self.ffprime.any()):
             raise InputError(
@@ -217,20 +220,19 @@ class TabulatedProfiles(_Unchangeable):
         return type(self), (self.pprime, self.ffprime, self.psi_norm)
 
     @cached_property
-    def _spline(self) -> Any:
-        from scipy.interpolate import CubicSpline  # slow to import, and seldom needed
-
-        return CubicSpline(self.psi_norm, [self.pprime, self.ffprime], axis=1)
+    def _spline(self) -> Cubics:
+        return Cubics.through(self.psi_norm, self.pprime, self.ffprime)
 
     @cached_property
     def _resampled(self) -> Doubles:
-        return np.ascontiguousarray(self._spline(TABLE_NODES))
+        return self._spline.at(TABLE_NODES)
 
     def table(self, R: float) -> Doubles:
         return self._resampled * np.array([[R], [1 / (MU0 * R)]])
 
     def cubics(self, R: float) -> Cubics:
-        return Cubics(self.psi_norm.copy(), self._spline.c * np.array([R, 1 / (MU0 * R)]))
+        knots, coefficients = self._spline
+        return Cubics(knots.copy(), coefficients * np.array([R, 1 / (MU0 * R)]))
 
 
 def tabulated(profiles: Profiles, R: float) -> TabulatedProfiles:
@@ -238,52 +240,6 @@ def tabulated(profiles: Profiles, R: float) -> TabulatedProfiles:
     if isinstance(profiles, TabulatedProfiles):
         return profiles
     return TabulatedProfiles(*profiles.table(R) * [[1 / R], [MU0 * R]])
-
-
-class TransportProfiles(_Unchangeable):
-    """The pressure [Pa], with FF′ or the current density. See Case.from_profiles."""
-
-    kind: str  # j_tor or ffprime
-    coordinate: str  # psi_norm or rho_tor
-    pressure: Doubles
-    current: Doubles
-    nodes: Doubles
-
-    def __init__(
-        self, pressure: ArrayLike, kind: str, current: Any, coordinate: str, nodes: Any
-    ) -> None:
-        pressure, current, nodes = _on_nodes(
-            {"pressure": pressure, kind: current}, coordinate, nodes
-        )
-        if pressure.min() < -0.02 * pressure.max():  # a fit may dip a little below 0
-            raise InputError(f"The pressure falls to {pressure.min():g} Pa. Keep it above 0.")
-        if not current.any():
-            raise InputError(f"{kind} is zero everywhere, so no scale of it can meet Ip.")
-        vars(self).update(
-            kind=kind, coordinate=coordinate, pressure=pressure, current=current, nodes=nodes
-        )
-
-    def __repr__(self) -> str:
-        places = f"{len(self.nodes):,} values of {self.coordinate}"
-        return f"<TransportProfiles: pressure and {self.kind} at {places}>"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.pressure, self.kind, self.current, self.coordinate, self.nodes)
-
-    def table(self, R: float) -> Doubles:
-        raise InputError("p′ follows from a pressure only with the flux. Solve the case first.")
-
-    @cached_property
-    def given(self) -> Cubics:
-        """The pressure and the current profile, as functions of their own coordinate."""
-        from scipy.interpolate import CubicSpline  # slow to import
-
-        # A smooth function of ρ_tor is flat on the axis. Any slope there would make p′ infinite.
-        on_axis = (1, [0, 0]) if self.coordinate == "rho_tor" else "not-a-knot"
-        values = np.c_[self.pressure, self.current]
-        return Cubics(
-            self.nodes.copy(), CubicSpline(self.nodes, values, bc_type=(on_axis, "not-a-knot")).c
-        )
 
 
 class ContradictedProfiles(Profiles):

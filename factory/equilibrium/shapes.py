@@ -20,9 +20,9 @@ from psiforge._src.factory.equilibrium.free_case import AnyCase
 from psiforge._src.factory.equilibrium.limits import LIMITS, check_clearance, check_value
 from psiforge._src.factory.equilibrium.profile_table import ProfileTable, sample_profiles
 from psiforge._src.factory.equilibrium.profiles import (
-    TransportProfiles,
     finite_vector,
 )
+from psiforge._src.factory.equilibrium.transport_profiles import TransportProfiles
 
 SCALARS = ("R0", "Z0", "a", "kappa", "Ip", "B0", "edge_pressure")  # R0 to kappa give the box
 VECTORS = ("left", "right", "pprime", "ffprime")

@@ -8,6 +8,7 @@ import numpy as np
 from psiforge._base.arrays import Doubles
 from psiforge._base.compiled import entry_point, kernel
 from psiforge._src.factory.equilibrium.boundary import bezier_chain, corners_among
+from psiforge._src.factory.equilibrium.cubics import spline_slopes
 
 _FEWEST_ARCS = 128  # crossings and integrals take each arc to be short
 _OVERLAP = 50  # points; an end's effect on the slopes at least halves with each
@@ -36,27 +37,11 @@ def spline_through(points: np.ndarray) -> Doubles:
     return np.array([control.real, control.imag])
 
 
-@entry_point
 def _slopes(path: np.ndarray) -> np.ndarray:
-    """The not-a-knot spline's derivative at each point, by Thomas's algorithm."""
-    last = len(path) - 1
-    slopes, upper = np.empty(last + 1, np.complex128), np.empty(last + 1, np.float64)
-    before, entering = _edge(path, 0)
-    if last == 1:
-        slopes[0] = slopes[1] = entering
-        return slopes
-    after, leaving = _edge(path, 1)
-    upper[0], slopes[0] = _end_condition(before, after, entering, leaving, last)
-    for n in range(1, last):
-        (before, entering), (after, leaving) = _edge(path, n - 1), _edge(path, n)
-        inverse = 1 / (2 * (before + after) - after * upper[n - 1])
-        upper[n] = before * inverse
-        slopes[n] = (3 * (after * entering + before * leaving) - after * slopes[n - 1]) * inverse
-    lower, value = _end_condition(after, before, leaving, entering, last)
-    slopes[last] = (value - lower * slopes[last - 1]) * (1 / (1 - lower * upper[last - 1]))
-    for n in range(last - 1, -1, -1):
-        slopes[n] -= upper[n] * slopes[n + 1]
-    return slopes
+    """The not-a-knot spline's derivative by the chord length, at each point."""
+    edges = path[1:] - path[:-1]
+    lengths = abs(edges)
+    return spline_slopes(lengths, edges / lengths)
 
 
 @kernel
@@ -65,20 +50,6 @@ def _edge(path: np.ndarray, n: int) -> tuple[float, complex]:
     edge = path[n + 1] - path[n]
     length = math.sqrt(edge.real**2 + edge.imag**2)
     return length, edge * (1 / length)
-
-
-@kernel
-def _end_condition(
-    outer: float, inner: float, outer_way: complex, inner_way: complex, edges: int
-) -> tuple[float, complex]:
-    """c and b in the not-a-knot condition, (the end's slope) + c (the next slope) = b.
-
-    A path of only two edges becomes a parabola.
-    """
-    if edges == 2:
-        return 1.0, 2 * outer_way
-    both = outer + inner
-    return both / inner, (outer / both + 2) * outer_way + outer**2 / (both * inner) * inner_way
 
 
 @entry_point

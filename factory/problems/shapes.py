@@ -10,9 +10,9 @@ from psiforge._base.errors import InputError
 from psiforge._src.factory.equilibrium.arguments import select
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.limits import check_value
-from psiforge._src.factory.equilibrium.profiles import TransportProfiles
 from psiforge._src.factory.equilibrium.shapes import ShapeTable
 from psiforge._src.factory.equilibrium.table import CaseTable
+from psiforge._src.factory.equilibrium.transport_profiles import TransportProfiles
 from psiforge._src.factory.mesh.fitting import clip
 from psiforge._src.factory.problems.problem import Draws, Extent, Problem, Sampler, Solver
 from psiforge._src.factory.problems.synthetic_shapes import reference_vectors, synthetic_shapes

@@ -9,10 +9,11 @@ import numpy as np
 from psiforge._base.arrays import Floats, Records
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.flux_map import FluxMap
-from psiforge._src.factory.equilibrium.profiles import TransportProfiles
+from psiforge._src.factory.equilibrium.transport_profiles import TransportProfiles
 from psiforge._src.factory.mesh import nested
 from psiforge._src.factory.solver import failures
-from psiforge._src.factory.solver.aligned.drives import driver_of
+from psiforge._src.factory.solver.aligned.drive import SCALE
+from psiforge._src.factory.solver.aligned.drivers import driver_of
 from psiforge._src.factory.solver.aligned.refinement import Refinement
 from psiforge._src.factory.solver.consistency import blame_signs, check_signs, check_surfaces
 from psiforge._src.factory.solver.scaling import solve_on_grid
@@ -23,6 +24,11 @@ class Solution(NamedTuple):
     flux_map: FluxMap
     profile_scale: float
     settled_case: Case | None = None  # a pressure and a current profile, as p′ and FF′
+
+    def completed(self, case: Case) -> Case:
+        """The case with the solution's Ip, which differs from its own only if q was given."""
+        Ip = (self.settled_case or case).Ip
+        return case if Ip == case.Ip else replace(case, Ip=Ip)
 
 
 def solve_case(case: Case, settings: Settings, psi: Floats, reports: Records) -> Solution:
@@ -82,5 +88,5 @@ def _aligned(case: Case, settings: Settings, psi: Floats, report: np.void) -> So
     if level.status != failures.OK:
         return Solution(flux_map, math.nan)
     nested.fill_grid(case.boundary.whole_outline, flux_map.unit, psi, *level.contours)
-    sources = driver.sources(level.table)
-    return Solution(flux_map, float(detail), replace(case, profiles=sources) if sources else None)
+    settled_case = driver.settled_case(level.table, level.memory[SCALE])
+    return Solution(flux_map, float(detail), settled_case)

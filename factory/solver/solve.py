@@ -101,11 +101,13 @@ def solve(
         )
     settings = Settings(DEFAULT_GRID if grid is None else grid, tolerance, method)
     psi, reports = np.empty((1, *settings.grid), np.float32), np.zeros(1, REPORT)
-    flux_map, profile_scale, settled_case = solve_case(case, settings, psi, reports)
+    solution = solve_case(case, settings, psi, reports)
     if reports[0]["status"] != OK:
         raise failure_of(reports[0], tolerance)
     estimate = float(reports[0]["error_estimate"])
-    return Equilibrium(case, psi[0], estimate, "solver", profile_scale, flux_map, settled_case)
+    flux_map, scale, settled_case = solution
+    case = solution.completed(case)
+    return Equilibrium(case, psi[0], estimate, "solver", scale, flux_map, settled_case)
 
 
 def solve_many(
@@ -150,12 +152,15 @@ def solve_many(
         return free.solve_many_free(machine, cases, settings, threads)
     settings = Settings(DEFAULT_GRID if grid is None else grid, tolerance, method)
     psi, reports = empty_fields(len(cases), settings.grid), np.zeros(len(cases), REPORT)
+    cases = cases if isinstance(cases, CaseTable) else list(cases)
 
     def solve_chunk(chunk: slice) -> None:
         if isinstance(cases, CaseTable):
             solve_table(cases[chunk], settings, psi[chunk], reports[chunk])
         else:
-            solve_case(cases[chunk.start], settings, psi[chunk], reports[chunk])
+            case = cases[chunk.start]
+            solution = solve_case(case, settings, psi[chunk], reports[chunk])
+            cases[chunk.start] = solution.completed(case)
 
     in_chunks(solve_chunk, len(cases), _CHUNK if isinstance(cases, CaseTable) else 1, threads)
     return FixedBoundaryBatch.of(cases, psi, reports, settings)

@@ -3,6 +3,7 @@
 import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 
 from psiforge._base.arrays import Doubles, Floats
@@ -75,5 +76,6 @@ class Task(ABC):
         """One case's output as an equilibrium. `solution` is the solver's, if the row needed it."""
         if solution is None:
             return equilibrium_of(case, output, estimate, "surrogate")
-        scale, tabulated = solution.profile_scale, solution.settled_case
-        return Equilibrium(case, output, estimate, "surrogate", scale, settled_case=tabulated)
+        return replace(
+            solution, psi=output, error_estimate=estimate, source="surrogate", known_map=None
+        )

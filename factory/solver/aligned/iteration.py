@@ -14,6 +14,7 @@ from psiforge._base.compiled import allocating_kernel, kernel
 from psiforge._src.factory.mesh.grid import MARGIN
 from psiforge._src.factory.mesh.sums import weighted_sum
 from psiforge._src.factory.solver.aligned import equation, radial
+from psiforge._src.factory.solver.aligned.drive import MISS, Drive
 from psiforge._src.factory.solver.aligned.equation import Radius, Terms
 from psiforge._src.factory.solver.aligned.jacobian import factorise, make_jacobian, solve_step
 from psiforge._src.factory.solver.aligned.line import Line, fill_geometry
@@ -93,7 +94,7 @@ def _lost_current(mesh: Mesh, terms: Terms) -> float:
 @allocating_kernel
 def iterate(
     problem: ScaledProblem,
-    drive: radial.Drive,
+    drive: Drive,
     mesh: Mesh,
     line: Line,
     terms: Terms,
@@ -124,7 +125,7 @@ def iterate(
         if not radial.balance(drive, line, _PROFILE_PRECISION * error, currents):
             return Outcome(NO_CURRENT if error < 0.1 else STALLED, 0.0)
         if error < goal and not (rough or was_rough):
-            met = abs(line.memory[radial.MISS]) < goal
+            met = abs(line.memory[MISS]) < goal
             if met or error < goal / 100:
                 return Outcome(OK if met else UNMET, _lost_current(mesh, terms))
         was_rough, scheme = rough, SECOND_ORDER if rough else SIXTH_ORDER

@@ -13,11 +13,11 @@ from psiforge._src.factory.mesh.interpolation import TAPS, cell_of, tap_weight
 from psiforge._src.factory.mesh.nested import fill_ray
 from psiforge._src.factory.mesh.outline import ROWS, find_crossings
 from psiforge._src.factory.mesh.polynomials import cell_polynomials
+from psiforge._src.factory.solver.aligned.drive import Drive
 from psiforge._src.factory.solver.aligned.equation import Terms, continue_faces, make_terms
 from psiforge._src.factory.solver.aligned.iteration import iterate
 from psiforge._src.factory.solver.aligned.line import CELLS, Line, fill_depths, make_line
 from psiforge._src.factory.solver.aligned.mesh import Mesh, make_mesh, pair_sum
-from psiforge._src.factory.solver.aligned.radial import Drive
 from psiforge._src.factory.solver.failures import HIDDEN, OK
 from psiforge._src.factory.solver.scaled_problem import ScaledProblem
 

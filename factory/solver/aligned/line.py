@@ -29,11 +29,15 @@ class Line(NamedTuple):
     field: Doubles  # the current that F carries
     first: Doubles  # what a search has sampled of the first profile
     second: Doubles  # and of the second
-    toroidal: Doubles  # r B_φ, up to a factor
+    label: Doubles  # at a cell's outer end: the profiles' coordinate
+    enclosed: Doubles  # at a cell's outer end: the current within it
+    measure: Doubles  # the current that a unit of the second profile carries
+    growth: Doubles  # the share by which the enclosed current grows with the toroidal field
+    toroidal: Doubles  # r B_φ, over its value on the boundary
     stretch: Doubles  # at a cell's outer end: the derivative of the surfaces' size
     weights: Doubles  # (end or centre, tap, cell of a face): interpolation from the faces
     faces: Doubles  # scratch
-    memory: Doubles  # see radial.first_memory
+    memory: Doubles  # see drive.first_memory
 
 
 @kernel
@@ -44,9 +48,9 @@ def _stretch(label: float) -> float:
 @allocating_kernel
 def make_line(mesh: Mesh, memory: Doubles) -> Line:
     count = CELLS * mesh.surfaces + CELLS // 2
-    a, weights = np.ones((10, count + CELLS // 2)), np.empty((2, TAPS, CELLS))
+    a, weights = np.ones((14, count + CELLS // 2)), np.empty((2, TAPS, CELLS))
     for k in range(count):
-        a[9, k] = _stretch((k + 1) / count)
+        a[11, k], a[13, k] = 0.0, _stretch((k + 1) / count)
     for tap in range(TAPS):
         for k in range(CELLS):
             weights[0, tap, k] = tap_weight(tap, (k + 1) / CELLS)[0]
@@ -56,6 +60,7 @@ def make_line(mesh: Mesh, memory: Doubles) -> Line:
     return Line(
         *(a[0][:n], a[1][:n], a[2][:n], a[3][:n], a[4][:n]),
         *(a[5][:n], a[6][:n], a[7][:n], a[8][:n], a[9][:n]),
+        *(a[10][:n], a[11][:n], a[12][:n], a[13][:n]),
         weights,
         faces,
         memory,

@@ -11,10 +11,16 @@ from psiforge._src.factory.equilibrium.contour_map import ContourMap
 from psiforge._src.factory.equilibrium.limits import MU0
 from psiforge._src.factory.mesh import nested
 from psiforge._src.factory.solver import failures
-from psiforge._src.factory.solver.aligned import radial
-from psiforge._src.factory.solver.aligned.drives import Driver
+from psiforge._src.factory.solver.aligned.drive import (
+    FIELD_SOURCE,
+    SCALE,
+    SOURCES,
+    Drive,
+    first_memory,
+)
+from psiforge._src.factory.solver.aligned.drivers import Driver
 from psiforge._src.factory.solver.aligned.level import first_axis, solve_level
-from psiforge._src.factory.solver.aligned.radial import Drive
+from psiforge._src.factory.solver.aligned.radial import WEAKEST_FIELD
 from psiforge._src.factory.solver.iteration import ROUNDING
 from psiforge._src.factory.solver.settings import DEFAULT_TOLERANCE
 
@@ -36,7 +42,7 @@ _NO_CONTOURS = np.zeros((0, 0)), np.zeros((0, 0))
 _EASED_STEPS, _SHORTEST_STEP = 20, 0.02
 _ASTRAY = (failures.STALLED, failures.REVERSED, failures.NO_CURRENT, failures.HIDDEN)
 _LOWER_PRESSURES = (0.5, 0.2, 0.05, 1e-3, 0.0)
-_UNIFORM = Drive(radial.SOURCES, np.array([0.0, 1.0]), np.array([[[0.0] * 4, [0, 0, 0, 1]]]), 0.0)
+_UNIFORM = Drive(SOURCES, np.array([0.0, 1.0]), np.array([[[0.0] * 4, [0, 0, 0, 1]]]))
 
 
 class Level(NamedTuple):
@@ -47,7 +53,7 @@ class Level(NamedTuple):
     rays: int
     contours: nested.Contours
     table: Doubles  # rows of ψ̂, P and F
-    memory: Doubles  # see radial.first_memory
+    memory: Doubles  # see drive.first_memory
     roughness: float
     lost: float  # the share of the current that a reversal at the edge left out
     error_estimate: float = math.inf
@@ -63,8 +69,11 @@ class Refinement:
         self._slack = math.sqrt(tolerance / DEFAULT_TOLERANCE)
 
     def flux_map(self, level: Level) -> ContourMap:
-        case = self._driver.case
-        return ContourMap(case.boundary, level.contours, MU0 * case.Ip * case.boundary.box.R)
+        boundary = self._driver.case.boundary
+        return ContourMap(boundary, level.contours, MU0 * self._current(level) * boundary.box.R)
+
+    def _current(self, level: Level) -> float:
+        return self._driver.case.Ip * self._driver.current(level.memory[SCALE])
 
     def run(self) -> tuple[Level, float]:
         """The last level, and the profile's scale or the number that a failure's message needs."""
@@ -81,7 +90,7 @@ class Refinement:
             for share in _LOWER_PRESSURES:
                 if self._attempt(share).status == failures.OK:
                     return level._replace(status=failures.PRESSURE), share
-        return level, level.memory[radial.SCALE] * self._driver.unit
+        return level, self._driver.profile_scale(level.memory[SCALE])
 
     def _attempt(self, share: float) -> Level:
         for surfaces in _FIRST_SURFACES:
@@ -110,7 +119,7 @@ class Refinement:
         is_first, outline = rays == _FIRST_RAYS, self._shape[0]
         last_step = self._driver.last_step * min(self._tolerance, DEFAULT_TOLERANCE)
         goal = _FIRST_GOAL if is_first else last_step
-        memory = start.memory.copy() if start else radial.first_memory()
+        memory = start.memory.copy() if start else first_memory()
         guess = start.contours[1:5] if start else (*first_axis(outline), *_NO_CONTOURS)
         status, lost, roughness, table, contours = solve_level(
             self._shape, tuple(drive), guess, memory, surfaces, rays, goal
@@ -155,15 +164,15 @@ class Refinement:
                 surfaces = max(surfaces + 1, rays // 3)
         return level
 
-    @staticmethod
-    def _objection(drive: Drive, level: Level) -> int:
+    def _objection(self, drive: Drive, level: Level) -> int:
         """The status of an answer that solves the equation, and may yet be no plasma."""
-        if drive.kind == radial.FIELD_SOURCE and level.memory[radial.SCALE] <= 0:
+        if drive.kind == FIELD_SOURCE and level.memory[SCALE] <= 0:
             return failures.REVERSED_FFPRIME
         if drive.edge_field:
             psi_norm, _, field = level.table[:, ::-1]
             gains = -level.contours.peak * np.cumsum(field * np.diff(psi_norm, prepend=1))
-            if 1 + gains.min() / drive.edge_field < radial.WEAKEST_FIELD**2:
+            gains *= self._driver.current(level.memory[SCALE]) ** 2
+            if 1 + gains.min() / drive.edge_field < WEAKEST_FIELD**2:
                 return failures.WEAK_FIELD
         return failures.OK
 
@@ -174,7 +183,7 @@ class Refinement:
         level = level._replace(error_estimate=math.hypot(flux / gain, level.lost, ROUNDING))
         if not (level.error_estimate <= self._tolerance and field / gain <= _EDGE_FIELD * slack):
             return level, False
-        miss = self.flux_map(level).enclosed_current() / self._driver.case.Ip - 1
+        miss = self.flux_map(level).enclosed_current() / self._current(level) - 1
         return level, abs(miss) <= _CURRENT * slack
 
     def _is_hopeless(self, level: Level) -> bool:

@@ -16,8 +16,9 @@ from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.free_case import FreeBoundaryCase, checked_currents
 from psiforge._src.factory.equilibrium.free_equilibrium import FreeBoundaryEquilibrium
 from psiforge._src.factory.equilibrium.limits import check_value
-from psiforge._src.factory.equilibrium.profiles import TransportProfiles, tabulated
+from psiforge._src.factory.equilibrium.profiles import tabulated
 from psiforge._src.factory.equilibrium.table import as_numbers
+from psiforge._src.factory.equilibrium.transport_profiles import TransportProfiles
 from psiforge._src.factory.machine.machine import Machine
 from psiforge._src.factory.solver.free.edge import MOST_X_POINTS
 from psiforge._src.factory.solver.free.inverse import Shapes, fit_currents, limits_of

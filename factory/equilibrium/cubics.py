@@ -1,0 +1,98 @@
+"""Cubic splines through pairs of profiles."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from psiforge._base.arrays import Doubles
+from psiforge._base.compiled import entry_point, kernel
+
+
+class Cubics(NamedTuple):
+    """Two functions, each a cubic between neighbouring knots."""
+
+    knots: Doubles
+    coefficients: Doubles  # (falling power of the distance from a knot, interval, function)
+
+    @classmethod
+    def with_slopes(cls, knots: Doubles, values: Doubles, slopes: Doubles) -> "Cubics":
+        """The cubics that have those values and slopes, which have a row for each knot."""
+        return cls(knots, _coefficients(knots, values, slopes))
+
+    @classmethod
+    def through(cls, knots: Doubles, first: Doubles, second: Doubles) -> "Cubics":
+        """The not-a-knot splines through two lists of values."""
+        values = first + 1j * second  # one solve then serves both
+        steps = knots[1:] - knots[:-1]
+        slopes = spline_slopes(steps, (values[1:] - values[:-1]) / steps)
+        pairs = (each.view(np.float64).reshape(-1, 2) for each in (values, slopes))
+        return cls.with_slopes(knots.copy(), *pairs)
+
+    @classmethod
+    def even_through(cls, knots: Doubles, first: Doubles, second: Doubles) -> "Cubics":
+        """As `through`, for functions that are even about 0. The first interval contains 0."""
+        mirror = slice(None, 0 if knots[0] == 0 else None, -1)
+        lists = (-knots, knots), (first, first), (second, second)
+        whole = cls.through(*(np.concatenate([left[mirror], right]) for left, right in lists))
+        start = (len(whole.knots) - 1) // 2
+        return cls(whole.knots[start:], whole.coefficients[:, start:])
+
+    def at(self, x: ArrayLike) -> Doubles:
+        """Both functions at a list of places, as two rows. The outermost cubics go on for ever."""
+        intervals = np.searchsorted(self.knots[1:-1], x, "right")
+        (a, b, c, d), t = self.coefficients[:, intervals], (x - self.knots[intervals])[:, None]
+        return np.ascontiguousarray((d + t * (c + t * (b + t * a))).T)
+
+
+@entry_point
+def _coefficients(knots: Doubles, values: Doubles, slopes: Doubles) -> Doubles:
+    powers = np.empty((4, len(knots) - 1, 2))
+    for k in range(len(knots) - 1):
+        inverse = 1 / (knots[k + 1] - knots[k])
+        for n in range(2):
+            chord = (values[k + 1, n] - values[k, n]) * inverse
+            cubic = (slopes[k, n] + slopes[k + 1, n] - 2 * chord) * inverse
+            powers[0, k, n] = cubic * inverse
+            powers[1, k, n] = (chord - slopes[k, n]) * inverse - cubic
+            powers[2, k, n], powers[3, k, n] = slopes[k, n], values[k, n]
+    return powers
+
+
+@entry_point
+def spline_slopes(steps: Doubles, chords: np.ndarray) -> np.ndarray:
+    """The not-a-knot spline's derivative at each knot, by Thomas's algorithm.
+
+    Takes the length of each interval, and the complex slope of the chord across it.
+    """
+    last = len(steps)
+    slopes, upper = np.empty(last + 1, np.complex128), np.empty(last + 1, np.float64)
+    if last == 1:
+        slopes[0] = slopes[1] = chords[0]
+        return slopes
+    upper[0], slopes[0] = _end_condition(steps[0], steps[1], chords[0], chords[1], last)
+    for n in range(1, last):
+        before, after = steps[n - 1], steps[n]
+        inverse = 1 / (2 * (before + after) - after * upper[n - 1])
+        upper[n] = before * inverse
+        mean = after * chords[n - 1] + before * chords[n]
+        slopes[n] = (3 * mean - after * slopes[n - 1]) * inverse
+    lower, value = _end_condition(steps[-1], steps[-2], chords[-1], chords[-2], last)
+    slopes[last] = (value - lower * slopes[last - 1]) * (1 / (1 - lower * upper[last - 1]))
+    for n in range(last - 1, -1, -1):
+        slopes[n] -= upper[n] * slopes[n + 1]
+    return slopes
+
+
+@kernel
+def _end_condition(
+    outer: float, inner: float, outer_chord: complex, inner_chord: complex, intervals: int
+) -> tuple[float, complex]:
+    """c and b in the not-a-knot condition, (the end's slope) + c (the next slope) = b.
+
+    Only two intervals make a parabola.
+    """
+    if intervals == 2:
+        return 1.0, 2 * outer_chord
+    both = outer + inner
+    return both / inner, (outer / both + 2) * outer_chord + outer**2 / (both * inner) * inner_chord
