@@ -154,7 +154,7 @@ class Case:
             j_tor: The toroidal current density ⟨J_φ/R⟩ / ⟨1/R⟩ [A/m²].
             ffprime: FF′ [T² m² per Wb/rad].
             q: The safety factor, whose sign is ignored. It is infinite on a separatrix. So if the
-                boundary has an X-point, values beyond ψ̂ = 0.9965 are not used, and the current
+                boundary has an X-point, values beyond ψ̂ = 0.993 are not used, and the current
                 density is continued from the last that is.
             Ip_sign: With `q`, the direction of the current: 1 or -1.
             psi_norm: The normalised poloidal flux at each value, rising from 0 to 1.
@@ -238,6 +238,7 @@ def _wall_points(given: ArrayLike) -> Doubles:
 def _rough_current(box: Box, profiles: TransportProfiles, B0: float | None) -> float:
     """The current [A] of an elliptical cylinder that has the given q near its edge."""
     profiles.check_field(B0)
+    assert B0 is not None
     check_value("B0", B0)
     q = profiles.current[(9 * len(profiles.current) - 1) // 10]
     return float(abs(math.pi * (box.half_width**2 + box.half_height**2) * B0 / (MU0 * box.R * q)))

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from psiforge._base.arrays import Doubles
 from psiforge._base.compiled import entry_point, kernel
@@ -38,7 +37,7 @@ class Cubics(NamedTuple):
         start = (len(whole.knots) - 1) // 2
         return cls(whole.knots[start:], whole.coefficients[:, start:])
 
-    def at(self, x: ArrayLike) -> Doubles:
+    def at(self, x: Doubles) -> Doubles:
         """Both functions at a list of places, as two rows. The outermost cubics go on for ever."""
         intervals = np.searchsorted(self.knots[1:-1], x, "right")
         (a, b, c, d), t = self.coefficients[:, intervals], (x - self.knots[intervals])[:, None]

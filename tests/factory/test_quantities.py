@@ -167,5 +167,5 @@ def test_pressure_is_held_when_the_current_changes():
         assert distance(psi, eq.psi) < 1e-5
     with pytest.raises(pf.SolveError, match="pressure"):
         pf.solve(pf.Case.from_profiles(boundary, pressure=1e3 * pressure, j_tor=1.1 - x, Ip=8e5))
-    with pytest.raises(pf.InputError, match="either j_tor or ffprime"):
+    with pytest.raises(pf.InputError, match="one of j_parallel, j_tor, ffprime and q"):
         pf.Case.from_profiles(boundary, pressure=pressure, Ip=1e6)

@@ -8,7 +8,7 @@ from psiforge._src.factory.equilibrium.cubics import Cubics
 from psiforge._src.factory.equilibrium.transport_profiles import TransportProfiles
 
 # q is infinite on a separatrix, and each code makes up its own values beyond about this ψ̂.
-TRUSTED = 0.9965
+TRUSTED = 0.993
 _PARTS = 4  # of each interval, on which cubics follow a logarithm well
 
 
