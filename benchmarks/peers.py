@@ -100,7 +100,7 @@ class TokaMaker:
         psi_norm = np.linspace(0, 1, 257)
         pressure, field = ours.functions.sources(psi_norm)
         # It scales the two profiles apart, so it gets the ratio of the currents that they carry.
-        of_pressure, of_field = ours.functions.currents_of(ours.functions.sources)
+        of_pressure, of_field = ours.functions.currents
         pressure, field = pressure / pressure[0], field / field[0]
         solver.reset()
 

@@ -6,16 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from psiforge._base.arrays import Doubles, Flags, Floats
+from psiforge._base.arrays import Doubles, Flags, Floats, Integers
 from psiforge._base.errors import InputError
 from psiforge._src.deploy.guarded import guarded, solver_tolerance
 from psiforge._src.factory.dataset.fields import axes_of_fields
 from psiforge._src.factory.equilibrium.arguments import select
-from psiforge._src.factory.equilibrium.batch import Batch
+from psiforge._src.factory.equilibrium.batch import Batch, cases_at
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
 from psiforge._src.factory.equilibrium.table import CaseTable
+from psiforge._src.factory.equilibrium.table_scalars import sampled_fluxes, table_scalars
 from psiforge._src.factory.problems.problem import Problem
+from psiforge._src.factory.solver.scaling import solved_fluxes
+from psiforge._src.factory.solver.settings import Settings
 from psiforge._src.surrogates.tasks.task import Task
 
 _CAUSES = {
@@ -92,6 +95,12 @@ class PredictedBatch(Batch):
         estimate, solution = float(self.error_estimate[index]), self._solutions.get(index)
         return task.equilibrium(self.cases[index], psi, estimate, solution)
 
+    def _scalars_at_once(self, rows: Integers) -> Doubles:
+        if self.psi.shape[2] % 2 == 0:  # With no row on the midplane, a field is not halved.
+            return super()._scalars_at_once(rows)
+        cases = cases_at(self.cases, rows)
+        return table_scalars(cases, lambda table, at: sampled_fluxes(table, self.psi[rows[at]]))
+
 
 class GuardedBatch(PredictedBatch):
     """The network's fields where they are `accepted`, and the solver's for the other cases.
@@ -140,6 +149,13 @@ class GuardedBatch(PredictedBatch):
         if self._tolerance is None:
             return answer
         return guarded(answer, self._solver, self._tolerance, self._solutions.get(index))
+
+    def _scalars_at_once(self, rows: Integers) -> Doubles:
+        if self._tolerance is None:
+            return np.where(self._accepted[rows], super()._scalars_at_once(rows), np.nan)
+        settings = Settings(tolerance=solver_tolerance(self._tolerance))
+        cases = cases_at(self.cases, rows)
+        return table_scalars(cases, lambda table, _: solved_fluxes(table, settings))
 
     def _solve(self, chosen: Flags, grid: tuple[int, int]) -> Batch:
         cases = select(self.cases, chosen)

@@ -11,15 +11,17 @@ import numpy as np
 
 from psiforge._base.arrays import Doubles, Flags, Floats, Integers
 from psiforge._base.errors import InputError, SolveError
-from psiforge._base.processes.threads import map_ahead
+from psiforge._base.processes.threads import map_ahead, usable_cores
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
 from psiforge._src.factory.equilibrium.free_case import machine_of
-from psiforge._src.factory.equilibrium.quantities import SCALARS
+from psiforge._src.factory.equilibrium.scalars import SCALARS
 from psiforge._src.factory.equilibrium.table import CaseTable
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+_CHUNK = 64  # cases whose scalars one thread takes at a time
 
 
 def grid_line(centre: Doubles, half: Doubles, points: int) -> Doubles:
@@ -126,14 +128,21 @@ class Batch(ABC):
         """
         import pyarrow as pa  # slow to import
 
-        columns = np.full((len(SCALARS), len(self)), np.nan)
+        columns, rows = np.full((len(SCALARS), len(self)), np.nan), np.flatnonzero(self.ok)
+        size = max(1, min(_CHUNK, len(rows) // (2 * usable_cores())))
 
-        def fill(row: int) -> None:
-            with suppress(InputError, SolveError):
-                columns[:, row] = list(self._equilibrium_at(row).scalars().values())
+        def fill(chunk: Integers) -> None:
+            columns[:, chunk] = self._scalars_at_once(chunk)
+            for row in chunk[np.isnan(columns[0, chunk])].tolist():
+                with suppress(InputError, SolveError):
+                    columns[:, row] = list(self._equilibrium_at(row).scalars().values())
 
-        list(map_ahead(fill, np.flatnonzero(self.ok).tolist()))
+        list(map_ahead(fill, (rows[start : start + size] for start in range(0, len(rows), size))))
         return pa.table(dict(zip(SCALARS, columns, strict=True)))
+
+    def _scalars_at_once(self, rows: Integers) -> Doubles:
+        """(scalar, row), where there is a quicker way than by each Equilibrium, and else NaN."""
+        return np.full((len(SCALARS), len(rows)), np.nan)
 
     @cached_property
     def ok(self) -> Flags:
@@ -183,6 +192,9 @@ class Selection(Batch):
 
     def _equilibrium_at(self, index: int) -> Equilibrium:
         return self._whole[int(self._rows[index])]
+
+    def _scalars_at_once(self, rows: Integers) -> Doubles:
+        return self._whole._scalars_at_once(self._rows[rows])
 
     @property
     def axes(self) -> Doubles:

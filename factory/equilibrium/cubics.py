@@ -17,7 +17,7 @@ class Cubics(NamedTuple):
     @classmethod
     def with_slopes(cls, knots: Doubles, values: Doubles, slopes: Doubles) -> "Cubics":
         """The cubics that have those values and slopes, which have a row for each knot."""
-        return cls(knots, _coefficients(knots, values, slopes))
+        return cls(knots, hermite_powers(knots, values, slopes))
 
     @classmethod
     def through(cls, knots: Doubles, first: Doubles, second: Doubles) -> "Cubics":
@@ -45,17 +45,37 @@ class Cubics(NamedTuple):
 
 
 @entry_point
-def _coefficients(knots: Doubles, values: Doubles, slopes: Doubles) -> Doubles:
-    powers = np.empty((4, len(knots) - 1, 2))
+def hermite_powers(knots: Doubles, values: Doubles, slopes: Doubles) -> Doubles:
+    """The coefficients of the cubics with those values and slopes, as (knot, function)."""
+    powers = np.empty((4, len(knots) - 1, values.shape[1]))
     for k in range(len(knots) - 1):
         inverse = 1 / (knots[k + 1] - knots[k])
-        for n in range(2):
+        for n in range(values.shape[1]):
             chord = (values[k + 1, n] - values[k, n]) * inverse
             cubic = (slopes[k, n] + slopes[k + 1, n] - 2 * chord) * inverse
             powers[0, k, n] = cubic * inverse
             powers[1, k, n] = (chord - slopes[k, n]) * inverse - cubic
             powers[2, k, n], powers[3, k, n] = slopes[k, n], values[k, n]
     return powers
+
+
+@entry_point
+def even_cubics(table: Doubles) -> tuple[Doubles, Doubles]:
+    """The fields of Cubics through two rows of values, at even steps from 0 to 1.
+
+    A table is so fine that slopes from second-order differences will do.
+    """
+    last = table.shape[1] - 1
+    knots, values, slopes = np.empty(last + 1), np.empty((last + 1, 2)), np.empty((last + 1, 2))
+    for k in range(last + 1):
+        knots[k], middle = k / last, min(max(k, 1), last - 1)
+        for n in range(2):
+            values[k, n], slopes[k, n] = table[n, k], table[n, last] - table[n, 0]
+            if last > 1:
+                before, after = table[n, middle - 1], table[n, middle + 1]
+                bend = after + before - 2 * table[n, middle]
+                slopes[k, n] = ((after - before) / 2 + (k - middle) * bend) * last
+    return knots, hermite_powers(knots, values, slopes)
 
 
 @entry_point

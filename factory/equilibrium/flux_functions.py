@@ -1,5 +1,6 @@
 """The quantities that are constant on a flux surface, as functions of ψ̂."""
 
+import math
 from functools import cached_property
 from typing import Any
 
@@ -7,37 +8,42 @@ import numpy as np
 
 from psiforge._base.arrays import Doubles
 from psiforge._base.errors import InputError, NoEquilibriumError
+from psiforge._src.factory.equilibrium import integrals
 from psiforge._src.factory.equilibrium.boundary import Box
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.flux_map import FluxMap
 from psiforge._src.factory.equilibrium.free_case import AnyCase
-from psiforge._src.factory.equilibrium.limits import MU0
-from psiforge._src.factory.equilibrium.surfaces import (
+from psiforge._src.factory.equilibrium.levels import (
+    FINE_LEVELS,
     LEVELS,
     OUTERMOST,
-    Surfaces,
     T,
-    cumulative,
+    level_rate,
     place_of,
     spline,
 )
+from psiforge._src.factory.equilibrium.limits import MU0
+from psiforge._src.factory.equilibrium.outline_measures import sizes_of
+from psiforge._src.factory.equilibrium.piecewise import Piecewise
+from psiforge._src.factory.equilibrium.surface_sums import BEYOND_HELD, field_range
+from psiforge._src.factory.equilibrium.surfaces import Surfaces
 
-# Integrals take these steps of the surfaces' coordinate t, so that they resolve a pedestal.
-_FINE = np.linspace(0, 1, 1025)
-_FINE_LEVELS = np.sin(np.pi / 2 * _FINE) ** 2
 _FUNCTIONS_OF_F = ("F", "q", "shear", "toroidal_flux", "rho_tor")
-_MEANS_WITH_F = ("dV_drho", "grad_rho", "grad_rho2", "grad_rho2_over_R2", "B2", "trapped_fraction")
-# Surfaces that miss the boundary's area or Ip by more than these shares mean nothing.
-_UNFILLED, _AMPERE = 0.05, 0.3
+_WITH_B0 = (
+    *(*_FUNCTIONS_OF_F, "j_parallel", "mercier"),
+    *("dV_drho", "grad_rho", "grad_rho2", "grad_rho2_over_R2"),
+    *("B2", "inverse_B2", "B_min", "B_max", "trapped_fraction"),
+)
 _DIP = 0.05  # The pressure may fall below zero by this share of its peak.
 _NEEDS_B0 = "needs the toroidal field. Give the case a B0 [T], or an F_vacuum [T m] if it is free."
+_FINE_ROOTS = np.sqrt(FINE_LEVELS)
 
 
 class _Table(dict[str, Any]):
     """Profiles by name. Asking for one that was left out for want of B0 says so."""
 
     def __missing__(self, name: str) -> Any:
-        if name in (*_FUNCTIONS_OF_F, *_MEANS_WITH_F, "j_parallel"):
+        if name in _WITH_B0:
             raise InputError(f"{name} {_NEEDS_B0}")
         raise KeyError(name)
 
@@ -54,6 +60,15 @@ def lowest_pressure(case: AnyCase, box: Box, psi_axis: float, scale: float) -> f
     return float(pressures.min()) if pressures.min() < -allowed else None
 
 
+def _for_slopes(psi_norm: Doubles) -> Doubles:
+    """The t at which to take a derivative by ψ̂, which is 0 / 0 at both ends."""
+    return np.minimum(np.maximum(place_of(psi_norm), 1e-9), T[OUTERMOST - 1])
+
+
+def _interpolated(on_surfaces: dict[str, Doubles], psi_norm: Doubles) -> dict[str, Doubles]:
+    return dict(zip(on_surfaces, spline(*on_surfaces.values())(place_of(psi_norm)), strict=True))
+
+
 class FluxFunctions:
     """The functions of ψ̂ of one flux map, each worked out on first use. Quantities defines them.
 
@@ -65,19 +80,15 @@ class FluxFunctions:
 
     def __init__(self, case: Case, flux_map: FluxMap, scale: float | None) -> None:
         self._case, self._map, self._scale = case, flux_map, scale
-        self._psi_axis = flux_map.axis[0]
+        self._psi_axis, self._box = float(flux_map.axis[0]), case.boundary.box
 
     @cached_property
     def surfaces(self) -> Surfaces:
         """The flux surfaces. Raises NoEquilibriumError if they contradict the case or cross."""
-        surfaces, boundary = Surfaces(self._map), self._case.boundary
-        R, Z = boundary.points()
-        filled = surfaces.area[-1] / ((R[1:] + R[:-1]) / 2 @ np.diff(Z))
-        carried = surfaces.current[-1] / self._case.Ip
-        rising = (np.diff(surfaces.volume[:OUTERMOST]) > 0).all() and (
-            surfaces.volume_slope > 0
-        ).all()
-        if not (rising and abs(filled - 1) < _UNFILLED and abs(np.log(abs(carried))) < _AMPERE):
+        surfaces, (R, _, w, h), Ip = Surfaces(self._map), self._box, float(self._case.Ip)
+        area = sizes_of(self._map.outline, R, w, h)[0]
+        if not integrals.are_nested(surfaces.sums, area, Ip):
+            filled, carried = surfaces.area[-1] / area, surfaces.current[-1] / Ip
             raise NoEquilibriumError(
                 f"This ψ has no nested flux surfaces: they fill {filled:.0%} of the boundary and "
                 f"carry {carried:.0%} of Ip. Check the boundary for steps, spikes and a waist."
@@ -89,140 +100,155 @@ class FluxFunctions:
         """The vacuum field [T]. Raises InputError if the case has none."""
         if self._case.B0 is None:
             raise InputError(f"This {_NEEDS_B0}")
-        return self._case.B0
-
-    def currents_of(self, sources: Any) -> Doubles:
-        """The currents [A] that p′ and FF′ each carry, from a function of ψ̂ that gives both."""
-        surfaces = self.surfaces
-        weights = np.c_[np.ones(len(T)), surfaces.mean_inverse_R2 / MU0]
-        density = spline(weights * surfaces.volume_slope[:, None] / (2 * np.pi))(_FINE).T
-        return np.trapezoid(density * sources(_FINE_LEVELS), _FINE_LEVELS)
+        return float(self._case.B0)
 
     @cached_property
-    def sources(self) -> Any:
+    def sources(self) -> Piecewise:
         """p′ and FF′ as a function of ψ̂, which gives them along the first axis."""
-        from scipy.interpolate import PPoly  # slow to import
-
-        R = (box := self._case.boundary.box).R
-        knots, coefficients = self._case.profiles.cubics(R)
-        powers = np.ascontiguousarray(coefficients * [1 / R, MU0 * R])
-        sources = PPoly.construct_fast(powers, knots, axis=1)
-        scale = self._scale or self._case.Ip / self.currents_of(sources).sum()
-        if not self._scale and (lowest := lowest_pressure(self._case, box, self._psi_axis, scale)):
-            raise NoEquilibriumError(
-                f"The pressure would fall to {lowest:.3g} Pa. Check the sign of p′."
-            )
-        sources.c *= scale
-        return sources
+        case, R = self._case, self._box.R
+        knots, cubics = case.profiles.cubics(R)
+        sources = Piecewise(np.array(knots), np.multiply(cubics, [1 / R, MU0 * R], order="C"))
+        if not (scale := self._scale):
+            currents = integrals.source_currents(self.surfaces.sums, *sources.integral())
+            scale = case.Ip / sum(currents)
+            if lowest := lowest_pressure(case, self._box, self._psi_axis, scale):
+                raise NoEquilibriumError(
+                    f"The pressure would fall to {lowest:.3g} Pa. Check the sign of p′."
+                )
+        return Piecewise(sources.knots, scale * sources.powers)
 
     @cached_property
-    def _antiderivatives(self) -> Any:
-        return self.sources.antiderivative()
+    def _integrated(self) -> Piecewise:
+        return self.sources.integral()
 
-    @cached_property
-    def _totals(self) -> Doubles:
-        return self._antiderivatives(1.0)
-
-    def _above_edge(self, which: int, psi_norm: Doubles) -> Doubles:
-        """∫ p′ dψ or ∫ FF′ dψ, from the boundary."""
-        return self._psi_axis * (self._totals[which] - self._antiderivatives(psi_norm)[which])
+    @property
+    def currents(self) -> tuple[float, float]:
+        """The currents [A] that p′ and FF′ each carry."""
+        return integrals.source_currents(self.surfaces.sums, *self._integrated)
 
     def pressure(self, psi_norm: Doubles) -> Doubles:
-        return self._case.edge_pressure + self._above_edge(0, psi_norm)
+        above_edge = self._integrated(1.0)[0] - self._integrated(psi_norm)[0]
+        return self._case.edge_pressure + self._psi_axis * above_edge
 
-    def F(self, psi_norm: Doubles) -> Doubles:
-        square = (self.B0 * self._case.boundary.box.R) ** 2 + 2 * self._above_edge(1, psi_norm)
-        if (square <= 0).any():
-            raise InputError(
-                f"B0 = {self.B0:g} T is too weak for this plasma, which would expel it. Raise it."
-            )
-        return np.sign(self.B0) * np.sqrt(square)
-
-    @cached_property
-    def _flux_slope(self) -> Doubles:
-        """dΦ/dψ̂ on the surfaces."""
-        return (
-            self.F(LEVELS) * self.surfaces.mean_inverse_R2 * self.surfaces.volume_slope / 2 / np.pi
+    def _too_weak(self) -> InputError:
+        return InputError(
+            f"B0 = {self.B0:g} T is too weak for this plasma, which would expel it. Raise it."
         )
 
+    def F(self, psi_norm: Doubles) -> Doubles:
+        F_edge, levels = self.B0 * self._box.R, np.array(psi_norm, np.float64)
+        F = integrals.field_function(*self._integrated, self._psi_axis, F_edge, levels.ravel())
+        if np.isnan(F).any():
+            raise self._too_weak()
+        return F.reshape(levels.shape)[()]
+
     @cached_property
-    def _q(self) -> Any:
-        return spline(abs(self._flux_slope / (2 * np.pi * self._psi_axis)))
+    def _safety_factor(self) -> tuple[Doubles, Piecewise, Piecewise, tuple[float, ...]]:
+        """dΦ/dψ̂ on the surfaces, q and Φ as functions of t, and `safety_factors`."""
+        F_edge = self.B0 * self._box.R
+        slope, q, flux, scalars = integrals.safety_factor(
+            self.surfaces.sums, *self._integrated, self._psi_axis, F_edge
+        )
+        if math.isnan(scalars[-1]):
+            raise self._too_weak()
+        return slope, Piecewise(T, q), Piecewise(T, flux), scalars
+
+    @property
+    def safety_factors(self) -> tuple[float, ...]:
+        """q on the axis, the least q, q95, and the whole toroidal flux [Wb]."""
+        return self._safety_factor[3]
 
     def q(self, psi_norm: Doubles) -> Doubles:
-        return self._q(place_of(psi_norm))[()]
-
-    @cached_property
-    def _toroidal_flux(self) -> Any:
-        return cumulative(self._flux_slope)
+        return self._safety_factor[1](place_of(psi_norm))[0]
 
     def toroidal_flux(self, psi_norm: Doubles) -> Doubles:
-        t, F = place_of(psi_norm), self.B0 * self._case.boundary.box.R
-        return self._toroidal_flux(t) + F * np.interp(t, T, self.surfaces.beyond_held)
-
-    @cached_property
-    def _total_flux(self) -> Doubles:
-        return self.toroidal_flux(np.ones(()))
+        t, F = place_of(psi_norm), self.B0 * self._box.R
+        return self._safety_factor[2](t)[0] + F * np.interp(t, T, self.surfaces.sums[BEYOND_HELD])
 
     def rho_tor(self, psi_norm: Doubles) -> Doubles:
-        return np.sqrt(abs(self.toroidal_flux(psi_norm) / self._total_flux))
+        return np.sqrt(abs(self.toroidal_flux(psi_norm) / self.safety_factors[-1]))
 
     def psi_norm_at(self, rho_tor: Doubles) -> Doubles:
-        return np.interp(rho_tor, self.rho_tor(_FINE_LEVELS), np.sqrt(_FINE_LEVELS)) ** 2
+        return np.interp(rho_tor, self.rho_tor(FINE_LEVELS), _FINE_ROOTS) ** 2
 
     def shear(self, psi_norm: Doubles) -> Doubles:
-        t = np.clip(place_of(psi_norm), 1e-9, T[OUTERMOST - 1])  # at both ends it is 0 / 0
-        flux = self._toroidal_flux
-        return 2 * flux(t) * self._q(t, 1) / (self._q(t) * flux(t, 1))
+        t, (_, q, flux, _) = _for_slopes(psi_norm), self._safety_factor
+        return (2 * flux(t) * q.derivative()(t) / (q(t) * flux.derivative()(t)))[0]
 
     @cached_property
     def pressure_integral(self) -> float:
-        """∫ (p - p_edge) dV = ∫ V dp [J]"""
-        volume = spline(self.surfaces.volume)(_FINE)
-        return float(-np.trapezoid(volume, self._above_edge(0, _FINE_LEVELS)))
+        """∫ (p - p_edge) dV [J]"""
+        return integrals.pressure_integral(self.surfaces.sums, *self._integrated, self._psi_axis)
 
     @cached_property
     def poloidal_energy(self) -> float:
-        """∫ B_p² / (2 μ0) dV = π ∫ I dψ [J]"""
-        return float(np.pi * self._psi_axis * cumulative(self.surfaces.current)(np.ones(())))
+        """∫ B_p² / (2 μ0) dV [J]"""
+        return integrals.poloidal_energy(self.surfaces.sums, self._psi_axis)
 
-    def table(self, psi_norm: Doubles) -> dict[str, Any]:
-        """Every function by its name, at those values of ψ̂."""
-        surfaces, (pprime, ffprime) = self.surfaces, self.sources(psi_norm)
-        on_surfaces = surfaces.shape | {
+    @cached_property
+    def _means(self) -> dict[str, Doubles]:
+        """What needs no B0, on the traced surfaces."""
+        surfaces = self.surfaces
+        return surfaces.shape | {
             "volume": surfaces.volume,
             "area": surfaces.area,
             "current": surfaces.current,
             "dV_dpsi": -surfaces.volume_slope / self._psi_axis,
             "inverse_R": surfaces.mean(surfaces.inverse_R),
             "inverse_R2": surfaces.mean_inverse_R2,
-            "grad_psi2": surfaces.mean_gradient2,
+            "grad_psi2": surfaces.mean(surfaces.gradient2),
         }
-        table = _Table(psi_norm=psi_norm, psi=self._psi_axis * (1 - psi_norm))
-        table |= {"pressure": self.pressure(psi_norm), "pprime": pprime, "ffprime": ffprime}
-        if self._case.B0 is not None:
-            on_surfaces |= self._with_field()
-            table |= {name: getattr(self, name)(psi_norm) for name in _FUNCTIONS_OF_F}
-        columns = spline(np.stack(list(on_surfaces.values()), axis=1))(place_of(psi_norm))
-        table |= zip(on_surfaces, np.moveaxis(columns, -1, 0), strict=True)
-        table["j_tor"] = (pprime + ffprime * table["inverse_R2"] / MU0) / table["inverse_R"]
-        if self._case.B0 is not None:
-            table["trapped_fraction"] = np.sqrt(abs(table["trapped_fraction"]))
-            along_field = table["F"] * pprime + ffprime * table["B2"] / (MU0 * table["F"])
-            table["j_parallel"] = along_field / self.B0
-        return table
 
-    def _with_field(self) -> dict[str, Doubles]:
-        """The flux-surface averages that need B0, on the traced surfaces."""
-        surfaces, B2 = self.surfaces, self.surfaces.field_squared(self.F(LEVELS))
-        rho = self.rho_tor(np.maximum(LEVELS, 1e-8))  # where the innermost surface lies
-        rho_slope = self._flux_slope / (2 * rho * self._total_flux)
-        per_psi, poloidal = abs(rho_slope / self._psi_axis), surfaces.gradient * surfaces.inverse_R
+    @cached_property
+    def _field_means(self) -> dict[str, Doubles]:
+        """What needs B0, on the traced surfaces. `table` uses up the keys with an underscore."""
+        surfaces, F, total = self.surfaces, abs(self.F(LEVELS)), self.safety_factors[-1]
+        mean, gradient2, flux_slope = surfaces.mean, surfaces.gradient2, self._safety_factor[0]
+        inverse_R2, rho = surfaces.inverse_R**2, self.rho_tor(np.maximum(LEVELS, 1e-8))
+        B2, rho_slope = (F[:, None] ** 2 + gradient2) * inverse_R2, flux_slope / (2 * rho * total)
+        B, per_psi = np.sqrt(B2), abs(rho_slope / self._psi_axis)
+        (B_min, B_max), per_gradient2, inverse_B2 = field_range(B), 1 / gradient2, 1 / B2
+        B_min[0] = B_max[0] = mean(B)[0]  # The innermost surface stands for the axis.
+        # Mercier's terms are each times V′ / 4π² and shear / q′, so that none is singular.
+        factor = abs(rho**2 * total * self._psi_axis / (np.pi * flux_slope**2))
+        factor *= surfaces.volume_slope
+        current, well = factor * F * mean(per_gradient2), factor**2 * mean(B2 * per_gradient2)
+        geodesic = well * (mean(inverse_B2) + F**2 * mean(inverse_B2 * per_gradient2)) - current**2
         return {
             "dV_drho": surfaces.volume_slope / rho_slope * (T > 0),
-            "grad_rho": per_psi * surfaces.mean(surfaces.gradient),
-            "grad_rho2": per_psi**2 * surfaces.mean_gradient2,
-            "grad_rho2_over_R2": per_psi**2 * surfaces.mean(poloidal**2),
-            "B2": surfaces.mean(B2),
-            "trapped_fraction": surfaces.trapped_fraction(B2) ** 2,  # Its square is smooth.
+            "grad_rho": per_psi * mean(np.sqrt(gradient2)),
+            "grad_rho2": per_psi**2 * self._means["grad_psi2"],
+            "grad_rho2_over_R2": per_psi**2 * mean(gradient2 * inverse_R2),
+            "B2": mean(B2),
+            "inverse_B2": mean(inverse_B2),
+            "B_min": B_min,
+            "B_max": B_max,
+            "_trapped_squared": surfaces.trapped_fraction(B, B_max) ** 2,  # which is smooth
+            "_current_term": current,
+            "_well_term": well * (T > 0),
+            "_geodesic_term": geodesic * (T > 0),
         }
+
+    def _mercier(self, table: dict[str, Any]) -> Doubles:
+        """-shear² D_I. Here p′ and V″ are by |ψ|, which rises outwards."""
+        t, volume_slope = _for_slopes(table["psi_norm"]), spline(self.surfaces.volume_slope)
+        well = volume_slope.derivative()(t)[0] / (volume_slope(t)[0] * level_rate(t))
+        drive, shear = -MU0 * table["pprime"] * np.sign(self._psi_axis), table["shear"]
+        linear = table.pop("_well_term") * well / abs(self._psi_axis)
+        linear -= table.pop("_current_term") * shear
+        return shear**2 / 4 + drive * linear - drive**2 * table.pop("_geodesic_term")
+
+    def table(self, psi_norm: Doubles) -> dict[str, Any]:
+        """Every function by its name, at those values of ψ̂."""
+        pprime, ffprime = self.sources(psi_norm)
+        table = _Table(psi_norm=psi_norm, psi=self._psi_axis * (1 - psi_norm))
+        table |= {"pressure": self.pressure(psi_norm), "pprime": pprime, "ffprime": ffprime}
+        table |= _interpolated(self._means, psi_norm)
+        table["j_tor"] = (pprime + ffprime * table["inverse_R2"] / MU0) / table["inverse_R"]
+        if self._case.B0 is not None:
+            table |= {name: getattr(self, name)(psi_norm) for name in _FUNCTIONS_OF_F}
+            table |= _interpolated(self._field_means, psi_norm)
+            table["trapped_fraction"] = np.sqrt(abs(table.pop("_trapped_squared")))
+            along_field = table["F"] * pprime + ffprime * table["B2"] / (MU0 * table["F"])
+            table["j_parallel"], table["mercier"] = along_field / self.B0, self._mercier(table)
+        return table

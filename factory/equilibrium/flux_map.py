@@ -12,13 +12,13 @@ from psiforge._base.arrays import Doubles, Flags, Floats
 from psiforge._base.errors import InputError
 from psiforge._src.factory.equilibrium.boundary import Boundary, Box
 from psiforge._src.factory.equilibrium.limits import MU0
-from psiforge._src.factory.equilibrium.rays import trace_rays
-from psiforge._src.factory.mesh.fan import FOLD
+from psiforge._src.factory.equilibrium.outline_measures import steps_to
+from psiforge._src.factory.equilibrium.rays import level_point, trace_rays
 from psiforge._src.factory.mesh.fitting import fit_nodes
 from psiforge._src.factory.mesh.grid import Grid
 from psiforge._src.factory.mesh.interpolation import sample
 from psiforge._src.factory.mesh.outline import contains
-from psiforge._src.factory.mesh.peak import Peak, stationary_near
+from psiforge._src.factory.mesh.peak import Peak
 
 Point = tuple[float, float]  # R and Z [m]
 
@@ -41,21 +41,16 @@ class Field:
 
     def stationary_point(self, start: Point) -> Point | None:
         """The axis or the X-point that Newton's method finds, within the box."""
-        grid, (x, y) = self.grid, map(float, self.box.coordinates(*start))
-        mirrored = -1 if grid.symmetric and y < 0 else 1
-        i, j = (x + 1) * grid.nx / 2, (mirrored * y + 1) * grid.ny / 2 - grid.skipped_rows
-        i, j = stationary_near(grid, self.values, i, j, math.inf)
-        x, y = 2 * i / grid.nx - 1, 2 * (j + grid.skipped_rows) / grid.ny - 1
-        return None if math.isnan(i) else self.box.position(x, mirrored * y)
+        R, Z, w, h = self.box
+        x, y = level_point(self.grid, self.values, (start[0] - R) / w, (start[1] - Z) / h)
+        return None if math.isnan(x) else (R + w * x, Z + h * y)
 
     def trace(self, axis: Point, dR: Doubles, dZ: Doubles, psi_norm: Doubles) -> Doubles:
         """(3, levels, rays): s, ψ_R and ψ_Z where axis + s (dR, dZ) meets each of the rising ψ̂."""
-        (x, y), (_, _, w, h) = self.box.coordinates(*axis), self.box
-        roots = np.sqrt(psi_norm)
-        found = trace_rays(self.grid, self.values, float(x), float(y), dR / w, dZ / h, roots)
-        found[1] *= self.unit / w
-        found[2] *= self.unit / h
-        return found
+        R, Z, w, h = self.box
+        rays = float(axis[0] - R) / w, float(axis[1] - Z) / h, dR / w, dZ / h
+        scales = self.unit / w, self.unit / h
+        return trace_rays(self.grid, self.values, *rays, np.sqrt(psi_norm), *scales)
 
 
 class FluxMap(ABC):
@@ -78,6 +73,16 @@ class FluxMap(ABC):
     def centre(self) -> Point:
         """R and Z [m] of the axis, to the last digit, as the surfaces that shrink onto it need."""
         return self.axis[1:]
+
+    @property
+    def symmetric(self) -> bool:
+        """Whether ψ is the same above and below the midplane."""
+        return self.boundary.symmetric
+
+    @cached_property
+    def outline(self) -> Doubles:
+        """The boundary's whole outline."""
+        return self.boundary.whole_outline
 
     @property
     def axis(self) -> tuple[float, float, float]:
@@ -111,19 +116,18 @@ class FluxMap(ABC):
         _, psi_R, psi_Z, *_ = self.derivatives(R, Z)
         return float((psi_Z * box.half_width * dx - psi_R * box.half_height * dy) @ (1 / R) / MU0)
 
-    def reach(self, angles: Doubles) -> tuple[Doubles, Doubles]:
-        """The steps in R and Z from the axis to the boundary, by the angle within its box."""
-        (R, Z), (_, _, w, h) = self.centre, self.boundary.box
-        edge_R, edge_Z = self.boundary.points(per_arc=8)
-        edge = (edge_R - R) / w + 1j * (edge_Z - Z) / h
-        turned = np.cumsum(np.angle(np.r_[1, edge[1:] * edge[:-1].conj()]))  # from the first point
-        if ((furthest := np.maximum.accumulate(turned)) - turned).max() > FOLD:
+    def reach(self, angles: Doubles) -> Doubles:
+        """Rows of the steps in R and Z from the axis to the boundary, by the angle in its box."""
+        (R_axis, Z_axis), (R, Z, w, h) = self.centre, self.boundary.box
+        steps, visible = steps_to(self.outline, (R_axis - R) / w, (Z_axis - Z) / h, angles)
+        if not visible:
             raise InputError(
                 "Flux surfaces need a boundary that can all be seen from the magnetic axis. "
                 "This one folds back behind itself, so only ψ and the fields are known."
             )
-        lengths = np.interp((angles - np.angle(edge[0])) % (2 * np.pi), furthest, abs(edge))
-        return w * lengths * np.cos(angles), h * lengths * np.sin(angles)
+        steps[0] *= w
+        steps[1] *= h
+        return steps
 
 
 @dataclass(frozen=True)
@@ -149,6 +153,10 @@ class GridMap(Field, FluxMap):
         values = np.ascontiguousarray(psi * np.float32(sign))
         grid, extended, peak = fit_nodes(np.ascontiguousarray(outline), symmetric, values)
         return cls(box or boundary.box, grid, extended, sign, boundary, peak)
+
+    @property
+    def symmetric(self) -> bool:
+        return self.grid.symmetric
 
     @cached_property
     def centre(self) -> Point:

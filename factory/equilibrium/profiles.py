@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from psiforge._base.arrays import Doubles
 from psiforge._base.errors import InputError
-from psiforge._src.factory.equilibrium.cubics import Cubics
+from psiforge._src.factory.equilibrium.cubics import Cubics, even_cubics
 from psiforge._src.factory.equilibrium.limits import DEFAULTS, EXPONENTS, MU0, check_value
 
 _POWER_NODES = np.linspace(0, 1, 257)
@@ -44,11 +44,7 @@ class Profiles(ABC):
         Returns:
             The knots in ψ̂, and the coefficients of the cubics between them.
         """
-        # A table is so fine that slopes from differences will do, in a fifth of a spline's time.
-        values = np.ascontiguousarray(self.table(R).T)
-        step = 1 / (len(values) - 1)
-        slopes = np.gradient(values, step, axis=0, edge_order=2 if len(values) > 2 else 1)
-        return Cubics.with_slopes(np.linspace(0, 1, len(values)), values, slopes)
+        return Cubics(*even_cubics(np.ascontiguousarray(self.table(R), np.float64)))
 
 
 def power_profiles[Values: Any](

@@ -6,20 +6,22 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from psiforge._base.arrays import Doubles
+from psiforge._base.arrays import Doubles, Integers
 from psiforge._base.checks import check_whole
 from psiforge._base.errors import InputError
 from psiforge._base.processes.threads import usable_cores
 from psiforge._src.factory.equilibrium.arguments import as_cases
+from psiforge._src.factory.equilibrium.batch import cases_at
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
 from psiforge._src.factory.equilibrium.free_case import AnyCase, FreeBoundaryCase, machine_of
 from psiforge._src.factory.equilibrium.limits import EXAMPLE
 from psiforge._src.factory.equilibrium.table import CaseTable
+from psiforge._src.factory.equilibrium.table_scalars import table_scalars
 from psiforge._src.factory.solver.failures import OK, REPORT, failure_of
 from psiforge._src.factory.solver.methods import solve_case
 from psiforge._src.factory.solver.results import SolvedBatch, empty_fields, in_chunks
-from psiforge._src.factory.solver.scaling import axes_of, solve_table
+from psiforge._src.factory.solver.scaling import axes_of, solve_table, solved_fluxes
 from psiforge._src.factory.solver.settings import DEFAULT_GRID, DEFAULT_TOLERANCE, Settings
 
 if TYPE_CHECKING:
@@ -172,6 +174,10 @@ class FixedBoundaryBatch(SolvedBatch):
 
     def _solve_again(self, case: Any) -> Equilibrium:
         return solve(case, **vars(self.settings))
+
+    def _scalars_at_once(self, rows: Integers) -> Doubles:
+        cases = cases_at(self.cases, rows)
+        return table_scalars(cases, lambda table, _: solved_fluxes(table, self.settings))
 
     @cached_property
     def axes(self) -> Doubles:

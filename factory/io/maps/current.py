@@ -4,8 +4,9 @@ import numpy as np
 
 from psiforge._base.errors import InputError
 from psiforge._src.factory.equilibrium.flux_map import FluxMap
+from psiforge._src.factory.equilibrium.levels import LEVELS, T, cumulative
 from psiforge._src.factory.equilibrium.limits import MU0
-from psiforge._src.factory.equilibrium.surfaces import LEVELS, Surfaces, T, cumulative
+from psiforge._src.factory.equilibrium.surfaces import Surfaces
 from psiforge._src.factory.io.maps.sources import Sources
 from psiforge._src.factory.io.maps.stored import StoredEquilibrium
 
@@ -52,7 +53,7 @@ def _inner_current(flux_map: FluxMap, sources: Sources) -> tuple[float, float]:
     for nodes in (table, table[:, ::2], table[:, 1::2]):
         pprime, ffprime = (np.interp(LEVELS, nodes[2], values) for values in nodes[:2])
         density = (pprime + ffprime * surfaces.mean_inverse_R2 / MU0) * surfaces.volume_slope
-        within = cumulative(density / (2 * np.pi))(T[[_INNER, -1]])
+        within = cumulative(density / (2 * np.pi))(T[[_INNER, -1]])[0]
         currents.append(float(abs(surfaces.current[_INNER] + within[1] - within[0])))
     return currents[0], float(np.ptp(currents))
 
