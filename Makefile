@@ -1,7 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
-.PHONY: run test test-avx2 lint bench bench-surrogates shipped-model
+.PHONY: run test test-avx2 lint docs bench bench-surrogates shipped-model
 
 run: .venv/.installed
 	$(BIN)/psiforge run --preset quick
@@ -26,6 +26,10 @@ lint: .venv/.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# A broken link or anchor is a warning, and any warning fails the build.
+docs: .venv/.installed
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs . build/site
 
 .venv/.installed: .python-version pyproject.toml requirements.txt
 	@command -v $(PYTHON) >/dev/null || { echo "psiforge needs $(PYTHON). Install it, or give its path: make PYTHON=..."; exit 1; }

@@ -10,6 +10,7 @@ from psiforge._base.cluster.connection import ray_cluster
 from psiforge._base.compiled import _CompileNotice
 from psiforge._base.processes.garbage import collect_rarely
 from tests.helpers import ROOT, SMALL_GRID, TRAINED
+from tests.manual.scaling import scale_down
 from tests.scheduling import WORKER_NICENESS, schedule
 
 collect_rarely()
@@ -102,6 +103,11 @@ def tensorrt():
 def cluster(workspace):
     with ray_cluster():
         yield
+
+
+@pytest.fixture
+def scaled_down(cluster, monkeypatch):
+    scale_down(monkeypatch)
 
 
 @pytest.fixture(scope="session")

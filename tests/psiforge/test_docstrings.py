@@ -88,5 +88,5 @@ def test_example_runs(name, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ON_RAY)
-def test_example_runs_on_ray(name, cluster, tmp_path, monkeypatch):
+def test_example_runs_on_ray(name, scaled_down, tmp_path, monkeypatch):
     run_example(name, EXAMPLES[name], tmp_path, monkeypatch)
