@@ -78,7 +78,7 @@ def test_light_installation_solves_and_predicts_and_says_what_else_needs(tmp_pat
     assert done.returncode == 0, done.stderr
     complaints = done.stderr.partition("Beyond the light installation:\n")[2].splitlines()
     assert len(complaints) == 3
-    assert all("pip install ." in line for line in complaints)
+    assert all("without --no-deps" in line for line in complaints)
     assert "the package matplotlib" in complaints[0]
     assert not list(tmp_path.glob("*.png"))
 

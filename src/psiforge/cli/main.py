@@ -25,7 +25,7 @@ _FUNCTIONS = {
 }
 _RESUMABLE = ("run", "generate", "train", "tune")
 _CONTINUE = "Run the same command to continue."
-_COMPLETE = "To complete a light installation, run `pip install .` in psiforge's source folder."
+_COMPLETE = "To complete a light installation, install psiforge again without --no-deps."
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
