@@ -46,7 +46,7 @@ bench: .venv/.installed .venv-peers/.installed $(if $(FREE_BOUNDARY),.venv-freeg
 	$(PEERS) -m benchmarks.solver $(OPTIONS)
 	$(PEERS) -m benchmarks.solver --space ood --cases 100 $(OPTIONS)
 	$(PEERS) -m benchmarks.control $(GEQDSK)
-	$(if $(GEQDSK),$(PEERS) -m benchmarks.machines --tokamaker $(GEQDSK))
+	$(if $(GEQDSK),$(PEERS) -m benchmarks.machines $(GEQDSK))
 	$(if $(FREE_BOUNDARY),$(PEERS) -m benchmarks.free_boundary $(FREE_BOUNDARY) --tokamaker --freegsnke .venv-freegsnke/bin/python)
 	$(BIN)/python -m benchmarks.pedestals
 	$(BIN)/python -m benchmarks.calls $(GEQDSK)

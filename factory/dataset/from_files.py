@@ -1,9 +1,13 @@
 """A user's archive of equilibrium files, as a dataset."""
 
 import hashlib
+import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import accumulate
+from typing import NamedTuple
 
 from psiforge._base.checks import check_choice, check_grid
 from psiforge._base.errors import InputError, ServiceError
@@ -14,105 +18,112 @@ from psiforge._src.factory.dataset.fields import on_grid
 from psiforge._src.factory.dataset.importing import Importer, Labelled, Skipped
 from psiforge._src.factory.dataset.reader import Dataset
 from psiforge._src.factory.equilibrium.shapes import ShapeTable
-from psiforge._src.factory.io.cocos import Cocos
-from psiforge._src.factory.io.geqdsk.reading import read_geqdsk
+from psiforge._src.factory.io.equilibrium_files import Entry, check_choices, entries_of
+from psiforge._src.factory.io.folders import Paths, files_in, printable
 from psiforge._src.factory.problems import problem_of, rows_of
 
-MOST_FILES = 1_000_000
+_LONG_NUMBER = re.compile(r"(?<![\d.])\d{4,}")
 
-# EFIT's name for a slice, the shot in its title, and last any long number in the file's name.
-_EFIT_NAME, _IN_TITLE, _IN_NAME = r"^g(\d{5,6})\.\d", r"#\s*(\d+)", r"(?<![\d.])(\d{4,})"
+# From an entry, and the number of entries in its file, to what must stay in its split.
+type GroupOf = Callable[[Entry, int], str | None]
 
-ShotOf = Callable[[Location], str | None]
+
+class _Stamp(NamedTuple):
+    """What tells a file from an earlier version of itself, and how it is split."""
+
+    name: str
+    version: tuple[int, int] | None  # its size and time
+    groups: list[str | Skipped | None]  # of each of its equilibria
 
 
 def import_files(
-    given: Iterable[PathLike],
+    given: Paths,
     out: PathLike | None,
     grid: tuple[int, int],
     split_by: str | Callable[[str], object],
     splits: dict[str, float] | None,
     seed: int,
     cocos: int | None,
+    time: float | None,
 ) -> Dataset:
     """See `import_dataset`."""
-    Cocos.of(1 if cocos is None else cocos)
-    grid, shot_of = check_grid(grid, 9, 2049), _shot_finder(split_by)
-    files = _files_in(given)
-    stamps = list(map_ahead(partial(_stamp, shot_of), files))
-    digest = hashlib.sha256(repr((cocos, stamps)).encode()).hexdigest()
+    check_choices(cocos, time)
+    grid, group_of = check_grid(grid, 9, 2049), _group_finder(split_by)
+    files = sorted(files_in(given, lambda _: True, "equilibria"), key=str)
+    entries = partial(entries_of, cocos=cocos, time=time)
+    stamps = list(map_ahead(lambda file: _stamp(file, [*entries(file)], group_of), files))
+    digest = hashlib.sha256(repr((cocos, time, stamps)).encode()).hexdigest()
+    starts = [0, *accumulate(len(stamp.groups) for stamp in stamps)]
+    file_of = [n for n, stamp in enumerate(stamps) for _ in stamp.groups]
 
-    def read_one(number: int) -> Labelled | Skipped:
-        name, _, shot = stamps[number]
-        if isinstance(shot, Skipped):
-            return shot
-        try:
-            eq = read_geqdsk(files[number], cocos)
-            row = rows_of([eq.case], solved=False)[1].values[0]
-            return Labelled(number, row, on_grid(eq.flux_map, grid), shot, name)
-        except ServiceError:
-            raise
-        except (InputError, OSError) as error:
-            return Skipped(name, _about(name, error))
+    def read_file(n: int, numbers: list[int]) -> list[Labelled | Skipped]:
+        pairs = zip(entries(files[n]), stamps[n].groups, strict=False)
+        found = [_labelled(number, *pair, grid) for number, pair in enumerate(pairs, starts[n])]
+        return [found[number - starts[n]] for number in numbers]
+
+    def read(order: list[int]) -> Iterator[Labelled | Skipped]:
+        by_file = defaultdict(list)  # A file is opened once, so its times come together.
+        for number in order:
+            by_file[file_of[number]].append(number)
+        for results in map_ahead(lambda item: read_file(*item), by_file.items()):
+            yield from results
 
     problem = problem_of([ShapeTable], solved=False)
-    importer = Importer(problem, len(files), grid, digest, splits, seed)
-    return importer.write(lambda order: _reported(map_ahead(read_one, order)), out)
+    importer = Importer(problem, len(file_of), grid, digest, splits, seed)
+    dataset = importer.write(lambda order: _reported(read(order)), out)
+    if len(dataset.summary().splits) == 1 and len(file_of) > len(files) and splits is None:
+        announce("The times of a file stay together, so all are for training. Split by time.")
+    return dataset
 
 
-def _files_in(given: Iterable[PathLike]) -> list[Location]:
-    """The files, and all those in the folders and below them, but for hidden ones."""
-    found: dict[str, Location] = {}
-    waiting, seen = [Location.of(path) for path in given], set[str]()
-    while waiting:
-        if not (path := waiting.pop()).is_folder():
-            found[str(path)] = path
-        elif (real := path.resolved().path) not in seen:  # a link may lead back up
-            seen.add(real)
-            waiting += [path / name for name in path.all_names() if not name.startswith(".")]
-        if len(found) > MOST_FILES:
-            raise InputError(f"This takes up to {MOST_FILES:,} files. Import them in parts.")
-    if not found:
-        raise InputError("There is no file to import. Give G-EQDSK files, or folders of them.")
-    return [found[name] for name in sorted(found)]
+def _stamp(file: Location, entries: list[Entry], group_of: GroupOf) -> _Stamp:
+    groups = [_or_skipped(each, partial(group_of, each, len(entries))) for each in entries]
+    info = file.info() if file.is_file() else None
+    return _Stamp(printable(file), info and (info.size, info.mtime_ns), groups)
 
 
-def _stamp(shot_of: ShotOf, file: Location) -> tuple[str, object, str | Skipped | None]:
-    """A file's name, its size and time, which change when it does, and its shot."""
-    name = str(file).encode(errors="backslashreplace").decode()  # Parquet holds only UTF-8
+def _labelled(
+    number: int, entry: Entry, group: str | Skipped | None, grid: tuple[int, int]
+) -> Labelled | Skipped:
+    if isinstance(group, Skipped):
+        return group
+
+    def read() -> Labelled:
+        eq, time = entry.read(), None if math.isnan(entry.time) else entry.time
+        row = rows_of([eq.case], solved=False)[1].values[0]
+        return Labelled(number, row, on_grid(eq.flux_map, grid), group, printable(entry.file), time)
+
+    return _or_skipped(entry, read)
+
+
+def _or_skipped[Result](entry: Entry, work: Callable[[], Result]) -> Result | Skipped:
     try:
-        info = file.info()
-        return name, (info.size, info.mtime_ns), shot_of(file)
+        return work()
     except ServiceError:
         raise
     except (InputError, OSError) as error:
-        return name, None, Skipped(name, _about(name, error))
+        reason = error if entry.name in str(error) else f"{entry.name}: {error}"
+        return Skipped(printable(entry.file), printable(reason))
 
 
-def _about(name: str, error: Exception) -> str:
-    message = str(error).encode(errors="backslashreplace").decode()
-    return message if name in message else f"{name}: {message}"
-
-
-def _shot_finder(split_by: str | Callable[[str], object]) -> ShotOf:
+def _group_finder(split_by: str | Callable[[str], object]) -> GroupOf:
     if callable(split_by):
-        return lambda file: str(split_by(str(file)))
-    finders: dict[str, ShotOf] = {
-        "file": lambda _: None,
-        "shot": _shot_number,
-        "folder": lambda file: file.resolved().parent.path.encode(errors="replace").decode(),
+        return lambda entry, _: str(split_by(str(entry.file)))
+    finders: dict[str, GroupOf] = {
+        "file": lambda entry, count: printable(entry.file) if count > 1 else None,
+        "shot": lambda entry, _: _shot_number(entry),
+        "folder": lambda entry, _: printable(entry.file.resolved().parent.path),
+        "time": lambda *_: None,
     }
     check_choice("split_by", split_by, tuple(finders))
     return finders[split_by]
 
 
-def _shot_number(file: Location) -> str:
-    title = file.read_bytes(100).lstrip().decode("latin-1").partition("\n")[0]
-    for pattern, text in ((_EFIT_NAME, file.name), (_IN_TITLE, title), (_IN_NAME, file.name)):
-        if match := re.search(pattern, text):
-            return str(int(match[1]))
+def _shot_number(entry: Entry) -> str:
+    if shot := entry.shot or next(iter(_LONG_NUMBER.findall(entry.file.name)), None):
+        return shot.lstrip("0") or "0"
     raise InputError(
-        "neither its name nor its title has a shot number. Name it as g145419.02100 is named, or "
+        "neither its name nor its content has a shot number. Name it as g145419.02100 is named, or "
         "give each shot a folder and split by folder."
     )
 
@@ -121,10 +132,13 @@ def _reported(results: Iterable[Labelled | Skipped]) -> Iterator[Labelled | Skip
     """Says which files are left out. Copies are, since one in each of two splits would leak."""
     first_with: dict[bytes, str] = {}
     for each in results:
-        if isinstance(each, Labelled) and (name := each.file):
+        if isinstance(each, Labelled) and each.file:
             key = hashlib.sha256(each.row.tobytes() + each.psi.tobytes()).digest()
-            if (first := first_with.setdefault(key, name)) != name:
-                each = Skipped(name, f"{name}: it holds the same equilibrium as {first}.")
+            name = each.file if each.time is None else f"{each.file} at {each.time:g} s"
+            if key in first_with:
+                reason = f"{name}: it holds the same equilibrium as {first_with[key]}."
+                each = Skipped(each.file, reason)
+            first_with.setdefault(key, name)
         if isinstance(each, Skipped):
             announce(f"Skipped: {each.reason}")
         yield each

@@ -43,10 +43,11 @@ class Labelled(NamedTuple):
     psi: Floats  # [Wb/rad] on the boundary's box, and 0 outside the boundary
     shot: str | None = None  # cases that have the same one stay in one split
     file: str | None = None
+    time: float | None = None  # [s]
 
 
 class Skipped(NamedTuple):
-    """A file that could not be imported."""
+    """A file, or one time of it, that could not be imported."""
 
     file: str
     reason: str
@@ -107,16 +108,15 @@ class Importer:
     def _groups(self, read: Reader) -> Iterator[RowGroup]:
         splitter = GroupSplitter(self._shares)
         for group in batched(self._good_cases(read), rows_per_group(self.grid)):  # noqa: B911
-            ids, rows, fields, shots, files = zip(*group, strict=True)
+            ids, rows, fields, shots, files, times = zip(*group, strict=True)
             cases, psi = self.problem.table(np.array(rows)), np.array(fields)
             splits = np.array([splitter.assign(shot) for shot in shots])
             trained = cases[splits == "train"] if self._shares["train"] else cases
             if len(trained):
                 self._extents.append(self.problem.extent_of(trained))
             labels = Labels.given(psi, axes_of_fields(cases, psi))
-            yield RowGroup(
-                labels, cases, np.array(ids), splits, {"file": [*files], "shot": [*shots]}
-            )
+            origins = {"file": [*files], "shot": [*shots], "time": [*times]}
+            yield RowGroup(labels, cases, np.array(ids), splits, origins)
 
     def _good_cases(self, read: Reader) -> Iterator[Labelled]:
         order = shuffled(np.arange(self.count), self.count, self.seed).tolist()

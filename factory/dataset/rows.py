@@ -16,7 +16,7 @@ MOST_CASES = 100_000_000
 
 GROUPS_PER_SHARD = 4
 _DROPPED_BITS = 4  # of float32's 24: rounds by under 1e-6 of each value
-_TEXTS = ("file", "shot")  # the further columns of imported data
+_ORIGINS = {"file": pa.string(), "shot": pa.string(), "time": pa.float64()}  # of imported data
 _TYPES = {float: pa.float64(), str: pa.string(), list: pa.list_(pa.float64())}
 _GROUP_BYTES = 8 << 20  # of fields in a row group, which is solved, written and read in one piece
 
@@ -53,7 +53,7 @@ def _schema(kind: type[CaseTable], grid: tuple[int, ...], extra: Iterable[str]) 
         {"id": pa.int64(), "split": pa.string()}
         | {name: pa.bool_() if name == "hollow" else pa.float64() for name in kind.scalars}
         | {name: pa.list_(pa.float64()) for name in kind.vectors}
-        | {name: pa.string() if name in _TEXTS else pa.list_(pa.float64()) for name in extra}
+        | {name: _ORIGINS.get(name, _TYPES[list]) for name in extra}
         | {"status": pa.string(), "source": pa.string()}
         | {name: pa.float64() for name in ("error_estimate", "psi_axis", "R_axis", "Z_axis")}
         | {name: _TYPES[each] for name, each in kind.results.items()}
@@ -62,12 +62,9 @@ def _schema(kind: type[CaseTable], grid: tuple[int, ...], extra: Iterable[str]) 
     return pa.schema(types, metadata={"psiforge.grid": f"{grid[0]}x{grid[1]}"})
 
 
-def open_writer(
-    sink: pa.NativeFile, kind: type[CaseTable], grid: tuple[int, int], extra: Iterable[str] = ()
-) -> pq.ParquetWriter:
-    """A writer of rows. `extra` names further columns: of vectors, or an imported case's origin."""
+def open_writer(sink: pa.NativeFile, schema: pa.Schema) -> pq.ParquetWriter:
+    """A writer of rows, such as those of `to_rows`."""
     # Splitting floats into byte planes is what lets zstd shrink a smooth field.
-    schema = _schema(kind, grid, extra)
     scalars = [field.name for field in schema if not pa.types.is_list(field.type)]
     return pq.ParquetWriter(
         sink,
@@ -102,19 +99,26 @@ def to_rows(
     ids: Integers,
     splits: np.ndarray | None = None,
     extra: Mapping[str, list[Any]] = {},
+    maps: bool = True,
 ) -> pa.Table:
-    """A case that is not ok has nulls for its field and its results. So has a vector of NaN."""
+    """A case that is not ok has nulls for its field and its results. So has a vector of NaN.
+
+    `extra` has further columns: of vectors, or of an imported case's origin.
+    """
     ok, grid = batch.ok, batch.psi.shape[1:]
     columns: dict[str, Any] = cases.by_name() | {
         "id": ids,
         "split": [None] * len(ids) if splits is None else splits,
-        "psi": _lists(_rounded(batch.psi if ok.all() else batch.psi[ok]), ok),
     }
     columns |= extra
     columns |= {name: _column(each, ok) for name, each in cases.results_of(batch).items()}
     for name in cases.vectors:
         columns[name] = [None if np.isnan(row[0]) else row for row in columns[name]]
     schema = _schema(type(cases), grid, extra)
+    if maps:
+        columns["psi"] = _lists(_rounded(batch.psi if ok.all() else batch.psi[ok]), ok)
+    else:
+        schema = schema.remove(schema.names.index("psi")).remove_metadata()
     arrays = [
         pa.array(columns[name] if name in columns else getattr(batch, name), from_pandas=True)
         for name in schema.names

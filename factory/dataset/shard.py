@@ -84,9 +84,9 @@ def encoded_shard(shard: int, groups: Iterable[RowGroup]) -> tuple[pa.Buffer, Sh
     statuses, splits, estimate_sum = Counter[str](), Counter[str](), 0.0
     sink, writer = pa.BufferOutputStream(), None
     for group in groups:
-        grid = group.batch.psi.shape[1:]
-        writer = writer or open_writer(sink, type(group.cases), grid, group.extra)
-        writer.write_table(to_rows(*group))
+        rows = to_rows(*group)
+        writer = writer or open_writer(sink, rows.schema)
+        writer.write_table(rows)
         statuses.update(group.batch.status.tolist())
         splits.update(group.splits.tolist())
         estimate_sum += float(np.nansum(group.batch.error_estimate))

@@ -85,7 +85,7 @@ def _from_named(cases: Any, headings: list[Any]) -> ParametricTable:
 
 def _from_list(cases: list[Any]) -> Sequence[Case]:
     fixed = (case for case in cases if isinstance(case, Case) and not case.edge_pressure)
-    rows = [row for case in fixed if (row := case.parameters)]
+    rows = [row for case in fixed if case.limiter is None and (row := case.parameters)]
     return ParametricTable.from_rows(rows) if len(rows) == len(cases) else cases
 
 

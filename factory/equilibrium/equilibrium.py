@@ -149,21 +149,36 @@ class Equilibrium(Quantities):
             path, to_text(stored_form(self, self._surroundings(), cocos, grid, positive)).encode()
         )
 
-    def write_imas(self, path: "PathLike | Location", time: float = 0.0) -> None:
-        """Write the equilibrium as IMAS netCDF, in data dictionary 4. It needs the extra `imas`.
+    def write_imas(
+        self,
+        path: "PathLike | Location",
+        time: float | None = None,
+        *,
+        dictionary: int | str = 4,
+        grid: tuple[int, int] | None = None,
+    ) -> None:
+        """Write the equilibrium as IMAS netCDF, which needs the extra `imas`.
+
+        `psiforge.write_imas` writes several times into one file.
 
         Args:
             path: A path or a URI that ends in .nc. An existing file is replaced only once the new
                 one is whole.
-            time: The time of the file's one slice [s].
+            time: The time of the file's one slice [s]. By default it is 0, unless the equilibrium
+                was read from a file that gives one.
+            dictionary: The data dictionary: 4, 3, or a version such as "3.39.0".
+            grid: The flux map's points in R and Z, as in `write_geqdsk`. A free boundary has those
+                of `psi` by default.
 
         Raises:
-            InputError: The extra is not installed, or the file is protected.
+            InputError: The extra is not installed, an argument is invalid, or the file is
+                protected.
             ServiceError: The disk or the store failed.
         """
-        from psiforge._src.factory.io.imas.equilibria import write_equilibria  # slow to import
+        from psiforge._src.factory.io.imas.writing import write_imas  # slow to import
 
-        write_equilibria(path, [(time, self)])
+        time = float(np.nan_to_num(getattr(self, "time", 0))) if time is None else time
+        write_imas(path, [self], [time], dictionary=dictionary, grid=grid)
 
     def _surroundings(self) -> Surroundings:
         return Surroundings.made_up(self)

@@ -239,4 +239,4 @@ class FreeBoundaryEquilibrium(Equilibrium):
             psi[inside] = self.flux_map.derivatives(R[inside], Z[inside])[0]
             return psi, inside
 
-        return Surroundings(machine.box, np.c_[machine.limiter, machine.limiter[:, 0]], flux)
+        return Surroundings([machine.box], np.c_[machine.limiter, machine.limiter[:, 0]], flux)

@@ -1,13 +1,12 @@
 """Writing a discharge's reconstructions, one time after another, in the format of a path."""
 
-import csv
-import io
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from itertools import batched
+from contextlib import suppress
 from typing import Any, NamedTuple
+
+import pyarrow as pa
 
 from psiforge._base.errors import InputError, SolveError
 from psiforge._base.storage.location import PARTIAL, Location
@@ -15,6 +14,8 @@ from psiforge._base.storage.outputs import REPORT
 from psiforge._base.storage.protection import check_output_file
 from psiforge._src.factory.equilibrium.reconstruction import Reconstruction
 from psiforge._src.factory.io.geqdsk.reading import SUFFIXES
+from psiforge._src.factory.io.imas import writing as imas
+from psiforge._src.factory.io.results.tables import TEXT_SUFFIXES, write_rows
 from psiforge._src.factory.solver.reconstruction.error_bars import Spreads
 
 TABLE = "scalars.csv"  # in a folder of G-EQDSK files
@@ -95,7 +96,7 @@ def check_output(out: Location, inputs: Iterable[Location]) -> None:
         if others := [name for name in names if not _is_ours(name)]:
             raise InputError(f"{out} holds other files, such as {others[0]}. Give a new folder.")
         check_output_file(out / TABLE, *inputs)
-    elif out.suffix in (known := (*_WRITERS, *SUFFIXES)):
+    elif out.suffix in (known := (*TEXT_SUFFIXES, ".parquet", imas.SUFFIX, *SUFFIXES)):
         check_output_file(out, *inputs)
     else:
         raise InputError(f"The output {out} must be a folder, or end in {', '.join(known)}.")
@@ -106,7 +107,7 @@ def _is_ours(name: str) -> bool:
     return name in (TABLE, REPORT) or name.startswith(PARTIAL) or bool(_GEQDSK_NAME.fullmatch(name))
 
 
-def write_slices(slices: Iterator[Slice], out: Location, cocos: int) -> None:
+def write_slices(slices: Iterator[Slice], out: Location, cocos: int, dictionary: int | str) -> None:
     """Write the slices as they come. A file takes its name only when it is whole."""
     if is_folder_output(out):
         _write_folder(slices, out, cocos)
@@ -114,8 +115,10 @@ def write_slices(slices: Iterator[Slice], out: Location, cocos: int) -> None:
         for each in list(slices):
             if each.eq:
                 each.eq.write_geqdsk(out, cocos)
+    elif out.suffix == imas.SUFFIX:
+        _write_imas(slices, out, dictionary)
     else:
-        _WRITERS[out.suffix](slices, out)
+        _write_table(slices, out)
 
 
 def _write_folder(slices: Iterator[Slice], out: Location, cocos: int) -> None:
@@ -129,52 +132,20 @@ def _write_folder(slices: Iterator[Slice], out: Location, cocos: int) -> None:
                 stale.discard(name)
             yield each
 
-    _write_csv(written(), out / TABLE)
+    _write_table(written(), out / TABLE)
     for name in stale:  # An earlier run's would pass for this one's.
         (out / name).delete()
     out.delete_partial_files()
 
 
-def _write_csv(slices: Iterator[Slice], out: Location) -> None:
-    def cell(value: str | float) -> str | float:
-        if isinstance(value, str):  # A spreadsheet would run a sensor's name as a formula.
-            return f"'{value}" if value.startswith(("=", "+", "-", "@")) else value
-        return "" if math.isnan(value) else value
-
-    with out.writing() as stream, _as_text(stream) as text:
-        writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(COLUMNS)
-        writer.writerows(map(cell, each.scalars.values()) for each in slices)
+def _write_table(slices: Iterator[Slice], out: Location) -> None:
+    schema = pa.schema([(name, "string" if name in _TEXTS else "double") for name in COLUMNS])
+    write_rows((each.scalars for each in slices), schema, out)
 
 
-@contextmanager
-def _as_text(stream: Any) -> Iterator[io.TextIOWrapper]:
-    text = io.TextIOWrapper(stream, "utf-8", newline="")
-    try:
-        yield text
-    finally:
-        text.detach()  # The stream is its owner's to close.
-
-
-def _write_parquet(slices: Iterator[Slice], out: Location) -> None:
-    import pyarrow
-    from pyarrow import parquet
-
-    schema = pyarrow.schema([(name, "string" if name in _TEXTS else "double") for name in COLUMNS])
-    with out.writing() as stream, parquet.ParquetWriter(stream, schema) as writer:
-        for rows in batched((each.scalars for each in slices), 1024, strict=False):
-            writer.write_table(pyarrow.Table.from_pylist(list(rows), schema))
-
-
-def _write_imas(slices: Iterator[Slice], out: Location) -> None:
-    from psiforge._src.factory.io.imas.equilibria import write_equilibria
-
+def _write_imas(slices: Iterator[Slice], out: Location, dictionary: int | str) -> None:
     def time_of(each: Slice) -> float:
         return each.number if math.isnan(each.scalars["time"]) else each.scalars["time"]
 
-    write_equilibria(
-        out, ((time_of(each), each.eq) for each in slices if each.eq and each.is_whole)
-    )
-
-
-_WRITERS = {".csv": _write_csv, ".parquet": _write_parquet, ".nc": _write_imas}
+    whole = ((time_of(each), each.eq) for each in slices if each.eq and each.is_whole)
+    imas.write_slices(out, whole, dictionary)

@@ -26,10 +26,13 @@ from ._src.factory.equilibrium.profiles import TabulatedProfiles as TabulatedPro
 from ._src.factory.equilibrium.reconstruction import FailedReconstruction as FailedReconstruction
 from ._src.factory.equilibrium.reconstruction import Reconstruction as Reconstruction
 from ._src.factory.io.case_files import read_cases as read_cases
+from ._src.factory.io.equilibrium_files import read_equilibria as read_equilibria
 from ._src.factory.io.geqdsk.reading import read_geqdsk as read_geqdsk
+from ._src.factory.io.imas.reading import read_imas as read_imas
+from ._src.factory.io.imas.writing import write_imas as write_imas
 from ._src.factory.io.machines.reading import read_machine as read_machine
 from ._src.factory.io.measurements.reading import read_measurements as read_measurements
-from ._src.factory.io.result_files import FileResult as FileResult
+from ._src.factory.io.results.writing import FileResult as FileResult
 from ._src.factory.machine.fit_settings import FitSettings as FitSettings
 from ._src.factory.machine.fit_settings import PolynomialBasis as PolynomialBasis
 from ._src.factory.machine.fit_settings import SmoothBasis as SmoothBasis

@@ -1,7 +1,6 @@
 """What the report of a discharge needs, gathered as its times go by, in bounded memory."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,16 +11,14 @@ import numpy as np
 
 from psiforge._base.arrays import Doubles
 from psiforge._base.errors import InputError, SolveError
-from psiforge._base.storage.location import Location
 from psiforge._src.factory.equilibrium.plasma_errors import boundary_distance
 from psiforge._src.factory.io.discharge_files import Slice
-from psiforge._src.factory.io.geqdsk.reading import read_geqdsk
+from psiforge._src.factory.io.equilibrium_files import Entry
 from psiforge._src.factory.machine.channels import channels_of
 from psiforge._src.factory.machine.machine import Machine
 
 _MOST_POINTS, _MOST_OUTLINES = 1000, 4  # Up to twice as many are kept.
 _SAME_TIME = 5.01e-4  # [s]; EFIT's names give whole milliseconds
-_EFIT_NAME, _OUR_NAME = re.compile(r"g\d+\.(\d+)(?:_(\d{3}))?"), re.compile(r"_(-?\d+\.\d+)s\.")
 
 
 @dataclass
@@ -36,18 +33,14 @@ class Reference:
     our_outline: Doubles | None = None
 
     @classmethod
-    def read(cls, file: Location) -> "Reference":
-        eq, time = read_geqdsk(file), math.nan
-        if found := _EFIT_NAME.match(file.name):
-            time = int(found[1]) / 1e3 + int(found[2] or 0) / 1e6
-        elif found := _OUR_NAME.search(file.name):
-            time = float(found[1])
+    def read(cls, entry: Entry) -> "Reference":
+        eq, name = entry.read(), entry.file.name + entry.name.removeprefix(str(entry.file))
         scalars = {"Ip": eq.case.Ip, "R_axis": eq.R_axis, "Z_axis": eq.Z_axis}
         scalars |= {"elongation": eq.elongation}
         with suppress(InputError, SolveError):
             scalars |= {"beta_p": eq.beta_p, "li1": eq.li1}
             scalars["q95"] = float(eq.q(0.95))
-        return cls(file.name, time, np.array(eq.boundary.points()), scalars)
+        return cls(name, entry.time, np.array(eq.boundary.points()), scalars)
 
 
 class _Thinned[Item]:

@@ -49,7 +49,8 @@ class ValidatedFile(Record):
 
     Attributes:
         file: The file, as it was given.
-        name: Its name, with as many folders as tell it from the other files.
+        name: Its name, with as many folders as tell it from the other files. A slice of an
+            IMAS file has its time too.
         status: "ok" or "failed".
         error: Why it failed.
         solver_vs_file: The relative L2 difference of the solver's ψ from the file's.

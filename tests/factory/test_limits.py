@@ -9,7 +9,7 @@ import pytest
 
 import psiforge as pf
 from psiforge._src.factory.equilibrium.limits import EXAMPLE
-from psiforge._src.factory.io.case_files import stream_cases
+from psiforge._src.factory.io.case_streams import CaseStream
 from tests.helpers import example
 
 HEADER, ROW = "R0,a,kappa,delta,Ip,n_p,m_p,n_f,m_f\n", "1.25,0.4,1.7,0.3,1500000,2,2,2,2\n"
@@ -70,10 +70,11 @@ def test_refusal_names_the_limit_and_takes_little_memory(message, tmp_path):
 def test_long_table_is_checked_whole_and_then_given_in_parts(tmp_path, monkeypatch):
     monkeypatch.setattr("psiforge._src.factory.io.delimited.reading._PART_ROWS", 2)
     monkeypatch.setattr("psiforge._src.factory.io.case_files._PART_ROWS", 4)
+    monkeypatch.setattr("psiforge._src.factory.io.case_streams._HELD_CASES", 4)
     rows = [ROW.replace("1.7", f"1.{n}") for n in range(10)]
     file = written(tmp_path / "a.csv", HEADER + "".join(rows))
-    stream = stream_cases(file)
-    assert (stream.length, [len(part) for part in stream.parts()]) == (10, [4, 4, 2])
+    stream = CaseStream(file)
+    assert (stream.length, [len(part) for part in stream.parts(5)]) == (10, [4, 4, 2])
     assert [case.boundary.kappa for case in pf.read_cases(file)] == [
         float(f"1.{n}") for n in range(10)
     ]

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 import numpy as np
+import pyarrow as pa
 
 from psiforge._base.arrays import Doubles
 from psiforge._base.storage.location import Location
@@ -14,6 +15,7 @@ from psiforge._src.factory.io.delimited.comments import Comments
 from psiforge._src.factory.io.delimited.header import TITLE_LINES, Header, find_header
 from psiforge._src.factory.io.delimited.rows import numbered_rows
 from psiforge._src.factory.io.delimited.totals import Totals, is_summary_label
+from psiforge._src.factory.io.labelled import LabelledCases, label_names
 from psiforge._src.factory.io.omissions import Omissions
 from psiforge._src.factory.io.text_files import read_lines
 
@@ -23,7 +25,7 @@ _PART_ROWS = 512  # few enough for their cells to stay in the processor's cache
 Row = tuple[int, list[str]]  # its number, and its cells
 
 
-def read_delimited(file: Location, omissions: Omissions) -> Iterator[ParametricTable]:
+def read_delimited(file: Location, omissions: Omissions) -> Iterator[LabelledCases]:
     """The checked cases of a file, a part at a time. `omissions` gets what is left out."""
     header = find_header(list(islice(read_lines(file, _MOST_BYTES), TITLE_LINES)))
 
@@ -38,13 +40,20 @@ def read_delimited(file: Location, omissions: Omissions) -> Iterator[ParametricT
         for at in [at for at in unnamed if any(cells[at].strip() for _, cells in part)]:
             omissions.columns.append(f"(no heading, column {at + 1})")
             unnamed.remove(at)
-        if table := _cases_of(part, header, totals, omissions):
-            yield table
+        table, kept = _cases_of(part, header, totals, omissions)
+        if table:
+            own = {
+                name: pa.array([cells[at].strip() or None for _, cells in kept], pa.string())
+                for at, name in label_names(unused).items()
+                if at not in unnamed
+            }
+            yield LabelledCases(table, own)
 
 
 def _cases_of(
     part: list[Row], header: Header, totals: Totals, omissions: Omissions
-) -> ParametricTable | None:
+) -> tuple[ParametricTable | None, list[Row]]:
+    """The cases among some rows, and the rows that hold them."""
     positions = header.columns.positions
     required = {name: positions[name] for name in PARAMETERS}
     optional = {name: at for name, at in positions.items() if name not in required}
@@ -56,7 +65,7 @@ def _cases_of(
         ]
         part = _kept(part, is_whole, omissions)
     if not part:
-        return None
+        return None, []
     values, lines = _values(part, required), [line for line, _ in part]
     header.columns.check_minor_radius(values[:, PARAMETERS.index("a")])
     if not (is_case := totals.cases_among(values, lines, labels)).all():
@@ -64,7 +73,7 @@ def _cases_of(
     if optional and part:
         values = np.hstack([values, _values(part, optional)])
     table = ParametricTable.from_array(values, [*required, *optional]) if part else None
-    return table and table.checked([line for line, _ in part])
+    return table and table.checked([line for line, _ in part]), part
 
 
 def _values(part: list[Row], positions: dict[str, int]) -> Doubles:

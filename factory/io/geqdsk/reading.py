@@ -1,6 +1,8 @@
 """Reading a G-EQDSK file."""
 
+import math
 import re
+from copy import replace
 
 import numpy as np
 
@@ -15,13 +17,31 @@ SUFFIXES = (".geqdsk", ".eqdsk")
 
 _START = re.compile(rb"[^\r\n]*\b\d+[ \t]*[\r\n]+(\s*[+-]?\d*\.\d+([ED][+-]\d\d)?){5}", re.I)
 _MOST_BYTES = 80_000_000  # the largest grid fills 68 MB
+# EFIT's name for a slice has the shot, the milliseconds and perhaps the microseconds.
+_EFIT_NAME = re.compile(r"g(\d{5,})\.(\d+)(?:_(\d{3})(?!\d))?")
+_OUR_NAME, _SHOT_IN_TITLE = re.compile(r"_(-?\d+\.\d+)s\."), re.compile(rb"\s*[^\r\n#]*# *(\d+)")
 
 
 def looks_like_geqdsk(file: Location) -> bool:
-    """Whether a file is in G-EQDSK, by its suffix or else its start, since names vary widely."""
-    if file.suffix in SUFFIXES or not file.is_file():
-        return file.suffix in SUFFIXES
-    return bool(_START.match(file.read_bytes(1000).lstrip(b"\r\n")))
+    """Whether a file is in G-EQDSK, by its name or else its start, since names vary widely."""
+    if file.suffix in SUFFIXES or _EFIT_NAME.fullmatch(file.name):
+        return True
+    return file.is_file() and bool(_START.match(file.read_bytes(1000).lstrip(b"\r\n")))
+
+
+def time_of(file: Location) -> float:
+    """The time [s] in a name such as g145419.02100, or in one of ours. Otherwise it is NaN."""
+    if found := _EFIT_NAME.match(file.name):
+        return (1000 * int(found[2]) + int(found[3] or 0)) / 1e6
+    return float(found[1]) if (found := _OUR_NAME.search(file.name)) else math.nan
+
+
+def shot_of(file: Location) -> str | None:
+    """The shot's number in a name such as g145419.02100, or else after a # in the title."""
+    if named := _EFIT_NAME.match(file.name):
+        return named[1]
+    found = _SHOT_IN_TITLE.match(file.read_bytes(100)) if file.is_file() else None
+    return found[1].decode() if found else None
 
 
 def read_geqdsk(path: PathLike | Location, cocos: int | None = None) -> FileEquilibrium:
@@ -37,8 +57,8 @@ def read_geqdsk(path: PathLike | Location, cocos: int | None = None) -> FileEqui
 
     Returns:
         An Equilibrium with the file's own flux map, whose `case` can be solved again. It also has
-        `notes`, sentences on what was not taken as the file has it, and `stated_q`, the file's q at
-        even steps of ψ̂.
+        `notes`, sentences on what was not taken as the file has it; `stated_q`, the file's q at
+        even steps of ψ̂; and `time` [s], which is NaN unless the name is like g145419.02100.
 
     Raises:
         InputError: The file is missing, damaged or of another format, or holds no plasma.
@@ -62,7 +82,7 @@ def read_geqdsk(path: PathLike | Location, cocos: int | None = None) -> FileEqui
         eq.notes.append(
             f"φ was taken as anticlockwise. If the title is right, give cocos={label[1]}."
         )
-    return eq
+    return replace(eq, time=time_of(file))
 
 
 def read_limiter(file: Location) -> Doubles:

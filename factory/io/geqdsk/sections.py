@@ -2,15 +2,14 @@
 
 import math
 import re
+from copy import replace
 
 import numpy as np
 
 from psiforge._base.arrays import Doubles
 from psiforge._base.errors import InputError
 from psiforge._src.factory.equilibrium.boundary import Box
-from psiforge._src.factory.io.maps.stored import StoredEquilibrium
-
-FEWEST_POINTS, MOST_POINTS = 9, 2049
+from psiforge._src.factory.io.maps.stored import FEWEST_POINTS, MOST_POINTS, StoredEquilibrium
 
 # Fortran's columns may leave no space between two numbers, nor room for the E of an exponent.
 # The usual exponent comes first, and nothing is matched twice: this is a third of a file's time.
@@ -65,16 +64,25 @@ def _number(token: str, section: str) -> float:
 
 
 def parse(text: str) -> StoredEquilibrium:
-    """Read a file's sections up to the limiter, which a fixed boundary has no use for."""
-    return _up_to_limiter(text)[0]
+    """Read a file's sections. A damaged limiter counts as none, since the plasma needs none."""
+    stored, numbers, count = _up_to_limiter(text)
+    try:
+        limiter = _limiter(numbers, count)
+    except InputError:
+        return stored
+    return replace(stored, limiter=limiter) if limiter.shape[1] > 2 else stored
 
 
 def parse_limiter(text: str) -> Doubles:
     """Read R and Z [m] of a file's limiter, which may have no points."""
-    _, numbers, count = _up_to_limiter(text)
+    return _limiter(*_up_to_limiter(text)[1:])
+
+
+def _limiter(numbers: _Numbers, count: float) -> Doubles:
     if count < 0 or count % 1:
         raise InputError(f"{count:g} stands where it should count its limiter's points.")
-    return numbers.take("limiter", 2 * int(count)).reshape(-1, 2).T
+    points = numbers.take("limiter", 2 * int(count)).reshape(-1, 2).T
+    return points[:, points.any(axis=0)]  # Some files pad it with zeros.
 
 
 def _up_to_limiter(text: str) -> tuple[StoredEquilibrium, _Numbers, float]:

@@ -13,7 +13,12 @@ from psiforge._base.errors import InputError
 from psiforge._base.progress import announce
 from psiforge._base.storage.location import Location, PathLike
 from psiforge._src.factory.io.geqdsk.reading import looks_like_geqdsk, read_limiter
-from psiforge._src.factory.io.imas.trees import BINARY_READERS, read_json
+from psiforge._src.factory.io.imas.stores import (
+    IMAS_SUFFIXES,
+    JSON_SUFFIXES,
+    read_json,
+    read_structures,
+)
 from psiforge._src.factory.io.machines.efit import efit_content
 from psiforge._src.factory.io.machines.imas import STRUCTURES, imas_content, imas_limiter
 from psiforge._src.factory.io.namelists import namelist_text
@@ -71,11 +76,11 @@ def read_machine(
 
 def _tree(file: Location) -> dict[str, Any]:
     """A file's content, in IMAS's layout or in ours."""
-    if file.suffix in BINARY_READERS:
-        return {"pf_active": {}} | BINARY_READERS[file.suffix](file, STRUCTURES, False)
+    if file.suffix in IMAS_SUFFIXES:
+        return {"pf_active": {}} | read_structures(file, STRUCTURES)
     if file.suffix == ".toml":
         return tomllib.loads(read_text(file))
-    if file.suffix in (".json", ".gz"):
+    if file.suffix in JSON_SUFFIXES:
         if not isinstance(tree := read_json(file), dict):
             raise InputError("it must hold one object, with the keys circuits and limiter.")
         return tree
@@ -112,9 +117,8 @@ def _limiter_of(given: Any) -> Mapping[str, Any]:
     with naming(file := Location.of(given)):
         if not looks_like_geqdsk(file):
             wall = _own_limiter(_tree(file))
-        else:  # Its polygon is closed by convention, and some files pad it with zeros.
+        else:  # Its polygon is closed by convention.
             points = read_limiter(file)
-            points = points[:, points.any(axis=0)]
             wall = _from_points(np.c_[points, points[:, :1]]) if points.size else None
         if wall is None:
             raise InputError("it has no limiter. Give another file, or the limiter's points.")

@@ -26,6 +26,7 @@ class FileEquilibrium(Equilibrium):
 
     notes: list[str] = field(default_factory=list)
     stated_q: Doubles = field(default_factory=lambda: np.zeros(0), repr=False)  # at even ψ̂
+    time: float = math.nan  # [s]
 
 
 def interpret(file: StoredEquilibrium, phi: int) -> FileEquilibrium:
@@ -53,7 +54,8 @@ def interpret(file: StoredEquilibrium, phi: int) -> FileEquilibrium:
     F_edge, edge_pressure = _at_edge(file, sources, flux_map.axis[0], notes)
     B0 = phi * F_edge / flux_map.boundary.box.R
     B0_or_none = B0 if abs(B0) >= LIMITS["B0"].low else None
-    case = Case(flux_map.boundary, profiles, direction * current, B0_or_none, edge_pressure)
+    Ip = direction * current
+    case = Case(flux_map.boundary, profiles, Ip, B0_or_none, edge_pressure, limiter=file.limiter)
     R, Z = file.box.lines(*file.psirz.shape)
     psi = np.where(flux_map.contains(R[:, None], Z), nodal * flux_map.unit, 0).astype(np.float32)
     q = _at_even_levels(abs(file.qpsi), sources.psi_norm)

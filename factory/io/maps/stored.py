@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 from psiforge._base.arrays import Doubles
 from psiforge._src.factory.equilibrium.boundary import Box
 
+FEWEST_POINTS, MOST_POINTS = 9, 2049  # each way, in a map that is read
+
 
 @dataclass(frozen=True)
 class StoredEquilibrium:
@@ -27,7 +29,7 @@ class StoredEquilibrium:
     psirz: Doubles  # [i, j] at R[i], Z[j]
     qpsi: Doubles
     boundary: Doubles  # (2, points)
-    limiter: Doubles | None = None  # the same, and None unless it is to be written
+    limiter: Doubles | None = None  # the same
 
     def nodes_at(self, R: ArrayLike, Z: ArrayLike) -> Doubles:
         """Places [m] as fractional indices into the map."""

@@ -13,7 +13,7 @@ from psiforge._base.errors import InputError
 from psiforge._base.progress import announce, progress_bar
 from psiforge._base.storage.location import Location, PathLike
 from psiforge._base.storage.outputs import listed
-from psiforge._src.factory.io.imas.trees import BINARY_READERS, Tree, read_json
+from psiforge._src.factory.io.imas.stores import IMAS_SUFFIXES, JSON_SUFFIXES, open_store
 from psiforge._src.factory.io.measurements.imas import STRUCTURES, efit_inputs, imas_series
 from psiforge._src.factory.io.measurements.kfile import EFIT_POINTS, kfile_measurements
 from psiforge._src.factory.io.measurements.table import BLOCK_ROWS, parquet_blocks, text_blocks
@@ -136,10 +136,11 @@ class MeasurementStream:
 
     def _read_whole(self, file: Location, notes: list[str]) -> MeasurementSeries | None:
         """The measurements of a file that is no table."""
-        if file.suffix in (*BINARY_READERS, ".json", ".gz"):
-            if "magnetics" in (tree := _tree(file, STRUCTURES, traces=True)):
-                return imas_series(tree, self._machine, notes)
-            slices = efit_inputs(_tree(file, ("equilibrium",), traces=False))
+        if file.suffix in IMAS_SUFFIXES + JSON_SUFFIXES:
+            with open_store(file) as store:
+                if store.has("magnetics"):
+                    return imas_series(store.tree(STRUCTURES, traces=True), self._machine, notes)
+                slices = efit_inputs(store.tree(["equilibrium"]))
         elif _is_kfile(file):
             slices = [parse_namelists(namelist_text(file))]
         else:
@@ -186,11 +187,3 @@ def _files_at(path: Location) -> list[Location]:
     if not (names := sorted(filter(_KFILE_NAME.fullmatch, path.names()))):
         raise InputError(f"{path} holds no k-files, which have names such as k186610.02400.")
     return [path / name for name in names]
-
-
-def _tree(file: Location, names: tuple[str, ...], traces: bool) -> Tree:
-    if file.suffix in BINARY_READERS:
-        return BINARY_READERS[file.suffix](file, names, traces)
-    if not isinstance(tree := read_json(file), dict):
-        raise InputError("it must hold one object, with the keys magnetics and pf_active.")
-    return tree

@@ -9,11 +9,13 @@ from psiforge._base.processes.privacy import without_credentials
 from psiforge._base.version import __version__
 from psiforge._src.surrogates.models import ARCHITECTURES
 
-_CASES = "a TOML, JSON, CSV or Parquet file of cases, or a G-EQDSK file"
+_CASES = "a TOML, JSON, CSV or Parquet file of cases, a G-EQDSK or IMAS file, or a folder of them"
+_EQUILIBRIA = "a G-EQDSK or IMAS file, or a folder of them"
 _MODEL = "a model's folder, models:/NAME@ALIAS, or a shipped one: wide or any-shape"
 _COCOS = "of a G-EQDSK file read, for the direction of φ (default: odd, so anticlockwise)"
 _RECIPE = "tuned (the default), or paper"
-_RESULTS = "a .parquet, .npz, .geqdsk or .png file"
+_RESULTS = "a .csv or .parquet table with a row for each case; or .npz, .nc (IMAS), .geqdsk or .png"
+_DICTIONARY = "of an IMAS file written: 4 (the default), 3, or a version such as 3.39.0"
 _FOLDER = "a new folder, or one that this same command began (default: in the workspace)"
 
 
@@ -70,8 +72,24 @@ def _build_parser() -> argparse.ArgumentParser:
             "--tolerance", type=float, help=f"on the relative L2 error (default: {tolerance})"
         )
 
-    def geqdsk_options(sub: argparse.ArgumentParser) -> None:
+    def reading_options(sub: argparse.ArgumentParser) -> None:
         sub.add_argument("--cocos", type=int, help=_COCOS)
+        sub.add_argument(
+            "--time", type=float, help="read only the IMAS slice nearest to it [s] (default: all)"
+        )
+
+    def file_options(sub: argparse.ArgumentParser) -> None:
+        reading_options(sub)
+        sub.add_argument(
+            "--no-maps", dest="maps", action="store_false", help="leave ψ out of a .parquet file"
+        )
+        sub.add_argument(
+            "--no-scalars",
+            dest="scalars",
+            action="store_false",
+            help="leave q95, β and the like out of a table, which saves their time",
+        )
+        sub.add_argument("--dictionary", help=_DICTIONARY)
         sub.add_argument("--out-cocos", type=int, help="of a G-EQDSK file written (default: 1)")
         sub.add_argument("--positive", action="store_true", help="write Ip and B0 as positive")
 
@@ -84,19 +102,19 @@ def _build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--recipe", help=_RECIPE)
     sub.add_argument("--out", help=_FOLDER)
 
-    sub = command("solve", "solve a file of cases")
-    sub.add_argument("cases", help=_CASES)
+    sub = command("solve", "solve files of cases")
+    sub.add_argument("cases", nargs="+", metavar="file", help=_CASES)
     sub.add_argument("--out", required=True, help=_RESULTS)
     solver_options(sub, "101x161; a machine 65x129; G-EQDSK 129x129 or finer", "1e-3")
     sub.add_argument("--method", help="multigrid (the default), or the paper's plain sor")
-    geqdsk_options(sub)
+    file_options(sub)
 
     sub = command("generate", "solve a sample of a parameter space into Parquet shards, on Ray")
     sub.add_argument(
         "space",
         nargs="*",
-        help="iid, ood, wide, shapes, exl50u, a TOML file or G-EQDSK files; or a machine's file or "
-        "example, which a TOML file of ranges may follow",
+        help="iid, ood, wide, shapes, exl50u, a TOML file, or G-EQDSK or IMAS files; or a "
+        "machine's file or example, which a TOML file of ranges may follow",
     )
     sub.add_argument("--limiter", help="a G-EQDSK, IMAS or machine file with the machine's limiter")
     sub.add_argument("--count", type=int, help="how many cases to draw from the space")
@@ -105,15 +123,15 @@ def _build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--out", help=_FOLDER)
     solver_options(sub, "101x161, and 65x129 for a machine", "3e-5; shapes 1e-4; a machine 5e-3")
 
-    sub = command("import", "make a dataset whose labels are the flux maps of G-EQDSK files")
-    sub.add_argument("files", nargs="+", metavar="file", help="a G-EQDSK file, or a folder of them")
-    sub.add_argument("--out", help=_FOLDER)
+    sub = command("import", "make a dataset or a table of scalars from G-EQDSK or IMAS files")
+    sub.add_argument("files", nargs="+", metavar="file", help=_EQUILIBRIA)
+    sub.add_argument("--out", help=f"a .csv or .parquet table; or for a dataset, {_FOLDER}")
     sub.add_argument(
-        "--split-by", help="what stays in one split: file (the default), shot or folder"
+        "--split-by", help="what stays in one split: file (the default), shot, folder or time"
     )
     sub.add_argument("--seed", type=int, help="of the splits (default: 0)")
     sub.add_argument("--grid", type=_grid, help="points in R and Z (default: 101x161)")
-    sub.add_argument("--cocos", type=int, help=_COCOS)
+    reading_options(sub)
 
     def data_option(sub: argparse.ArgumentParser) -> None:
         sub.add_argument(
@@ -182,14 +200,14 @@ def _build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--architecture", help="mypackage:Net, where your own class is needed again")
     sub.add_argument("--out", help=_FOLDER)
 
-    sub = command("predict", "answer a file of cases with a model, or the solver where it can't")
+    sub = command("predict", "answer files of cases with a model, or the solver where it can't")
     sub.add_argument("model", help=_MODEL)
-    sub.add_argument("cases", help=_CASES)
+    sub.add_argument("cases", nargs="+", metavar="file", help=_CASES)
     sub.add_argument("--out", required=True, help=_RESULTS)
     sub.add_argument(
         "--tolerance", type=_tolerance_or_none, help="default: 5e-3; none for the network alone"
     )
-    geqdsk_options(sub)
+    file_options(sub)
 
     sub = command("reconstruct", "find a discharge's equilibria from its magnetic measurements")
     sub.add_argument(
@@ -207,7 +225,9 @@ def _build_parser() -> argparse.ArgumentParser:
         help="a .csv or .parquet table, IMAS as .nc, one .geqdsk file, or a folder for many",
     )
     sub.add_argument("--report", help="an .html file (default: in that folder, or the workspace)")
-    sub.add_argument("--compare", nargs="+", metavar="FILE", help="another code's G-EQDSK files")
+    sub.add_argument(
+        "--compare", nargs="+", metavar="FILE", help="another code's G-EQDSK or IMAS files"
+    )
     sub.add_argument(
         "--f-vacuum", dest="F_vacuum", type=float, help="R B_φ [T m], if files lack it"
     )
@@ -219,12 +239,13 @@ def _build_parser() -> argparse.ArgumentParser:
         help="they take most of the time",
     )
     sub.add_argument("--out-cocos", type=int, help="of the G-EQDSK files written (default: 1)")
+    sub.add_argument("--dictionary", help=_DICTIONARY)
 
-    sub = command("validate", "compare G-EQDSK files with the solver and a surrogate")
-    sub.add_argument("files", nargs="+", metavar="file", help="a G-EQDSK file, of any name")
+    sub = command("validate", "compare G-EQDSK or IMAS files with the solver and a surrogate")
+    sub.add_argument("files", nargs="+", metavar="file", help=_EQUILIBRIA)
     sub.add_argument("--model", help="one for shapes (default: any-shape)")
     sub.add_argument("--out", help="an .html file (default: in the workspace)")
-    sub.add_argument("--cocos", type=int, help=_COCOS)
+    reading_options(sub)
 
     sub = command("bench", "time models on every runtime that is present, beside the solver")
     sub.add_argument(

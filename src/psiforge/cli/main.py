@@ -60,7 +60,7 @@ def _call(command: str, options: dict[str, Any]) -> dict[str, Any]:
     # Whatever libraries print must not mix with the result.
     with interruptible(), redirect_stdout(sys.stderr):
         result = getattr(psiforge, _FUNCTIONS.get(command, command))(**options)
-    return result.summary() if command in ("generate", "import") else result
+    return result if isinstance(result, dict) else result.summary()
 
 
 def _serve(options: dict[str, Any], as_json: bool) -> int:

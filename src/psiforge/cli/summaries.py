@@ -79,6 +79,12 @@ def _generate(result: Result) -> str:
     )
 
 
+def _import(result: Result) -> str:
+    if "splits" in result:
+        return _generate(result)
+    return f"Equilibria: {_counts(result['statuses'])}.\nWrote {result['path']}"
+
+
 def _evaluate(result: Result) -> str:
     rows = [
         ["", *_STATISTICS],
@@ -277,7 +283,7 @@ SUMMARIES: dict[str, Callable[[Result], str]] = {
     "run": _run,
     "solve": _answers,
     "generate": _generate,
-    "import": _generate,
+    "import": _import,
     "train": _train,
     "models": _models,
     "evaluate": _evaluate,

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from itertools import chain, islice
 from typing import Any
 
 from psiforge._base.errors import InputError
@@ -14,8 +15,12 @@ from psiforge._src.factory.dataset.reader import Dataset
 from psiforge._src.factory.dataset.source import CaseList
 from psiforge._src.factory.dataset.space import MOST_REFERENCE_CASES, PRESET_NAMES, Space
 from psiforge._src.factory.equilibrium.arguments import as_cases
-from psiforge._src.factory.io.case_files import case_of_geqdsk, read_cases
-from psiforge._src.factory.io.geqdsk.reading import looks_like_geqdsk
+from psiforge._src.factory.io.case_files import read_cases
+from psiforge._src.factory.io.equilibrium_files import entries_of, holds_equilibria
+from psiforge._src.factory.io.folders import files_in
+from psiforge._src.factory.io.imas.stores import looks_like_imas, open_store
+from psiforge._src.factory.io.machine_cases import EXAMPLE_MACHINE
+from psiforge._src.factory.io.text_files import naming
 from psiforge._src.factory.machine.machine import Machine
 from psiforge._src.factory.problems import rows_of
 from psiforge._src.factory.problems.shapes import space_around
@@ -37,7 +42,8 @@ def generate(
     The same call after an interruption solves only what is missing.
 
     Args:
-        space: A preset's name, a TOML file, or some G-EQDSK files whose surroundings are sampled.
+        space: A preset's name, a TOML file, or some G-EQDSK or IMAS files, or folders of them,
+            whose equilibria's surroundings are sampled.
             Or a machine, for the free-boundary plasmas that it can hold: a Machine, its file or
             "example". A machine and a TOML file, in a list, give the plasmas in that file's ranges.
         count: How many cases to draw from the space.
@@ -88,30 +94,45 @@ def generate_planned(config: DatasetConfig, name: str, out: PathLike | None = No
 
 
 def _space_of(sources: list[Any], limiter: Any) -> Space:
-    """A preset, a space's file, a machine with perhaps a file of ranges, or G-EQDSK files."""
+    """A preset, a space's file, a machine with perhaps a file of ranges, or files of equilibria."""
     first, *others = sources
-    if len(others) <= 1 and not any(map(_is_geqdsk, sources)):
+    starts_space = not _holds_equilibria(first) or _has_coils(first)
+    if starts_space and len(others) <= 1 and not any(map(_holds_equilibria, others)):
         return Space.load(first, limiter, *map(Location.of, others))
-    is_mixed = len(others) == 1 and not _is_geqdsk(first) and not _is_named(first)
+    is_mixed = len(others) == 1 and not _holds_equilibria(first) and not _is_named(first)
     if (
         limiter is not None
         or any(map(_is_named, sources))
         or (is_mixed and Location.of(first).is_file())
     ):
         raise InputError(
-            "Give either G-EQDSK files alone, or a machine and at most one TOML file of ranges. A "
-            "G-EQDSK file with the machine's limiter goes after --limiter, or `limiter=` in Python."
+            "Give either G-EQDSK or IMAS equilibria alone, or a machine and at most one TOML file "
+            "of ranges. A file with the machine's limiter goes after --limiter, or `limiter=` in "
+            "Python."
         )
-    files = map(Location.of, sorted(map(os.fspath, sources)))
-    return Space.from_dict(space_around({str(file): case_of_geqdsk(file) for file in files}))
+    files = files_in(sorted(map(os.fspath, sources)), holds_equilibria, "equilibria")
+    entries = islice(chain.from_iterable(map(entries_of, files)), MOST_REFERENCE_CASES + 1)
+    if len(cases := {each.name: each.announced().case for each in entries}) > MOST_REFERENCE_CASES:
+        raise InputError(f"This takes up to {MOST_REFERENCE_CASES} equilibria. Give fewer.")
+    return Space.from_dict(space_around(cases))
 
 
 def _is_named(source: Any) -> bool:
     return isinstance(source, Machine) or os.fspath(source) in PRESET_NAMES
 
 
-def _is_geqdsk(source: Any) -> bool:
-    return not _is_named(source) and looks_like_geqdsk(Location.of(source))
+def _holds_equilibria(source: Any) -> bool:
+    if _is_named(source) or source == EXAMPLE_MACHINE:
+        return False
+    return (path := Location.of(source)).is_folder() or holds_equilibria(path)
+
+
+def _has_coils(source: Any) -> bool:
+    """Whether a file that may hold equilibria is IMAS data that describe a machine."""
+    if not looks_like_imas(file := Location.of(source)):
+        return False
+    with naming(file), open_store(file) as store:
+        return store.has("pf_active") or store.has("circuits")
 
 
 def _name_of(sources: list[Any], space: Space) -> str:

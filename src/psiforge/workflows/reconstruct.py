@@ -7,11 +7,11 @@ from copy import replace
 import numpy as np
 
 from psiforge._base.errors import InputError, SolveError
-from psiforge._base.progress import progress_bar
+from psiforge._base.progress import announce, progress_bar
 from psiforge._base.records import Record
 from psiforge._base.storage.location import Location, PathLike
 from psiforge._base.storage.locks import locked_file
-from psiforge._base.storage.outputs import REPORT, listed, output_folder, report_file
+from psiforge._base.storage.outputs import REPORT, output_folder, report_file
 from psiforge._src.deploy.loading import ModelSource, load
 from psiforge._src.deploy.model import Model
 from psiforge._src.deploy.sensor_model import SensorModel
@@ -20,7 +20,10 @@ from psiforge._src.factory.equilibrium.reconstruction import Reconstruction
 from psiforge._src.factory.io import discharge_files
 from psiforge._src.factory.io.cocos import Cocos
 from psiforge._src.factory.io.discharge_files import Slice
+from psiforge._src.factory.io.equilibrium_files import entries_of, holds_equilibria
+from psiforge._src.factory.io.folders import files_in
 from psiforge._src.factory.io.geqdsk.reading import SUFFIXES
+from psiforge._src.factory.io.imas.writing import dictionary_version
 from psiforge._src.factory.io.machine_cases import open_machine
 from psiforge._src.factory.io.measurements.kfile import EFIT_POINTS
 from psiforge._src.factory.io.measurements.reading import MeasurementStream
@@ -72,6 +75,7 @@ def reconstruct_file(
     efit_grid: int = EFIT_POINTS,
     error_bars: bool = True,
     out_cocos: int = 1,
+    dictionary: int | str = 4,
 ) -> ReconstructResult:
     """Reconstruct a whole discharge into files and a report, as `psiforge reconstruct` does.
 
@@ -87,12 +91,14 @@ def reconstruct_file(
         model: A model of the task "reconstruction", as `load` takes it. The solver answers the
             times that it flags.
         report: The HTML report. By default it is in the folder `out`, or else in the workspace.
-        compare: Up to 2,000 G-EQDSK files of another code, for the report. A name such as
-            g186610.02400 gives a file's time, and otherwise the n-th file goes with the n-th time.
+        compare: Up to 2,000 equilibria of another code, for the report, in G-EQDSK or IMAS files or
+            in folders of them. IMAS gives their times, as does a name such as g186610.02400.
+            Otherwise the n-th goes with the n-th time.
         F_vacuum: R B_φ outside the plasma [T m], for the times that have none.
         efit_grid: The points along each side of the grid that the k-files were meant for.
         error_bars: Whether to work out the error bars, which take most of the time.
         out_cocos: The convention of the G-EQDSK files that are written.
+        dictionary: The data dictionary of an IMAS file that is written: 4, 3 or a full version.
 
     Returns:
         A ReconstructResult. A time with no equilibrium is counted in `statuses`. It has a row in a
@@ -117,11 +123,13 @@ def reconstruct_file(
     if F_vacuum is not None:
         check_value("F_vacuum", F_vacuum)
     tokamak = open_machine(machine if isinstance(machine, Machine | str) else str(machine), limiter)
-    others = [*map(Location.of, listed(compare, "files", _MOST_REFERENCES) if compare else ())]
+    others = files_in(compare, holds_equilibria, "equilibria") if compare else []
     discharge_files.check_output(target := Location.of(out), ())
+    if target.suffix == ".nc":
+        dictionary_version(target, dictionary)
     stream = MeasurementStream(files, tokamak, efit_grid)
     page = _checked_outputs(target, report, stream, others, F_vacuum)
-    discharge = Discharge(tokamak, [Reference.read(file) for file in others])
+    discharge = Discharge(tokamak, _references(others))
     answer = reconstruct_many if model is None else _predictor(load(model))
     must_answer = target.is_file() or target.suffix in (".nc", *SUFFIXES)
     must_answer |= (target / discharge_files.TABLE).is_file()
@@ -144,7 +152,7 @@ def reconstruct_file(
             )
 
     with locked_file(target), closing(slices()) as answered:
-        discharge_files.write_slices(answered, target, out_cocos)
+        discharge_files.write_slices(answered, target, out_cocos, dictionary)
         name = "a model" if isinstance(model, Model) else as_typed(model) if model else None
         text = render_reconstruction(discharge, stream.notes, name)
         page.write_bytes(text.encode(errors="replace"))  # A file's name need not be UTF-8.
@@ -158,6 +166,23 @@ def reconstruct_file(
         notes=stream.notes,
         boundary_distance=discharge.boundary_distance,
     )
+
+
+def _references(files: list[Location]) -> list[Reference]:
+    """Another code's equilibria. A time of IMAS with no plasma is named, and passed over."""
+    references: list[Reference] = []
+    for number, entry in enumerate(each for file in files for each in entries_of(file)):
+        if max(number + 1, len(files)) > _MOST_REFERENCES:
+            raise InputError(
+                f"A comparison takes up to {_MOST_REFERENCES:,} equilibria. Give fewer."
+            )
+        try:
+            references.append(Reference.read(entry))
+        except InputError as error:
+            if entry.name == str(entry.file):
+                raise
+            announce(f"Skipped: {error}")
+    return references
 
 
 type Answer = Callable[[MeasurementSeries, Reconstruction | None], ReconstructionBatch]

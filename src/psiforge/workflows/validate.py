@@ -4,19 +4,25 @@ import json
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import islice
 from statistics import median
 
 from psiforge._base.errors import InputError, SolveError
 from psiforge._base.progress import progress_bar
-from psiforge._base.storage.location import Location, PathLike
+from psiforge._base.storage.location import PathLike
 from psiforge._base.storage.outputs import REPORT, listed, output_folder, report_file
 from psiforge._src.deploy import shipped
 from psiforge._src.deploy.format.files import WEIGHTS
 from psiforge._src.deploy.loading import ModelSource, load
 from psiforge._src.deploy.model import Model
 from psiforge._src.factory.equilibrium.case import Case
-from psiforge._src.factory.io.cocos import Cocos
-from psiforge._src.factory.io.geqdsk.reading import read_geqdsk
+from psiforge._src.factory.io.equilibrium_files import (
+    Entry,
+    check_choices,
+    entries_of,
+    holds_equilibria,
+)
+from psiforge._src.factory.io.folders import files_in
 from psiforge._src.factory.solver.solve import solve
 from psiforge._src.surrogates.reports.formatting import as_typed, distinct_endings
 from psiforge._src.surrogates.reports.results import ValidatedFile, ValidateResult
@@ -31,17 +37,20 @@ def validate(
     model: ModelSource = shipped.ANY_SHAPE,
     out: PathLike | None = None,
     cocos: int | None = None,
+    time: float | None = None,
 ) -> ValidateResult:
-    """Compare each G-EQDSK file with the solver and with a model's network, in an HTML report.
+    """Compare G-EQDSK or IMAS files with the solver and a model's network, in an HTML report.
 
     A file that fails gets its `error` in the result, and the rest go on. MLflow gets the report.
 
     Args:
-        files: Up to 500 G-EQDSK files.
+        files: Files, or folders of them, with up to 500 equilibria. Each time of an IMAS file
+            counts as a file of its own.
         model: A model for any shape, as `load` takes it. It may be one of imported maps, whose
             error is then `surrogate_vs_file`.
         out: The report, as an .html file. By default it is in the workspace.
         cocos: The files' convention of signs and units. By default it is found from each file.
+        time: Of each IMAS file, only the equilibrium nearest to this time [s] is read.
 
     Returns:
         The report's `path`, and for each of the `files` the relative L2 differences between its
@@ -60,22 +69,30 @@ def validate(
         >>> file.answered_by, file.surrogate_vs_file < 0.005
         ('surrogate', True)
     """
-    paths, loaded = [Location.of(path) for path in listed(files, "files", _MOST_FILES)], load(model)
+    check_choices(cocos, time)
+    paths = files_in(listed(files, "files", _MOST_FILES), holds_equilibria, "equilibria")
+    counts = (1 for path in paths for _ in entries_of(path, cocos, time))
+    if (count := sum(islice(counts, _MOST_FILES + 1))) > _MOST_FILES:
+        raise InputError(f"This takes up to {_MOST_FILES} equilibria. Give fewer, or one time.")
+    loaded = load(model)
     name = f"a {loaded.card.architecture} model" if isinstance(model, Model) else as_typed(model)
     problem = loaded.files.spec.problem
-    Cocos.of(1 if cocos is None else cocos)
     if not problem.table.general:
         raise InputError(
             f"{name} takes only {problem.table.needs}. Give any-shape, or a model that was "
             "trained on a space of shapes or on imported files."
         )
     plan = {"files": [path.path for path in paths], "weights": loaded.files.hashes[WEIGHTS]}
+    plan |= {} if time is None else {"time": str(time)}
     report = report_file(out or output_folder(None, "reports", "validate", plan) / REPORT, *paths)
     compared = []
-    with progress_bar("Validating", len(paths), "files", delay=1) as bar:
+    with progress_bar("Validating", count, "equilibria", delay=1) as bar:
         for path, ending in zip(paths, distinct_endings([p.label for p in paths]), strict=True):
-            compared.append(_compared(path, ending, loaded, cocos))
-            bar.update()
+            for entry in entries_of(path, cocos, time):
+                compared.append(
+                    _compared(entry, ending + entry.name.removeprefix(str(path)), loaded)
+                )
+                bar.update()
     # A file's name need not be UTF-8.
     page = render_validation(compared, name, bool(problem.solver)).encode(errors="replace")
     report.write_bytes(page)
@@ -95,14 +112,14 @@ def validate(
     return ValidateResult.of(result | {"path": str(report), "run_id": run_id})
 
 
-def _compared(path: Location, name: str, model: Model, cocos: int | None) -> FileComparison:
+def _compared(entry: Entry, name: str, model: Model) -> FileComparison:
     blank = dict.fromkeys(ValidatedFile.__annotations__)
     result = ValidatedFile.of(
-        blank | {"file": str(path), "name": name, "status": "ok", "notes": []}
+        blank | {"file": str(entry.file), "name": name, "status": "ok", "notes": []}
     )
     compared = FileComparison(result)
     try:
-        compared.equilibria["file"] = stated = read_geqdsk(path, cocos)
+        compared.equilibria["file"] = stated = entry.read()
         result.notes += stated.notes
         _add_answers(compared, stated.case, model)
         compared.measure()

@@ -54,7 +54,12 @@ def _by_name(rows: list[dict[str, Doubles]]) -> dict[str, list[Doubles]]:
 def _holds_profiles(row: ShapeTable, case: Case) -> bool:
     R = case.boundary.box.R
     true, held = case.profiles.table(R), row.case(0).profiles.table(R)
+    held = np.array([np.interp(_steps(true), _steps(held), part) for part in held])
     return bool(abs(held - true).max() <= _PROFILE_MISS * abs(true).max())
+
+
+def _steps(table: Doubles) -> Doubles:
+    return np.linspace(0, 1, table.shape[1])
 
 
 def _boundary_in_full(case: Case) -> dict[str, Doubles]:

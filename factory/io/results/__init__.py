@@ -1,0 +1,1 @@
+"""Files of results, in each format. docs/files.md describes them."""
