@@ -31,11 +31,13 @@ class Solution(NamedTuple):
         return case if Ip == case.Ip else replace(case, Ip=Ip)
 
 
-def solve_case(case: Case, settings: Settings, psi: Floats, reports: Records) -> Solution:
+def solve_case(
+    case: Case, settings: Settings, psi: Floats, reports: Records, start: FluxMap | None = None
+) -> Solution:
     """Fill one report and one field. The result means something only if the report is OK."""
     report = reports[0]
     if isinstance(case.profiles, TransportProfiles):
-        solution = _aligned(case, settings, psi[0], report)
+        solution = _aligned(case, settings, psi[0], report, start)
         if settings.method == "sor" and solution.settled_case:
             flux_map, _ = solve_on_grid(solution.settled_case, settings, psi, reports)
             return solution._replace(flux_map=flux_map)
@@ -45,7 +47,7 @@ def solve_case(case: Case, settings: Settings, psi: Floats, reports: Records) ->
         if solution.profile_scale * case.Ip > 0:  # the family's own p′ is never negative
             return solution
     else:
-        solution = _with_any_sources(case, settings, psi, reports)
+        solution = _with_any_sources(case, settings, psi, reports, start)
     if report["status"] == failures.OK:
         check_signs(
             case, case.boundary.box, solution.flux_map.axis[0], solution.profile_scale, report
@@ -62,11 +64,13 @@ def on_flux_surfaces(case: Case) -> Solution | None:
     return solution if report["status"] == failures.OK else None
 
 
-def _with_any_sources(case: Case, settings: Settings, psi: Floats, reports: Records) -> Solution:
+def _with_any_sources(
+    case: Case, settings: Settings, psi: Floats, reports: Records, start: FluxMap | None
+) -> Solution:
     """The grid takes over where the boundary hides from the axis, or the surfaces don't nest."""
     report, cause = reports[0], failures.STALLED
     if settings.method != "sor":
-        solution = _aligned(case, settings, psi[0], report)
+        solution = _aligned(case, settings, psi[0], report, start)
         if (cause := int(report["status"])) in (failures.OK, failures.ROUNDED):
             return solution
     solution = Solution(*solve_on_grid(case, settings, psi, reports))
@@ -77,10 +81,12 @@ def _with_any_sources(case: Case, settings: Settings, psi: Floats, reports: Reco
     return solution
 
 
-def _aligned(case: Case, settings: Settings, psi: Floats, report: np.void) -> Solution:
+def _aligned(
+    case: Case, settings: Settings, psi: Floats, report: np.void, start: FluxMap | None = None
+) -> Solution:
     driver = driver_of(case)
     refinement = Refinement(driver, settings.tolerance)
-    level, detail = refinement.run()
+    level, detail = refinement.run(start)
     flux_map = refinement.flux_map(level)
     report["status"], report["error_estimate"] = level.status, level.error_estimate
     report["u_axis"], report["x_axis"], report["y_axis"] = flux_map.peak

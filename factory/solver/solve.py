@@ -44,7 +44,12 @@ def solve(
 ) -> "FreeBoundaryEquilibrium": ...
 @overload
 def solve(
-    case: AnyCase, grid: Points = ..., tolerance: float = ..., method: str = ...
+    case: AnyCase,
+    grid: Points = ...,
+    tolerance: float = ...,
+    method: str = ...,
+    *,
+    start: Equilibrium | None = ...,
 ) -> Equilibrium: ...
 def solve(
     case: AnyCase,
@@ -95,15 +100,15 @@ def solve(
         return free.solve_free(
             case, free.free_settings(case.machine, grid, tolerance, method), first
         )
-    if start is not None:
-        raise InputError("start is for a FreeBoundaryCase. A fixed boundary needs none.")
+    if not isinstance(start, Equilibrium | None):
+        raise InputError(f"start must be an Equilibrium, not a {type(start).__name__}.")
     if not isinstance(case, Case):
         raise InputError(
             f"solve takes a Case, not a {type(case).__name__}. See Case.parametric and solve_many."
         )
     settings = Settings(DEFAULT_GRID if grid is None else grid, tolerance, method)
     psi, reports = np.empty((1, *settings.grid), np.float32), np.zeros(1, REPORT)
-    solution = solve_case(case, settings, psi, reports)
+    solution = solve_case(case, settings, psi, reports, start and start.known_map)
     if reports[0]["status"] != OK:
         raise failure_of(reports[0], tolerance)
     estimate = float(reports[0]["error_estimate"])

@@ -16,7 +16,12 @@ from psiforge._src.factory.mesh.sums import weighted_sum
 from psiforge._src.factory.solver.aligned import equation, radial
 from psiforge._src.factory.solver.aligned.drive import MISS, Drive
 from psiforge._src.factory.solver.aligned.equation import Radius, Terms
-from psiforge._src.factory.solver.aligned.jacobian import factorise, make_jacobian, solve_step
+from psiforge._src.factory.solver.aligned.jacobian import (
+    Jacobian,
+    factorise,
+    make_jacobian,
+    solve_step,
+)
 from psiforge._src.factory.solver.aligned.line import Line, fill_geometry
 from psiforge._src.factory.solver.aligned.mesh import (
     SECOND_ORDER,
@@ -42,12 +47,14 @@ _LONGEST_MOVE = 0.12  # of the axis in one step
 _PROFILE_PRECISION = 2e-3  # of the last step: how exactly Ampère's law is solved for the next
 _LINEAR = 0.4  # below this strain, the step is taken as it is, and Anderson mixing remembers it
 _STALE = 0.8  # strains that add up to this call for a new Jacobian
+_PATIENCE = 8  # steps with a borrowed Jacobian, after which a new one is cheaper
 _WILD = 2.0  # above this, the second-order equations take over
 
 
 class Outcome(NamedTuple):
     status: int
     lost: float  # the share of the current that a reversal at the edge left out
+    jacobian: Jacobian
 
 
 @allocating_kernel
@@ -99,14 +106,16 @@ def iterate(
     line: Line,
     terms: Terms,
     state: Doubles,
+    jacobian: Jacobian,
     rough: bool,
     goal: float,
 ) -> Outcome:
     """Improve the state until a step is below the goal. `line` and the distances then match it.
 
-    `rough` says that the state is far from the solution.
+    `rough` says that the state is far from the solution. The Jacobian is empty, or else borrowed
+    from an earlier solve on this mesh, and is then never written to.
     """
-    strengths, jacobian = equation.make_strengths(mesh), make_jacobian(mesh)
+    strengths, borrowed = equation.make_strengths(mesh), len(jacobian.bands) > 0
     integrals, currents = np.zeros((len(line.faces), 4)), np.zeros((2, len(line.faces)))
     step = np.zeros((mesh.surfaces, mesh.ray_count + 2), np.float32)
     update, history, recalled = (
@@ -114,8 +123,13 @@ def iterate(
         make_history(len(state)),
         0,
     )
-    error, smallest, stale, was_rough = 1e-2, math.inf, Strain(math.inf, 0), True
-    for _ in range(_MOST_STEPS):
+    error, smallest, stale, was_rough = (
+        1e-2,
+        math.inf,
+        Strain(0.0 if borrowed else math.inf, 0),
+        True,
+    )
+    for count in range(_MOST_STEPS):
         radius = _place(problem, mesh, state, terms)
         rough = _measure(mesh, radius, terms, rough)
         if rough and not equation.is_nested(mesh, terms):
@@ -123,15 +137,18 @@ def iterate(
         equation.fill_integrals(mesh, radius, terms, integrals)
         fill_geometry(integrals, line)
         if not radial.balance(drive, line, _PROFILE_PRECISION * error, currents):
-            return Outcome(NO_CURRENT if error < 0.1 else STALLED, 0.0)
+            return Outcome(NO_CURRENT if error < 0.1 else STALLED, 0.0, jacobian)
         if error < goal and not (rough or was_rough):
             met = abs(line.memory[MISS]) < goal
             if met or error < goal / 100:
-                return Outcome(OK if met else UNMET, _lost_current(mesh, terms))
+                return Outcome(OK if met else UNMET, _lost_current(mesh, terms), jacobian)
         was_rough, scheme = rough, SECOND_ORDER if rough else SIXTH_ORDER
         equation.fill_strengths(mesh, radius, scheme, terms, integrals, currents, strengths)
-        if stale.largest > _STALE:
-            factorise(mesh, radius, strengths, terms, max(stale.first - 2, 0), jacobian)
+        if stale.largest > _STALE or (borrowed and count == _PATIENCE):
+            first, held = max(stale.first - 2, 0), radial.surfaces_with_q(drive, line)
+            if borrowed or count == 0 or held != jacobian.coupling.shape[1]:
+                jacobian, first, borrowed = make_jacobian(mesh, held), 0, False
+            factorise(mesh, radius, strengths, terms, first, jacobian)
             equation.fill_terms(mesh, radius, scheme, terms)
             stale, recalled, smallest = Strain(0.0, mesh.surfaces), 0, math.inf
         equation.fill_residual(mesh, radius, scheme, strengths, terms)
@@ -153,4 +170,4 @@ def iterate(
             recalled += 1
             for k in range(len(state)):
                 state[k] += update[k]
-    return Outcome(STALLED, 0.0)
+    return Outcome(STALLED, 0.0, jacobian)

@@ -2,6 +2,9 @@
 
 It couples each surface to its two neighbours, so block elimination from the axis outwards solves
 it. The step need not be precise, so it is worked out in float32.
+
+Where q is held, the current within a face follows from the face's shape. That adds a matrix of rank
+one to each block, which `coupling` gives.
 """
 
 from typing import NamedTuple
@@ -11,6 +14,7 @@ import numpy as np
 from psiforge._base.arrays import Floats
 from psiforge._base.compiled import allocating_kernel, inlined_kernel, kernel
 from psiforge._src.factory.mesh.sums import weighted_sum
+from psiforge._src.factory.solver.aligned.coupling import GAUGE, LOAD, fill_coupling
 from psiforge._src.factory.solver.aligned.equation import (
     Radius,
     Strengths,
@@ -19,6 +23,7 @@ from psiforge._src.factory.solver.aligned.equation import (
     fill_terms,
 )
 from psiforge._src.factory.solver.aligned.mesh import SECOND_ORDER, Mesh, row_of, wrap
+from psiforge._src.factory.solver.anderson import dot
 
 _NUDGE = 1e-9
 _PENALTY = 10.0  # times the diagonal
@@ -29,21 +34,32 @@ _INNER, _OWN, _OUTER = range(3)
 class Jacobian(NamedTuple):
     bands: Floats  # (surface, neighbouring surface, neighbouring ray, ray)
     inverses: Floats  # (surface, ray, ray): each block's, once the inner ones are eliminated
+    coupling: Floats  # (LOAD or GAUGE, surface, ray), for as many surfaces as hold q
     corner: Floats  # (_BLOCK, _BLOCK)
     pivots: Floats  # (_BLOCK, ray)
     line: Floats  # a value for each ray, and one more at each end
 
 
+type Factors = tuple[Floats, Floats, Floats]  # a Jacobian without its scratch
+
+NO_FACTORS = (np.empty((0, 0, 0, 0), np.float32), *np.empty((2, 0, 0, 0), np.float32))
+
+
 @allocating_kernel
-def make_jacobian(mesh: Mesh) -> Jacobian:
+def jacobian_of(mesh: Mesh, factors: Factors) -> Jacobian:
+    """A Jacobian that shares those factors, and has scratch of its own."""
+    (bands, inverses, coupling), count = factors, mesh.ray_count
+    corner, pivots = np.empty((_BLOCK, _BLOCK), np.float32), np.empty((_BLOCK, count), np.float32)
+    return Jacobian(bands, inverses, coupling, corner, pivots, np.empty(count + 2, np.float32))
+
+
+@allocating_kernel
+def make_jacobian(mesh: Mesh, held: int) -> Jacobian:
+    """An empty Jacobian, for so many surfaces that hold q."""
     count = mesh.ray_count
-    return Jacobian(
-        np.zeros((mesh.surfaces, 3, 3, count), np.float32),
-        np.empty((mesh.surfaces, count, count), np.float32),
-        np.empty((_BLOCK, _BLOCK), np.float32),
-        np.empty((_BLOCK, count), np.float32),
-        np.empty(count + 2, np.float32),
-    )
+    bands = np.zeros((mesh.surfaces, 3, 3, count), np.float32)
+    inverses = np.empty((mesh.surfaces, count, count), np.float32)
+    return jacobian_of(mesh, (bands, inverses, np.zeros((2, held, count), np.float32)))
 
 
 @kernel
@@ -140,18 +156,40 @@ def _subtract_product(band: Floats, line: Floats, out: Floats) -> None:
         out[n] -= before[n] * line[n] + own[n] * middle[n] + after[n] * ahead[n]
 
 
+@inlined_kernel
+def _add_multiple(factor: float, values: Floats, out: Floats) -> None:
+    for n in range(len(values)):
+        out[n] += np.float32(factor) * values[n]
+
+
+@kernel
+def _subtract_neighbour(jacobian: Jacobian, i: int, side: int, line: Floats, out: Floats) -> None:
+    """out -= (surface i's block for the inner or the outer surface) · line"""
+    _subtract_product(jacobian.bands[i, side], line, out)
+    if i < jacobian.coupling.shape[1]:
+        gauge = jacobian.coupling[GAUGE, i if side == _OUTER else i - 1]
+        _add_multiple(-dot(gauge, line[1:]), jacobian.coupling[LOAD, i], out)
+
+
 @kernel
 def _eliminate(jacobian: Jacobian, i: int) -> None:
     """Subtract the inner surfaces' part from block i. Blocks are stored column by column."""
     earlier, outer = jacobian.inverses[i - 1], jacobian.bands[i - 1, _OUTER]
-    size, line = len(earlier), jacobian.line[1:]
+    size, line, response = len(earlier), jacobian.line[1:], jacobian.pivots[1]
+    coupled = i <= jacobian.coupling.shape[1]
+    if coupled:
+        for n in range(size):
+            response[n] = 0
+        _add_product(earlier, jacobian.coupling[LOAD, i - 1], response)
     for column in range(size):
         before, after = column - 1 if column else size - 1, column + 1 if column + 1 < size else 0
         a, b, c = outer[2, before], outer[1, column], outer[0, after]
         left, middle, right = earlier[before], earlier[column], earlier[after]
         for n in range(size):
             line[n] = a * left[n] + b * middle[n] + c * right[n]
-        _subtract_product(jacobian.bands[i, _INNER], jacobian.line, jacobian.inverses[i, column])
+        if coupled:
+            _add_multiple(jacobian.coupling[GAUGE, i - 1, column], response, line)
+        _subtract_neighbour(jacobian, i, _INNER, jacobian.line, jacobian.inverses[i, column])
 
 
 @allocating_kernel
@@ -160,6 +198,7 @@ def factorise(
 ) -> None:
     """Renew the surfaces from `first` outwards. All terms but the distances are overwritten."""
     _differentiate(mesh, radius, strengths, terms, first, jacobian.bands)
+    fill_coupling(mesh, radius, strengths, terms, first, jacobian.coupling)
     size, stiff = mesh.ray_count, jacobian.pivots[0]
     for i in range(first, mesh.surfaces):
         block, own, g = jacobian.inverses[i], jacobian.bands[i, _OWN], row_of(terms.g, i + 1)
@@ -178,6 +217,10 @@ def factorise(
             values[before] += own[2, before]
             values[column] += own[1, column]
             values[after] += own[0, after]
+            if i < jacobian.coupling.shape[1]:
+                gauges = jacobian.coupling[GAUGE]
+                both = gauges[i, column] + (gauges[i - 1, column] if i else 0)
+                _add_multiple(-both, jacobian.coupling[LOAD, i], values)
         if i:
             _eliminate(jacobian, i)
         _invert(block, jacobian.corner, jacobian.pivots)
@@ -201,10 +244,10 @@ def solve_step(jacobian: Jacobian, terms: Terms, step: Floats) -> None:
         for n in range(len(vector)):
             vector[n], own[n] = -residual[n], 0
         if i:
-            _subtract_product(jacobian.bands[i, _INNER], step[i - 1], vector)
+            _subtract_neighbour(jacobian, i, _INNER, step[i - 1], vector)
         _add_product(jacobian.inverses[i], vector, own)
     for i in range(len(step) - 2, -1, -1):
         for n in range(len(vector)):
             vector[n] = 0
-        _subtract_product(jacobian.bands[i, _OUTER], step[i + 1], vector)
+        _subtract_neighbour(jacobian, i, _OUTER, step[i + 1], vector)
         _add_product(jacobian.inverses[i], vector, step[i, 1:-1])

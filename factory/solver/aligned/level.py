@@ -16,6 +16,7 @@ from psiforge._src.factory.mesh.polynomials import cell_polynomials
 from psiforge._src.factory.solver.aligned.drive import Drive
 from psiforge._src.factory.solver.aligned.equation import Terms, continue_faces, make_terms
 from psiforge._src.factory.solver.aligned.iteration import iterate
+from psiforge._src.factory.solver.aligned.jacobian import Factors, jacobian_of
 from psiforge._src.factory.solver.aligned.line import CELLS, Line, fill_depths, make_line
 from psiforge._src.factory.solver.aligned.mesh import Mesh, make_mesh, pair_sum
 from psiforge._src.factory.solver.failures import HIDDEN, OK
@@ -127,24 +128,29 @@ def solve_level(
     shape: tuple[Doubles, float, float],
     profiles: tuple[Any, ...],
     start: tuple[float, float, Doubles, Doubles],
+    factors: Factors,
     memory: Doubles,
     surfaces: int,
     rays: int,
     goal: float,
-) -> tuple[int, float, float, Doubles, tuple[float, float, float, Doubles, Doubles, Doubles]]:
+) -> tuple[
+    int, float, float, Doubles, tuple[float, float, float, Doubles, Doubles, Doubles], Factors
+]:
     """Solve on one mesh. Numba takes and gives plain tuples much sooner than named ones.
 
-    Takes the whole outline with ε and κ, a Drive, and the axis, spacing and distances of Contours
-    to start from. Returns the status, the lost current, the roughness, rows of ψ̂, P and F, and
-    the new Contours.
+    Takes the whole outline with ε and κ, a Drive, the axis, spacing and distances of Contours to
+    start from, and a Jacobian to borrow. Returns the status, the lost current, the roughness, rows
+    of ψ̂, P and F, the new Contours, and the last Jacobian.
     """
     problem, drive = ScaledProblem(shape[0], False, shape[1], shape[2]), Drive(*profiles)
     x, y, spacing, distances = start
     mesh = make_mesh(problem, x, y, surfaces, rays)
     line, terms = make_line(mesh, memory), make_terms(mesh)
     state = _first_state(mesh, x, y, spacing, distances)
-    outcome = iterate(problem, drive, mesh, line, terms, state, len(distances) == 0, goal)
+    jacobian, rough = jacobian_of(mesh, factors), len(distances) == 0
+    outcome = iterate(problem, drive, mesh, line, terms, state, jacobian, rough, goal)
     (peak, roots, table), x, y = _flux(line), state[-2], state[-1]
     contours = peak, x, y, ray_spacing(mesh.angles), _distances(terms), roots
     status = outcome.status if outcome.status != OK or is_visible(problem.outline, x, y) else HIDDEN
-    return status, outcome.lost, _roughness(line, table[0]), table, contours
+    factors = outcome.jacobian.bands, outcome.jacobian.inverses, outcome.jacobian.coupling
+    return status, outcome.lost, _roughness(line, table[0]), table, contours, factors

@@ -198,3 +198,13 @@ def balance(drive: Drive, line: Line, precision: float, currents: Doubles) -> bo
             face = MARGIN + (k + 1) // CELLS
             currents[0, face], currents[1, face] = pressure, field
     return positive
+
+
+@kernel
+def surfaces_with_q(drive: Drive, line: Line) -> int:
+    """How many surfaces, from the axis outwards, have a current that a given q sets."""
+    count = 0
+    if drive.kind == SAFETY_FACTOR:
+        for k in range(CELLS // 2, len(line.label) - CELLS // 2, CELLS):
+            count += line.label[k] < drive.last
+    return count

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from psiforge._base.arrays import Doubles
-from psiforge._src.factory.equilibrium.contour_map import ContourMap
+from psiforge._src.factory.equilibrium.flux_map import FluxMap
 from psiforge._src.factory.equilibrium.limits import MU0
 from psiforge._src.factory.mesh import nested
+from psiforge._src.factory.mesh.grid import MARGIN
 from psiforge._src.factory.solver import failures
 from psiforge._src.factory.solver.aligned.drive import (
     FIELD_SOURCE,
@@ -19,8 +20,10 @@ from psiforge._src.factory.solver.aligned.drive import (
     first_memory,
 )
 from psiforge._src.factory.solver.aligned.drivers import Driver
+from psiforge._src.factory.solver.aligned.jacobian import NO_FACTORS, Factors
 from psiforge._src.factory.solver.aligned.level import first_axis, solve_level
 from psiforge._src.factory.solver.aligned.radial import WEAKEST_FIELD
+from psiforge._src.factory.solver.aligned.solved_map import SolvedMap, Verdict
 from psiforge._src.factory.solver.iteration import ROUNDING
 from psiforge._src.factory.solver.settings import DEFAULT_TOLERANCE
 
@@ -38,6 +41,7 @@ _ROUGHNESS, _ROUGHNESS_ORDER = 5e-3, 3.2  # which leaves about 0.01 in the shear
 _ROOTS = np.array([0.2, 0.45, 0.7, 0.88, math.sqrt(0.99)])
 _ANGLES = 2 * np.pi * (np.arange(40) + 0.5) / 40
 _COS, _SIN = np.cos(_ANGLES), np.sin(_ANGLES)
+_DRIFT = 0.01  # once the surfaces have moved by this share of the box, a mesh is judged again
 _NO_CONTOURS = np.zeros((0, 0)), np.zeros((0, 0))
 _EASED_STEPS, _SHORTEST_STEP = 20, 0.02
 _ASTRAY = (failures.STALLED, failures.REVERSED, failures.NO_CURRENT, failures.HIDDEN)
@@ -56,7 +60,9 @@ class Level(NamedTuple):
     memory: Doubles  # see drive.first_memory
     roughness: float
     lost: float  # the share of the current that a reversal at the edge left out
+    factors: Factors  # of the last Jacobian
     error_estimate: float = math.inf
+    drift: float = 0.0  # see Verdict
 
 
 class Refinement:
@@ -68,16 +74,20 @@ class Refinement:
         self._shape = boundary.whole_outline, width / R, height / width
         self._slack = math.sqrt(tolerance / DEFAULT_TOLERANCE)
 
-    def flux_map(self, level: Level) -> ContourMap:
+    def flux_map(self, level: Level) -> SolvedMap:
         boundary = self._driver.case.boundary
-        return ContourMap(boundary, level.contours, MU0 * self._current(level) * boundary.box.R)
+        unit = MU0 * self._current(level) * boundary.box.R
+        verdict = Verdict(level.error_estimate, self._tolerance, level.drift)
+        return SolvedMap(boundary, level.contours, unit, verdict, level.factors)
 
     def _current(self, level: Level) -> float:
         return self._driver.case.Ip * self._driver.current(level.memory[SCALE])
 
-    def run(self) -> tuple[Level, float]:
+    def run(self, start: FluxMap | None = None) -> tuple[Level, float]:
         """The last level, and the profile's scale or the number that a failure's message needs."""
-        level = self._attempt(1.0)
+        level = self._resumed(start) if isinstance(start, SolvedMap) else None
+        # A Jacobian takes a megabyte, so only a chain of solves keeps one, which they share.
+        level = level or self._attempt(1.0)._replace(factors=NO_FACTORS)
         if level.status in _ASTRAY and self._driver.holds_pressure:
             # The boundary or the pressure takes the blame only if a trial shows that it should.
             if (
@@ -91,6 +101,28 @@ class Refinement:
                 if self._attempt(share).status == failures.OK:
                     return level._replace(status=failures.PRESSURE), share
         return level, self._driver.profile_scale(level.memory[SCALE])
+
+    def _resumed(self, start: SolvedMap) -> Level | None:
+        """The answer on the mesh of an earlier one, if that mesh serves this case too."""
+        rows, columns = start.contours.distances.shape
+        surfaces, rays, drive = rows - 1 - 2 * MARGIN, columns - 2 * MARGIN, self._driver.drive
+        if surfaces < self._driver.fewest_surfaces or start.verdict.tolerance != self._tolerance:
+            return None
+        level = self._solve_from(
+            drive, start.contours, first_memory(), surfaces, rays, start.factors
+        )
+        if level.status != failures.OK or self._objection(drive, level) or self._is_rough(level):
+            return None
+        moves = (level.contours.distances - start.contours.distances).ravel()
+        drift = start.verdict.drift + math.sqrt(moves @ moves / len(moves))
+        if drift < _DRIFT and level.lost <= start.verdict.error_estimate:
+            level = level._replace(error_estimate=start.verdict.error_estimate, drift=drift)
+            return level if self._carries_current(level) else None
+        coarser = self._solve(drive, level, _FIRST_SURFACES[0], _FIRST_RAYS)
+        if coarser.status != failures.OK:
+            return None
+        level, resolved, _ = self._compared(drive, level, coarser)
+        return level if resolved else None
 
     def _attempt(self, share: float) -> Level:
         for surfaces in _FIRST_SURFACES:
@@ -116,19 +148,30 @@ class Refinement:
         return level._replace(status=failures.STALLED) if start else level
 
     def _solve(self, drive: Drive, start: Level | None, surfaces: int, rays: int) -> Level:
+        if start is None:
+            return self._solve_from(drive, None, first_memory(), surfaces, rays)
+        return self._solve_from(drive, start.contours, start.memory.copy(), surfaces, rays)
+
+    def _solve_from(
+        self,
+        drive: Drive,
+        start: nested.Contours | None,
+        memory: Doubles,
+        surfaces: int,
+        rays: int,
+        factors: Factors = NO_FACTORS,
+    ) -> Level:
         is_first, outline = rays == _FIRST_RAYS, self._shape[0]
         last_step = self._driver.last_step * min(self._tolerance, DEFAULT_TOLERANCE)
         goal = _FIRST_GOAL if is_first else last_step
-        memory = start.memory.copy() if start else first_memory()
-        guess = start.contours[1:5] if start else (*first_axis(outline), *_NO_CONTOURS)
-        status, lost, roughness, table, contours = solve_level(
-            self._shape, tuple(drive), guess, memory, surfaces, rays, goal
+        guess = start[1:5] if start else (*first_axis(outline), *_NO_CONTOURS)
+        status, lost, roughness, table, fields, factors = solve_level(
+            self._shape, tuple(drive), guess, factors, memory, surfaces, rays, goal
         )
         if status == failures.UNMET and is_first:  # its error can be all that stands in the way
             status = failures.OK
-        return Level(
-            status, surfaces, rays, nested.Contours(*contours), table, memory, roughness, lost
-        )
+        contours = nested.Contours(*fields)
+        return Level(status, surfaces, rays, contours, table, memory, roughness, lost, factors)
 
     def _climb(self, drive: Drive, level: Level) -> Level:
         """Surfaces are added for a pedestal, and rays with them for any other error."""
@@ -144,14 +187,9 @@ class Refinement:
                 break
             if objection := self._objection(drive, level):
                 return level._replace(status=objection)
-            level, resolved = self._judged(level, coarser)
-            if not resolved and coarser.rays == _FIRST_RAYS:
-                # That mesh may overstate the error, and a nearer one costs less than a finer.
-                nearer = self._solve(drive, level, 3 * surfaces // 4, 3 * rays // 4)
-                coarser = nearer if nearer.status == failures.OK else coarser
-                level, resolved = self._judged(level, coarser)
+            level, resolved, coarser = self._compared(drive, level, coarser)
             if resolved:
-                if level.roughness <= _ROUGHNESS * self._slack or surfaces == _SURFACES[-1]:
+                if not self._is_rough(level):
                     break
             elif self._tolerance <= ROUNDING:
                 return level._replace(status=failures.ROUNDED)
@@ -176,6 +214,20 @@ class Refinement:
                 return failures.WEAK_FIELD
         return failures.OK
 
+    def _is_rough(self, level: Level) -> bool:
+        """Whether the current calls for more surfaces, and there are more to be had."""
+        return level.roughness > _ROUGHNESS * self._slack and level.surfaces < _SURFACES[-1]
+
+    def _compared(self, drive: Drive, level: Level, coarser: Level) -> tuple[Level, bool, Level]:
+        """As `_judged`, and then the coarser level that had the last word."""
+        level, resolved = self._judged(level, coarser)
+        if not resolved and coarser.rays == _FIRST_RAYS:
+            # That mesh may overstate the error, and a nearer one costs less than a finer.
+            nearer = self._solve(drive, level, 3 * level.surfaces // 4, 3 * level.rays // 4)
+            coarser = nearer if nearer.status == failures.OK else coarser
+            level, resolved = self._judged(level, coarser)
+        return level, resolved, coarser
+
     def _judged(self, level: Level, coarser: Level) -> tuple[Level, bool]:
         """The level with its error estimate, and whether ψ, B_p and the current are resolved."""
         flux, field = _differences(level.contours, coarser.contours)
@@ -183,8 +235,11 @@ class Refinement:
         level = level._replace(error_estimate=math.hypot(flux / gain, level.lost, ROUNDING))
         if not (level.error_estimate <= self._tolerance and field / gain <= _EDGE_FIELD * slack):
             return level, False
+        return level, self._carries_current(level)
+
+    def _carries_current(self, level: Level) -> bool:
         miss = self.flux_map(level).enclosed_current() / self._current(level) - 1
-        return level, abs(miss) <= _CURRENT * slack
+        return abs(miss) <= _CURRENT * max(self._slack, 1.0)
 
     def _is_hopeless(self, level: Level) -> bool:
         """Whether even the scheme's full order would leave the finest mesh short."""
