@@ -154,7 +154,7 @@ class Case:
             j_tor: The toroidal current density ⟨J_φ/R⟩ / ⟨1/R⟩ [A/m²].
             ffprime: FF′ [T² m² per Wb/rad].
             q: The safety factor, whose sign is ignored. It is infinite on a separatrix. So if the
-                boundary has an X-point, values beyond ψ̂ = 0.993 are not used, and the current
+                boundary has an X-point, values beyond ψ̂ = 0.995 are not used, and the current
                 density is continued from the last that is.
             Ip_sign: With `q`, the direction of the current: 1 or -1.
             psi_norm: The normalised poloidal flux at each value, rising from 0 to 1.

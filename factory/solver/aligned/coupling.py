@@ -19,9 +19,10 @@ LOAD, GAUGE = range(2)
 
 @kernel
 def fill_coupling(
-    mesh: Mesh, radius: Radius, strengths: Strengths, terms: Terms, first: int, coupling: Floats
+    mesh: Mesh, radius: Radius, strengths: Strengths, terms: Terms, held: float,
+    first: int, coupling: Floats
 ) -> None:
-    """Renew the surfaces from `first` outwards."""
+    """Renew the surfaces from `first` outwards. Of the last that holds q, only a part may."""
     own, outer, cos = row_of(terms.scratch, 0), row_of(terms.scratch, 1), mesh.rays.cos
     for i in range(first, coupling.shape[1]):
         rho, area, face = (
@@ -41,6 +42,7 @@ def fill_coupling(
         )
         current = strengths.face_slope[MARGIN + i + 1] * total
         for n in range(len(own)):
-            coupling[LOAD, i, n] = own[n] * per_own - (g[n] / total + inner_g[n] / inner_total) / 2
+            taken_up = (g[n] / total + inner_g[n] / inner_total) / 2
+            coupling[LOAD, i, n] = min(held - i, 1.0) * (own[n] * per_own - taken_up)
             excess = outer[n] * per_outer - g[n] / total
             coupling[GAUGE, i, n] = current * mesh.widths[n] * excess / thickness[n]

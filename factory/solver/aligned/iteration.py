@@ -146,9 +146,9 @@ def iterate(
         equation.fill_strengths(mesh, radius, scheme, terms, integrals, currents, strengths)
         if stale.largest > _STALE or (borrowed and count == _PATIENCE):
             first, held = max(stale.first - 2, 0), radial.surfaces_with_q(drive, line)
-            if borrowed or count == 0 or held != jacobian.coupling.shape[1]:
-                jacobian, first, borrowed = make_jacobian(mesh, held), 0, False
-            factorise(mesh, radius, strengths, terms, first, jacobian)
+            if borrowed or count == 0 or math.ceil(held) != jacobian.coupling.shape[1]:
+                jacobian, first, borrowed = make_jacobian(mesh, math.ceil(held)), 0, False
+            factorise(mesh, radius, strengths, terms, held, first, jacobian)
             equation.fill_terms(mesh, radius, scheme, terms)
             stale, recalled, smallest = Strain(0.0, mesh.surfaces), 0, math.inf
         equation.fill_residual(mesh, radius, scheme, strengths, terms)

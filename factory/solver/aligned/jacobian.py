@@ -194,11 +194,11 @@ def _eliminate(jacobian: Jacobian, i: int) -> None:
 
 @allocating_kernel
 def factorise(
-    mesh: Mesh, radius: Radius, strengths: Strengths, terms: Terms, first: int, jacobian: Jacobian
+    mesh: Mesh, radius: Radius, strengths: Strengths, terms: Terms, held: float, first: int, jacobian: Jacobian
 ) -> None:
     """Renew the surfaces from `first` outwards. All terms but the distances are overwritten."""
     _differentiate(mesh, radius, strengths, terms, first, jacobian.bands)
-    fill_coupling(mesh, radius, strengths, terms, first, jacobian.coupling)
+    fill_coupling(mesh, radius, strengths, terms, held, first, jacobian.coupling)
     size, stiff = mesh.ray_count, jacobian.pivots[0]
     for i in range(first, mesh.surfaces):
         block, own, g = jacobian.inverses[i], jacobian.bands[i, _OWN], row_of(terms.g, i + 1)

@@ -201,10 +201,10 @@ def balance(drive: Drive, line: Line, precision: float, currents: Doubles) -> bo
 
 
 @kernel
-def surfaces_with_q(drive: Drive, line: Line) -> int:
+def surfaces_with_q(drive: Drive, line: Line) -> float:
     """How many surfaces, from the axis outwards, have a current that a given q sets."""
-    count = 0
+    cells = 0
     if drive.kind == SAFETY_FACTOR:
-        for k in range(CELLS // 2, len(line.label) - CELLS // 2, CELLS):
-            count += line.label[k] < drive.last
-    return count
+        for k in range(len(line.label) - CELLS // 2):
+            cells += line.label[k] < drive.last
+    return cells / CELLS

@@ -230,7 +230,8 @@ class Refinement:
 
     def _judged(self, level: Level, coarser: Level) -> tuple[Level, bool]:
         """The level with its error estimate, and whether ψ, B_p and the current are resolved."""
-        flux, field = _differences(level.contours, coarser.contours)
+        peak = coarser.contours.peak * self._current(coarser) / self._current(level)
+        flux, field = _differences(level.contours, coarser.contours._replace(peak=peak))
         gain, slack = (level.rays / coarser.rays) ** _ORDER - 1, max(self._slack, 1.0)
         level = level._replace(error_estimate=math.hypot(flux / gain, level.lost, ROUNDING))
         if not (level.error_estimate <= self._tolerance and field / gain <= _EDGE_FIELD * slack):

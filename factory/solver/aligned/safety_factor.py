@@ -1,21 +1,24 @@
 """How far out a given q can be held, and how its values are joined near a separatrix."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from psiforge._base.arrays import Doubles
-from psiforge._src.factory.equilibrium.boundary import Boundary
+from psiforge._src.factory.equilibrium.boundary import CORNER, Boundary
 from psiforge._src.factory.equilibrium.cubics import Cubics
 from psiforge._src.factory.equilibrium.transport_profiles import TransportProfiles
 
 # q is infinite on a separatrix, and each code makes up its own values beyond about this ψ̂.
-TRUSTED = 0.993
+TRUSTED = 0.995
+_TIP = 0.1  # the length, over the minor radius, within which a turn counts as a corner
 _PARTS = 4  # of each interval, on which cubics follow a logarithm well
 
 
 def held_part(profiles: TransportProfiles, boundary: Boundary) -> tuple[Cubics, float]:
     """The pressure and q, and the place beyond which the current density is continued instead."""
     nodes, q, given = profiles.nodes, profiles.current, profiles.given
-    if not boundary.has_corner:
+    if not _is_pointed(boundary):
         return given, float(nodes[-1])
     count = np.count_nonzero(_psi_norm(profiles) <= TRUSTED)
     if count < 2:
@@ -27,6 +30,16 @@ def held_part(profiles: TransportProfiles, boundary: Boundary) -> tuple[Cubics, 
     reached = np.arctanh(np.minimum(knots, 1 - (1 - last) / 8))
     fine = profiles.joined(np.arctanh(nodes), q, q).at(reached)[0]
     return profiles.joined(knots, given.at(knots)[0], fine), last
+
+
+@lru_cache(maxsize=4)
+def _is_pointed(boundary: Boundary) -> bool:
+    """Whether the boundary has a corner, or the rounded one of a surface just inside an X-point."""
+    R, Z = boundary.points(per_arc=2)
+    edges = np.diff(R + 1j * Z) / boundary.box.half_width
+    edges = np.tile(edges[abs(edges) > 1e-9], 2)
+    headings, walked = np.unwrap(np.angle(edges)), np.cumsum(abs(edges)) - abs(edges) / 2
+    return bool((np.interp(walked + _TIP, walked, headings) - headings).max() > CORNER)
 
 
 def _psi_norm(profiles: TransportProfiles) -> Doubles:
