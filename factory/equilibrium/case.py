@@ -25,7 +25,7 @@ class Case:
     another. See also `parametric` and `from_profiles`.
 
     Args:
-        boundary: A MillerBoundary or a PointBoundary.
+        boundary: A MillerBoundary, a ShapedBoundary or a PointBoundary.
         profiles: PowerProfiles or TabulatedProfiles.
         Ip: The plasma current [A], of either sign.
         B0: The vacuum toroidal field at the centre of the boundary's box [T]. It has no effect on

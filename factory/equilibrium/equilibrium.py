@@ -1,11 +1,11 @@
 """One solved case."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -122,6 +122,48 @@ class Equilibrium(Quantities):
     def inside(self) -> Flags:
         """Which points of `psi` lie inside the boundary, as an array of booleans."""
         return self.psi.astype(np.bool_)
+
+    def edit(
+        self,
+        *,
+        pressure_scale: float = 1.0,
+        elongation: float | None = None,
+        triangularity: float | tuple[float, float] | None = None,
+        hold: Literal["Ip", "q"] = "Ip",
+        targets: Mapping[str, float] | None = None,
+    ) -> "Equilibrium":
+        """Solve again with another pressure or shape, and with the current or q as it was.
+
+        Profiles keep their shapes against ρ_tor or, without B0, against ψ̂. The result always has
+        a fixed boundary.
+
+        Args:
+            pressure_scale: The factor on the whole pressure profile.
+            elongation: The boundary's new height over its width, which stays as it is.
+            triangularity: The new mean triangularity, or the pair (upper, lower).
+            hold: "Ip" keeps the current and the shape of ⟨j·B⟩, so that q changes. "q" keeps the
+                whole q profile, so that Ip changes; it needs B0.
+            targets: Values to reach after these changes, as in `solve`.
+
+        Returns:
+            The new equilibrium. Its `case` has the changed boundary and profiles.
+
+        Raises:
+            InputError: An argument is invalid.
+            SolveError: The changed plasma has no equilibrium, or a target is out of reach.
+
+        Example:
+            >>> import psiforge as pf
+            >>> case = pf.Case.parametric(
+            ...     R0=1.25, a=0.4, kappa=1.7, delta=0.3, Ip=1.5e6, n_p=2, m_p=2, n_f=2, m_f=2, B0=4
+            ... )
+            >>> eq = pf.solve(case)
+            >>> print(f"{eq.edit(pressure_scale=1.5).beta_N / eq.beta_N:.1f}")
+            1.5
+        """
+        from psiforge._src.factory.solver.editing import edited  # which imports this module
+
+        return edited(self, pressure_scale, elongation, triangularity, hold, targets)
 
     def write_geqdsk(
         self,

@@ -44,8 +44,12 @@ class PointBoundary(Boundary):
     """
 
     def __init__(self, R: ArrayLike, Z: ArrayLike) -> None:
-        points = _closed_path(finite_vector("R", R), finite_vector("Z", Z))
-        if is_rough(points):
+        self._join(finite_vector("R", R), finite_vector("Z", Z))
+
+    def _join(self, R: Doubles, Z: Doubles, exact: bool = False) -> None:
+        """Make the curve. Points that are known to be exact are never smoothed."""
+        points = _closed_path(R, Z)
+        if not exact and is_rough(points):
             points = _without_noise(points)
         if crosses_itself(points):
             raise InputError(_TANGLED)

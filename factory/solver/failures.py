@@ -79,7 +79,7 @@ _FAILURES = {
     PRESSURE: _Failure(
         "pressure",
         "the pressure is more than this current can hold, since the same case solves with "
-        "{detail:.2g} times as much. Check that it is in Pa, or raise Ip",
+        "{detail:.2g} times as much. Check that it is in Pa, or raise the current",
     ),
     UNMET: _Failure(
         "no scale",

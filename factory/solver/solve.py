@@ -1,7 +1,8 @@
 """The solver's interface: cases in, equilibria out."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -23,6 +24,7 @@ from psiforge._src.factory.solver.methods import solve_case
 from psiforge._src.factory.solver.results import SolvedBatch, empty_fields, in_chunks
 from psiforge._src.factory.solver.scaling import axes_of, solve_table, solved_fluxes
 from psiforge._src.factory.solver.settings import DEFAULT_GRID, DEFAULT_TOLERANCE, Settings
+from psiforge._src.factory.solver.targets.search import meet_targets
 
 if TYPE_CHECKING:
     from psiforge._src.factory.equilibrium.free_equilibrium import FreeBoundaryEquilibrium
@@ -50,6 +52,7 @@ def solve(
     method: str = ...,
     *,
     start: Equilibrium | None = ...,
+    targets: Mapping[str, float] | None = ...,
 ) -> Equilibrium: ...
 def solve(
     case: AnyCase,
@@ -58,6 +61,7 @@ def solve(
     method: str = "multigrid",
     *,
     start: Equilibrium | None = None,
+    targets: Mapping[str, float] | None = None,
 ) -> Equilibrium:
     """Solve the Grad-Shafranov equation for one case.
 
@@ -75,14 +79,19 @@ def solve(
             axis and the edge, down to 2e-5.
         method: "multigrid" chooses its own mesh, so that `grid` does not affect the accuracy. "sor"
             is the paper's plain SOR, on `grid` itself. A free boundary has only the default.
-        start: For a free boundary, an equilibrium to start from, such as that of the time before.
+        start: An equilibrium to start from, such as that of the time before. With a fixed boundary
+            it only saves time, and only if it was solved from profiles or from tables too.
+        targets: For a fixed boundary, values by name that the result is to have, within 1e-3. One
+            of beta_N, beta_p, beta_t and stored_energy [J] scales the pressure. q95 scales Ip.
+            q_axis, and li3 or li1, make the current more or less peaked at the same Ip.
 
     Returns:
-        The equilibrium.
+        The equilibrium. With `targets`, its `case` has the changed pressure and current.
 
     Raises:
         InputError: An argument is invalid.
-        SolveError: No solution was found within the tolerance. The message gives the cause.
+        SolveError: No solution was found within the tolerance, and the message gives the cause. Or
+            a target is out of reach, and the message says how near the search came.
 
     Example:
         >>> import psiforge as pf
@@ -96,6 +105,11 @@ def solve(
     if isinstance(case, FreeBoundaryCase):
         from psiforge._src.factory.solver.free import solve as free  # slow to import
 
+        if targets:
+            raise InputError(
+                "targets need a fixed boundary. Meet them with eq.fixed_case, and then find the "
+                "coils' currents with solve_inverse."
+            )
         first = free.start_from(start, case.machine)
         return free.solve_free(
             case, free.free_settings(case.machine, grid, tolerance, method), first
@@ -107,10 +121,16 @@ def solve(
             f"solve takes a Case, not a {type(case).__name__}. See Case.parametric and solve_many."
         )
     settings = Settings(DEFAULT_GRID if grid is None else grid, tolerance, method)
+    if targets:
+        return meet_targets(case, targets, partial(_solve_fixed, settings), start)
+    return _solve_fixed(settings, case, start)
+
+
+def _solve_fixed(settings: Settings, case: Case, start: Equilibrium | None) -> Equilibrium:
     psi, reports = np.empty((1, *settings.grid), np.float32), np.zeros(1, REPORT)
-    solution = solve_case(case, settings, psi, reports, start and start.known_map)
+    solution = solve_case(case, settings, psi, reports, start.known_map if start else None)
     if reports[0]["status"] != OK:
-        raise failure_of(reports[0], tolerance)
+        raise failure_of(reports[0], settings.tolerance)
     estimate = float(reports[0]["error_estimate"])
     flux_map, scale, settled_case = solution
     case = solution.completed(case)

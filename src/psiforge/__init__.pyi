@@ -25,6 +25,7 @@ from ._src.factory.equilibrium.profiles import PowerProfiles as PowerProfiles
 from ._src.factory.equilibrium.profiles import TabulatedProfiles as TabulatedProfiles
 from ._src.factory.equilibrium.reconstruction import FailedReconstruction as FailedReconstruction
 from ._src.factory.equilibrium.reconstruction import Reconstruction as Reconstruction
+from ._src.factory.equilibrium.shaped_boundary import ShapedBoundary as ShapedBoundary
 from ._src.factory.io.case_files import read_cases as read_cases
 from ._src.factory.io.equilibrium_files import read_equilibria as read_equilibria
 from ._src.factory.io.geqdsk.reading import read_geqdsk as read_geqdsk

@@ -11,19 +11,7 @@ from benchmarks.pedestals import errors, h_modes, on_fine_grid
 from psiforge._src.factory.dataset.space import Space
 from psiforge._src.factory.equilibrium.limits import MU0
 from tests.helpers import distance
-from tests.plasmas import ANGLE, lopsided
-
-RHO = np.linspace(0, 1, 201)
-D_SHAPE = pf.MillerBoundary(1.7, 0.6, 1.7, 0.3)
-
-
-def transport(boundary=D_SHAPE, **changes):
-    given = {"pressure": 6e4 * (1 - RHO**2) ** 2, "j_tor": 1.05 - RHO**2, "Ip": 1.2e6, "B0": 2.0}
-    return pf.Case.from_profiles(boundary, rho_tor=RHO, **given | changes)
-
-
-def ring(rho, on_axis, place=0.55, width=0.15):
-    return on_axis * (1 - rho**2) + np.exp(-(((rho - place) / width) ** 2))
+from tests.plasmas import ANGLE, D_SHAPE, RHO, lopsided, ring, transport
 
 
 @pytest.mark.parametrize("case", list(h_modes(6, seed=5)))

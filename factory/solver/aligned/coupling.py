@@ -19,8 +19,13 @@ LOAD, GAUGE = range(2)
 
 @kernel
 def fill_coupling(
-    mesh: Mesh, radius: Radius, strengths: Strengths, terms: Terms, held: float,
-    first: int, coupling: Floats
+    mesh: Mesh,
+    radius: Radius,
+    strengths: Strengths,
+    terms: Terms,
+    held: float,
+    first: int,
+    coupling: Floats,
 ) -> None:
     """Renew the surfaces from `first` outwards. Of the last that holds q, only a part may."""
     own, outer, cos = row_of(terms.scratch, 0), row_of(terms.scratch, 1), mesh.rays.cos

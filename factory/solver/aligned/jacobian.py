@@ -42,7 +42,8 @@ class Jacobian(NamedTuple):
 
 type Factors = tuple[Floats, Floats, Floats]  # a Jacobian without its scratch
 
-NO_FACTORS = (np.empty((0, 0, 0, 0), np.float32), *np.empty((2, 0, 0, 0), np.float32))
+_NONE = np.empty((0, 0, 0), np.float32)
+NO_FACTORS: Factors = _NONE.reshape(0, 0, 0, 0), _NONE, _NONE
 
 
 @allocating_kernel
@@ -194,7 +195,13 @@ def _eliminate(jacobian: Jacobian, i: int) -> None:
 
 @allocating_kernel
 def factorise(
-    mesh: Mesh, radius: Radius, strengths: Strengths, terms: Terms, held: float, first: int, jacobian: Jacobian
+    mesh: Mesh,
+    radius: Radius,
+    strengths: Strengths,
+    terms: Terms,
+    held: float,
+    first: int,
+    jacobian: Jacobian,
 ) -> None:
     """Renew the surfaces from `first` outwards. All terms but the distances are overwritten."""
     _differentiate(mesh, radius, strengths, terms, first, jacobian.bands)
