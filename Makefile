@@ -45,6 +45,7 @@ PEERS := PYTHONPATH=src OPENBLAS_NUM_THREADS=1 .venv-peers/bin/python
 bench: .venv/.installed .venv-peers/.installed $(if $(FREE_BOUNDARY),.venv-freegsnke/.installed)
 	$(PEERS) -m benchmarks.solver $(OPTIONS)
 	$(PEERS) -m benchmarks.solver --space ood --cases 100 $(OPTIONS)
+	$(PEERS) -m benchmarks.transport
 	$(PEERS) -m benchmarks.control $(GEQDSK)
 	$(if $(GEQDSK),$(PEERS) -m benchmarks.machines $(GEQDSK))
 	$(if $(FREE_BOUNDARY),$(PEERS) -m benchmarks.free_boundary $(FREE_BOUNDARY) --tokamaker --freegsnke .venv-freegsnke/bin/python)

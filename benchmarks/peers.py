@@ -24,7 +24,7 @@ def _shapes(p: dict[str, float], psi_norm: Doubles) -> tuple[Doubles, Doubles]:
 class Veqpy:
     """veqpy's numba back end. It is timed up to its shape coefficients, without a flux map."""
 
-    def __init__(self) -> None:
+    def __init__(self, continuation: str = "cold") -> None:
         import veqpy
 
         self.veqpy = veqpy
@@ -41,7 +41,7 @@ class Veqpy:
             constraint="ip",
             sample_count=51,
         )
-        config = veqpy.KernelConfig(continuation="cold", max_residual=1e-4)
+        config = veqpy.KernelConfig(continuation=continuation, max_residual=1e-4)
         self.kernel = veqpy.build(topology=topology, config=config)
 
     def prepare(self, case: pf.Case) -> Timed:
@@ -94,14 +94,26 @@ class TokaMaker:
 
         self.solver = OpenFUSIONToolkit.TokaMaker.TokaMaker(OpenFUSIONToolkit.OFT_env(nthreads=1))
 
-    def prepare(self, case: pf.Case) -> Timed:
-        ours, solver = pf.solve(case, tolerance=1e-5 if case.parameters else 1e-4), self.solver
-        points, cells = _mesh(ours)
+    def profile_setter(self, ours: pf.Equilibrium) -> Callable[[], None]:
+        """The call that gives it the profiles and the current of our equilibrium."""
         psi_norm = np.linspace(0, 1, 257)
         pressure, field = ours.functions.sources(psi_norm)
         # It scales the two profiles apart, so it gets the ratio of the currents that they carry.
         of_pressure, of_field = ours.functions.currents
         pressure, field = pressure / pressure[0], field / field[0]
+
+        def set_profiles() -> None:
+            self.solver.set_targets(Ip=ours.Ip, Ip_ratio=of_field / of_pressure)
+            self.solver.set_profiles(
+                ffp_prof={"type": "linterp", "x": psi_norm, "y": field},
+                pp_prof={"type": "linterp", "x": psi_norm, "y": pressure},
+            )
+
+        return set_profiles
+
+    def prepare(self, case: pf.Case) -> Timed:
+        ours, solver = pf.solve(case, tolerance=1e-5 if case.parameters else 1e-4), self.solver
+        (points, cells), set_profiles = _mesh(ours), self.profile_setter(ours)
         solver.reset()
 
         def error(probe: Probe) -> float:
@@ -114,11 +126,7 @@ class TokaMaker:
             solver.settings.free_boundary, solver.settings.pm = False, False
             solver.settings.maxits = 200
             solver.setup(order=3, F0=3.0 * case.boundary.box.R)
-            solver.set_targets(Ip=case.Ip, Ip_ratio=of_field / of_pressure)
-            solver.set_profiles(
-                ffp_prof={"type": "linterp", "x": psi_norm, "y": field},
-                pp_prof={"type": "linterp", "x": psi_norm, "y": pressure},
-            )
+            set_profiles()
             solver.init_psi()
             try:
                 solver.solve()

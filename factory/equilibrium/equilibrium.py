@@ -1,5 +1,6 @@
 """One solved case."""
 
+import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from copy import deepcopy
@@ -14,11 +15,13 @@ from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.flux_functions import FluxFunctions
 from psiforge._src.factory.equilibrium.flux_map import FluxMap, GridMap
 from psiforge._src.factory.equilibrium.quantities import Quantities
+from psiforge._src.factory.equilibrium.x_points import corners_of, midplane_radii, saddles_of
 from psiforge._src.factory.io.geqdsk.sections import to_text
 from psiforge._src.factory.io.maps.storing import Surroundings, stored_form
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
     from psiforge._base.storage.location import Location, PathLike
 
@@ -165,6 +168,42 @@ class Equilibrium(Quantities):
 
         return edited(self, pressure_scale, elongation, triangularity, hold, targets)
 
+    @property
+    def x_points(self) -> Doubles:
+        """Rows of R and Z [m] for the X-points, with the innermost first.
+
+        Those of a fixed boundary are its corners. A file's map may have more round the plasma,
+        which count if they lie within its limiter and within ψ̂ = 1.25.
+        """
+        if surrounding := self._map_beyond_boundary:
+            return saddles_of(surrounding, self.case.limiter)
+        return corners_of(self.boundary)
+
+    @property
+    def separatrix_gap(self) -> float:
+        """The gap dRsep [m] between the separatrices of the lower and the upper X-point.
+
+        It is the lower one's R less the upper one's, on the outer side at the height of the axis.
+        So it is negative for a lower single null, and 0 for a double null. It is NaN unless
+        there is an X-point on each side, which here may also lie behind the limiter.
+        """
+        points, surrounding = self.x_points, self._map_beyond_boundary
+        if surrounding:
+            points = np.concatenate([points, saddles_of(surrounding, None)])
+        below, above = (points[side * (points[:, 1] - self.Z_axis) > 0] for side in (-1, 1))
+        if not (len(below) and len(above)):
+            return math.nan
+        if not surrounding:  # Both lie on the boundary.
+            return 0.0
+        lower, upper = midplane_radii(surrounding, np.array([below[0], above[0]]))
+        return float(lower - upper)
+
+    @property
+    def _map_beyond_boundary(self) -> GridMap | None:
+        """An interpolant that covers the plasma's surroundings too, as a file's does."""
+        known = self.known_map
+        return known if isinstance(known, GridMap) and known.box != self.boundary.box else None
+
     def write_geqdsk(
         self,
         path: "PathLike | Location",
@@ -237,3 +276,22 @@ class Equilibrium(Quantities):
         from psiforge._src.factory.equilibrium.plot import draw_flux  # matplotlib is slow to import
 
         return draw_flux(self, ax)
+
+    def plot_overview(
+        self, other: "Equilibrium | None" = None, labels: tuple[str, str] | None = None
+    ) -> "Figure":
+        """Draw the flux surfaces beside q, the pressure and the current density, with matplotlib.
+
+        The profiles run over ρ_tor, and the current is `j_parallel`. If an equilibrium has no B0,
+        they run over ψ̂ and the current is `j_tor`.
+
+        Args:
+            other: A second equilibrium, to lay over this one in dashed lines.
+            labels: Their names in the legend. By default each is named by its `source`.
+
+        Returns:
+            A new pyplot figure, which `savefig` writes to a file.
+        """
+        from psiforge._src.factory.equilibrium.overview import draw_overview  # slow to import
+
+        return draw_overview(self, other, labels)

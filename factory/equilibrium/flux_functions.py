@@ -65,8 +65,8 @@ def _for_slopes(psi_norm: Doubles) -> Doubles:
     return np.minimum(np.maximum(place_of(psi_norm), 1e-9), T[OUTERMOST - 1])
 
 
-def _interpolated(on_surfaces: dict[str, Doubles], psi_norm: Doubles) -> dict[str, Doubles]:
-    return dict(zip(on_surfaces, spline(*on_surfaces.values())(place_of(psi_norm)), strict=True))
+def _interpolated(rows: dict[str, Doubles], psi_norm: Doubles, held: bool) -> dict[str, Doubles]:
+    return dict(zip(rows, spline(*rows.values(), held=held)(place_of(psi_norm)), strict=True))
 
 
 class FluxFunctions:
@@ -80,7 +80,7 @@ class FluxFunctions:
 
     def __init__(self, case: Case, flux_map: FluxMap, scale: float | None) -> None:
         self._case, self._map, self._scale = case, flux_map, scale
-        self._psi_axis, self._box = float(flux_map.axis[0]), case.boundary.box
+        self.psi_axis, self._box = float(flux_map.axis[0]), case.boundary.box
 
     @cached_property
     def surfaces(self) -> Surfaces:
@@ -111,7 +111,7 @@ class FluxFunctions:
         if not (scale := self._scale):
             currents = integrals.source_currents(self.surfaces.sums, *sources.integral())
             scale = case.Ip / sum(currents)
-            if lowest := lowest_pressure(case, self._box, self._psi_axis, scale):
+            if lowest := lowest_pressure(case, self._box, self.psi_axis, scale):
                 raise NoEquilibriumError(
                     f"The pressure would fall to {lowest:.3g} Pa. Check the sign of p′."
                 )
@@ -128,7 +128,7 @@ class FluxFunctions:
 
     def pressure(self, psi_norm: Doubles) -> Doubles:
         above_edge = self._integrated(1.0)[0] - self._integrated(psi_norm)[0]
-        return self._case.edge_pressure + self._psi_axis * above_edge
+        return self._case.edge_pressure + self.psi_axis * above_edge
 
     def _too_weak(self) -> InputError:
         return InputError(
@@ -137,7 +137,7 @@ class FluxFunctions:
 
     def F(self, psi_norm: Doubles) -> Doubles:
         F_edge, levels = self.B0 * self._box.R, np.array(psi_norm, np.float64)
-        F = integrals.field_function(*self._integrated, self._psi_axis, F_edge, levels.ravel())
+        F = integrals.field_function(*self._integrated, self.psi_axis, F_edge, levels.ravel())
         if np.isnan(F).any():
             raise self._too_weak()
         return F.reshape(levels.shape)[()]
@@ -147,7 +147,7 @@ class FluxFunctions:
         """dΦ/dψ̂ on the surfaces, q and Φ as functions of t, and `safety_factors`."""
         F_edge = self.B0 * self._box.R
         slope, q, flux, scalars = integrals.safety_factor(
-            self.surfaces.sums, *self._integrated, self._psi_axis, F_edge
+            self.surfaces.sums, *self._integrated, self.psi_axis, F_edge, self.surfaces.held
         )
         if math.isnan(scalars[-1]):
             raise self._too_weak()
@@ -173,27 +173,25 @@ class FluxFunctions:
 
     def shear(self, psi_norm: Doubles) -> Doubles:
         t, (_, q, flux, _) = _for_slopes(psi_norm), self._safety_factor
-        return (2 * flux(t) * q.derivative()(t) / (q(t) * flux.derivative()(t)))[0]
+        q_slope = q.derivative()(t)[0] / (level_rate(t) * abs(self.psi_axis))
+        return abs(flux(t)[0]) * q_slope / (np.pi * q(t)[0] ** 2)
 
     @cached_property
     def pressure_integral(self) -> float:
         """∫ (p - p_edge) dV [J]"""
-        return integrals.pressure_integral(self.surfaces.sums, *self._integrated, self._psi_axis)
+        return integrals.pressure_integral(self.surfaces.sums, *self._integrated, self.psi_axis)
 
     @cached_property
     def poloidal_energy(self) -> float:
         """∫ B_p² / (2 μ0) dV [J]"""
-        return integrals.poloidal_energy(self.surfaces.sums, self._psi_axis)
+        return integrals.poloidal_energy(self.surfaces.sums, self.psi_axis)
 
     @cached_property
     def _means(self) -> dict[str, Doubles]:
-        """What needs no B0, on the traced surfaces."""
+        """The averages that need no B0, on the traced surfaces."""
         surfaces = self.surfaces
-        return surfaces.shape | {
-            "volume": surfaces.volume,
-            "area": surfaces.area,
-            "current": surfaces.current,
-            "dV_dpsi": -surfaces.volume_slope / self._psi_axis,
+        return {
+            "dV_dpsi": -surfaces.volume_slope / self.psi_axis,
             "inverse_R": surfaces.mean(surfaces.inverse_R),
             "inverse_R2": surfaces.mean_inverse_R2,
             "grad_psi2": surfaces.mean(surfaces.gradient2),
@@ -206,11 +204,11 @@ class FluxFunctions:
         mean, gradient2, flux_slope = surfaces.mean, surfaces.gradient2, self._safety_factor[0]
         inverse_R2, rho = surfaces.inverse_R**2, self.rho_tor(np.maximum(LEVELS, 1e-8))
         B2, rho_slope = (F[:, None] ** 2 + gradient2) * inverse_R2, flux_slope / (2 * rho * total)
-        B, per_psi = np.sqrt(B2), abs(rho_slope / self._psi_axis)
+        B, per_psi = np.sqrt(B2), abs(rho_slope / self.psi_axis)
         (B_min, B_max), per_gradient2, inverse_B2 = field_range(B), 1 / gradient2, 1 / B2
         B_min[0] = B_max[0] = mean(B)[0]  # The innermost surface stands for the axis.
         # Mercier's terms are each times V′ / 4π² and shear / q′, so that none is singular.
-        factor = abs(rho**2 * total * self._psi_axis / (np.pi * flux_slope**2))
+        factor = abs(rho**2 * total * self.psi_axis / (np.pi * flux_slope**2))
         factor *= surfaces.volume_slope
         current, well = factor * F * mean(per_gradient2), factor**2 * mean(B2 * per_gradient2)
         geodesic = well * (mean(inverse_B2) + F**2 * mean(inverse_B2 * per_gradient2)) - current**2
@@ -231,23 +229,26 @@ class FluxFunctions:
 
     def _mercier(self, table: dict[str, Any]) -> Doubles:
         """-shear² D_I. Here p′ and V″ are by |ψ|, which rises outwards."""
-        t, volume_slope = _for_slopes(table["psi_norm"]), spline(self.surfaces.volume_slope)
+        t, surfaces = _for_slopes(table["psi_norm"]), self.surfaces
+        volume_slope = spline(surfaces.volume_slope, held=surfaces.held)
         well = volume_slope.derivative()(t)[0] / (volume_slope(t)[0] * level_rate(t))
-        drive, shear = -MU0 * table["pprime"] * np.sign(self._psi_axis), table["shear"]
-        linear = table.pop("_well_term") * well / abs(self._psi_axis)
+        drive, shear = -MU0 * table["pprime"] * np.sign(self.psi_axis), table["shear"]
+        linear = table.pop("_well_term") * well / abs(self.psi_axis)
         linear -= table.pop("_current_term") * shear
         return shear**2 / 4 + drive * linear - drive**2 * table.pop("_geodesic_term")
 
     def table(self, psi_norm: Doubles) -> dict[str, Any]:
         """Every function by its name, at those values of ψ̂."""
-        pprime, ffprime = self.sources(psi_norm)
-        table = _Table(psi_norm=psi_norm, psi=self._psi_axis * (1 - psi_norm))
+        surfaces, (pprime, ffprime) = self.surfaces, self.sources(psi_norm)
+        table = _Table(psi_norm=psi_norm, psi=self.psi_axis * (1 - psi_norm))
         table |= {"pressure": self.pressure(psi_norm), "pprime": pprime, "ffprime": ffprime}
-        table |= _interpolated(self._means, psi_norm)
+        enclosed = {name: getattr(surfaces, name) for name in ("volume", "area", "current")}
+        table |= _interpolated(surfaces.shape | enclosed, psi_norm, held=False)
+        table |= _interpolated(self._means, psi_norm, surfaces.held)
         table["j_tor"] = (pprime + ffprime * table["inverse_R2"] / MU0) / table["inverse_R"]
         if self._case.B0 is not None:
             table |= {name: getattr(self, name)(psi_norm) for name in _FUNCTIONS_OF_F}
-            table |= _interpolated(self._field_means, psi_norm)
+            table |= _interpolated(self._field_means, psi_norm, surfaces.held)
             table["trapped_fraction"] = np.sqrt(abs(table.pop("_trapped_squared")))
             along_field = table["F"] * pprime + ffprime * table["B2"] / (MU0 * table["F"])
             table["j_parallel"], table["mercier"] = along_field / self.B0, self._mercier(table)

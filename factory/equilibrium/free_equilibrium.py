@@ -206,10 +206,14 @@ class FreeBoundaryEquilibrium(Equilibrium):
         """
         if self.known_solution and (resolved := on_flux_surfaces(self.fixed_case)):
             return resolved.flux_map, resolved.profile_scale
+        return self._map_beyond_boundary, self.profile_scale
+
+    @property
+    def _map_beyond_boundary(self) -> GridMap:
         field, plasma = self._above_edge, self.solution.plasmas[0]
         axis = map(float, field.box.coordinates(self.R_axis, self.Z_axis))
         peak = Peak(float(plasma["u_axis"] - plasma["u_edge"]), *axis)
-        return GridMap(**vars(field), boundary=self.boundary, peak=peak), self.profile_scale
+        return GridMap(**vars(field), boundary=self.boundary, peak=peak)
 
     @property
     def flux_map(self) -> FluxMap:  # type: ignore[override]

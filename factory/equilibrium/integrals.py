@@ -58,7 +58,7 @@ def _at_edge(powers: Doubles) -> float:
 @allocating_kernel
 def _weighted(values: Doubles, knots: Doubles, integral: Doubles, of_field: bool) -> float:
     """∫ values · source dψ̂, for values on the surfaces, and p′ or else FF′."""
-    weights = values_at(T.copy(), spline_powers(values.reshape(1, len(T))), FINE.copy())[0]
+    weights = values_at(T.copy(), spline_powers(values.reshape(1, len(T)), False), FINE.copy())[0]
     amounts, total = values_at(knots, integral, FINE_LEVELS.copy())[int(of_field)], 0.0
     for n in range(len(FINE) - 1):
         total += (weights[n] + weights[n + 1]) * (amounts[n + 1] - amounts[n])
@@ -102,7 +102,7 @@ def field_function(
 
 @entry_point
 def safety_factor(
-    sums: Doubles, knots: Doubles, integral: Doubles, psi_axis: float, F_edge: float
+    sums: Doubles, knots: Doubles, integral: Doubles, psi_axis: float, F_edge: float, held: bool
 ) -> tuple[Doubles, Doubles, Doubles, tuple[float, float, float, float]]:
     """q = |dΦ/dψ| / 2π, where dΦ/dψ̂ = F ⟨1/R²⟩ (dV/dψ̂) / 2π.
 
@@ -117,7 +117,7 @@ def safety_factor(
     for k in range(len(T)):
         slope[k] *= sums[INVERSE_R2, k] * sums[VOLUME_SLOPE, k] / (2 * math.pi)
         q[0, k] = abs(slope[k] / (2 * math.pi * psi_axis))
-    q_powers, flux_powers = spline_powers(q), cumulative_powers(slope)
+    q_powers, flux_powers = spline_powers(q, held), cumulative_powers(slope)
     samples = values_at(T.copy(), q_powers, _Q_PLACES.copy())[0]
     least = samples[0]
     for sample in samples:

@@ -31,20 +31,35 @@ def level_rate(t: ArrayLike) -> Doubles:
     return np.pi / 2 * np.sin(np.multiply(np.pi, t))
 
 
-_LEVEL_RATES, _STEPS = level_rate(T), np.diff(T)
+_LEVEL_RATES = level_rate(T)
+# Towards a separatrix, averages go as ln(1 - ψ̂). They are then smooth in artanh √ψ̂, and not in t.
+_STRETCHED = np.arctanh(np.sqrt(LEVELS[: OUTERMOST + 1]))
+_STRETCH = np.pi / 2 * np.cosh(_STRETCHED)  # its derivative by t
 
 
 @entry_point
-def spline_powers(rows: Doubles) -> Doubles:
-    """The powers of the cubic splines in t through rows of one value on each surface."""
-    values, slopes = np.empty((len(T), len(rows))), np.empty((len(T), len(rows)))
-    steps, chords = _STEPS.copy(), np.empty(len(_STEPS), np.complex128)
+def spline_powers(rows: Doubles, held: bool) -> Doubles:
+    """The powers of the cubic splines in t through rows of one value on each surface.
+
+    Those that are `held` end at OUTERMOST, and are constant from there on.
+    """
+    values, slopes = np.empty((len(T), len(rows))), np.zeros((len(T), len(rows)))
+    knots = _STRETCHED if held else T
+    steps, chords = np.empty(len(knots) - 1), np.empty(len(knots) - 1, np.complex128)
     for row in range(len(rows)):
+        for k in range(len(T)):
+            values[k, row] = rows[row, min(k, len(steps))]
         for k in range(len(steps)):
+            steps[k] = knots[k + 1] - knots[k]
             chords[k] = (rows[row, k + 1] - rows[row, k]) / steps[k]
         for k, slope in enumerate(spline_slopes(steps, chords)):
-            values[k, row], slopes[k, row] = rows[row, k], slope.real
-    return hermite_powers(T.copy(), values, slopes)
+            slopes[k, row] = slope.real * _STRETCH[k] if held else slope.real
+    powers = hermite_powers(T.copy(), values, slopes)
+    if held:
+        for row in range(len(rows)):
+            for power in range(3):
+                powers[power, OUTERMOST, row] = 0
+    return powers
 
 
 @entry_point
@@ -53,12 +68,12 @@ def cumulative_powers(values: Doubles) -> Doubles:
     integrand = np.empty((1, len(T)))
     for k in range(len(T)):
         integrand[0, k] = values[k] * _LEVEL_RATES[k]
-    return integrated(T.copy(), spline_powers(integrand))
+    return integrated(T.copy(), spline_powers(integrand, False))
 
 
-def spline(*rows: Doubles) -> Piecewise:
+def spline(*rows: Doubles, held: bool = False) -> Piecewise:
     """The cubic splines in t, each through one value on every surface."""
-    return Piecewise(T, spline_powers(np.array(rows)))
+    return Piecewise(T, spline_powers(np.array(rows), held))
 
 
 def cumulative(values: Doubles) -> Piecewise:

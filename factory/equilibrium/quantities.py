@@ -8,7 +8,10 @@ from numpy.typing import ArrayLike
 from psiforge._base.arrays import Doubles, Floats
 from psiforge._base.checks import check_whole
 from psiforge._base.errors import InputError
+from psiforge._src.factory.equilibrium.bootstrap import KineticProfiles
+from psiforge._src.factory.equilibrium.levels import FINE_LEVELS
 from psiforge._src.factory.equilibrium.limits import MU0
+from psiforge._src.factory.equilibrium.miller import miller_parameters
 from psiforge._src.factory.equilibrium.scalars import Scalars
 
 Coordinate = ArrayLike | None
@@ -170,6 +173,87 @@ class Quantities(Scalars):
         table["psi"] += self.psi_boundary
         return table
 
+    def miller(
+        self,
+        psi_norm: Coordinate = None,
+        *,
+        rho_tor: Coordinate = None,
+        r_over_a: Coordinate = None,
+    ) -> dict[str, Any]:
+        """The local Miller parameters of flux surfaces, for gyrokinetic codes. This needs B0.
+
+        They describe R = R0 + r cos(θ + arcsin δ sin θ), Z = Z0 + κ r sin θ, which has the same
+        box as the surface, and its mean triangularity. Derivatives are by r.
+
+        Args:
+            psi_norm: The surfaces' normalised flux ψ̂, between 0 and 0.9946.
+            rho_tor: Their ρ_tor, in place of `psi_norm`.
+            r_over_a: Their half-width over the boundary's, in place of `psi_norm`.
+
+        Returns:
+            Numbers by name, or arrays in the shape of the argument:
+
+            - psi_norm; rho_tor; r [m]; r_over_a; R0 and Z0 [m]; kappa; delta.
+            - shift, dR0/dr; dZ0_dr; s_kappa, (r/κ) dκ/dr; s_delta, r (dδ/dr) / √(1 - δ²).
+            - q; s_hat, (r/q) dq/dr.
+            - B0, |F| / R0 [T]; B_unit, (q/r) |dψ/dr| [T].
+            - beta_prime, a dβ/dr with β = 2 μ0 p / B0²; alpha, -q² R0 dβ/dr.
+            - alpha_miller, -2 μ0 V′ p′ √(V / 2π² R0) / 4π², with both derivatives by ψ.
+
+        Raises:
+            InputError: The case has no B0, or a surface is the axis or the boundary.
+
+        Example:
+            >>> import psiforge as pf
+            >>> case = pf.Case.parametric(
+            ...     R0=1.25, a=0.4, kappa=1.7, delta=0.3, Ip=1.5e6, n_p=2, m_p=2, n_f=2, m_f=2, B0=4
+            ... )
+            >>> local = pf.solve(case).miller(rho_tor=0.5)
+            >>> print(f"κ = {local['kappa']:.1f}, q = {local['q']:.1f}")
+            κ = 1.4, q = 1.4
+        """
+        if r_over_a is None:
+            return miller_parameters(self, self._levels(psi_norm, rho_tor))
+        if psi_norm is not None or rho_tor is not None:
+            raise InputError("r_over_a stands in place of psi_norm and rho_tor. Give only one.")
+        radii = self.functions.table(FINE_LEVELS)["minor_radius"] / self.minor_radius
+        roots = np.interp(_from_axis_to_edge("r_over_a", r_over_a), radii, np.sqrt(FINE_LEVELS))
+        return miller_parameters(self, np.asarray(roots**2))
+
+    def bootstrap_current(
+        self,
+        *,
+        n_e: ArrayLike,
+        T_e: ArrayLike,
+        n_i: ArrayLike | None = None,
+        T_i: ArrayLike | None = None,
+        Z_eff: ArrayLike = 1.0,
+        psi_norm: Coordinate = None,
+        rho_tor: Coordinate = None,
+    ) -> Doubles:
+        """Redl's bootstrap current on these flux surfaces. The case needs a B0.
+
+        The equilibrium stays as it is; `solve_with_bootstrap` makes the two agree. The values lie
+        at even steps of ψ̂, unless `psi_norm` or `rho_tor` says where. Splines give the gradients.
+
+        Args:
+            n_e: The electron density [m⁻³], from the axis to the edge, or one number.
+            T_e: The electron temperature [eV].
+            n_i: The density of all thermal ions [m⁻³]. By default it is `n_e`, with no dilution.
+            T_i: The ion temperature [eV]. By default it is `T_e`.
+            Z_eff: The effective charge, as a profile or one number.
+            psi_norm: The normalised poloidal flux at each value, rising from 0 to 1.
+            rho_tor: The root of the normalised toroidal flux at each value.
+
+        Returns:
+            ⟨j·B⟩ / B0 [A/m²] at each value. Where the pressure falls outwards, it has Ip's sign.
+
+        Raises:
+            InputError: The case has no B0, or a profile has the wrong length, sign or unit.
+        """
+        given = {"n_e": n_e, "T_e": T_e, "n_i": n_i, "T_i": T_i, "Z_eff": Z_eff}
+        return KineticProfiles.checked(given, psi_norm, rho_tor).bootstrap_current(self.functions)
+
     def flux_surface(
         self, psi_norm: Coordinate = None, *, rho_tor: Coordinate = None, points: int = 257
     ) -> tuple[Doubles, Doubles]:
@@ -216,9 +300,13 @@ class Quantities(Scalars):
         """The ψ̂ of the surfaces that a user has named by either coordinate."""
         if (psi_norm is None) == (rho_tor is None):
             raise InputError("Give either the normalised flux or rho_tor, as in q(0.95).")
-        name, given = ("psi_norm", psi_norm) if rho_tor is None else ("rho_tor", rho_tor)
-        values = np.asarray(given, np.float64)
-        if len(beyond := values[~(abs(values - 0.5) <= 0.5 + 1e-9)]):
-            raise InputError(f"{name} = {beyond[0]:g} must be from 0 on the axis to 1 at the edge.")
-        values = np.clip(values, 0, 1)
-        return np.asarray(values if rho_tor is None else self.functions.psi_norm_at(values))
+        if psi_norm is not None:
+            return _from_axis_to_edge("psi_norm", psi_norm)
+        return np.asarray(self.functions.psi_norm_at(_from_axis_to_edge("rho_tor", rho_tor)))
+
+
+def _from_axis_to_edge(name: str, given: Coordinate) -> Doubles:
+    values = np.asarray(given, np.float64)
+    if len(beyond := values[~(abs(values - 0.5) <= 0.5 + 1e-9)]):
+        raise InputError(f"{name} = {beyond[0]:g} must be from 0 on the axis to 1 at the edge.")
+    return np.asarray(np.clip(values, 0, 1))

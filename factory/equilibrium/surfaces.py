@@ -37,7 +37,7 @@ class Surfaces:
         dR, dZ = self._steps[:, : self._steps.shape[1] // 2 + 1 if flux_map.symmetric else None]
         traced = flux_map.trace((R, Z), dR, dZ, LEVELS)
         self._traced = surface_sums.mirrored(traced) if flux_map.symmetric else traced
-        self.sums, self._sectors, self._held = surface_sums.sum_surfaces(
+        self.sums, self._sectors, self.held = surface_sums.sum_surfaces(
             self._traced, self._steps, h / w, self._axis, cornered
         )
         self.area, self.volume, self.volume_slope, self.mean_inverse_R2, self.current, _ = self.sums
@@ -45,7 +45,7 @@ class Surfaces:
     @cached_property
     def _points(self) -> Doubles:
         points = surface_sums.describe_points(self._traced, self._steps, self._sectors, self._axis)
-        if self._held:
+        if self.held:
             points[:, OUTERMOST + 1 :] = points[:, OUTERMOST, None]
         return points
 

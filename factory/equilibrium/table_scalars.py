@@ -53,7 +53,7 @@ def _measure(
     for n in range(steps.shape[1]):
         steps[0, n], steps[1, n] = w * steps[0, n], h * steps[1, n]
     cornered, axis = turns_sharply(outline, h / w), (psi_axis, R0 + w * x, 0.0)
-    sums = sum_surfaces(mirrored(traced), steps, h / w, axis, cornered)[0]
+    sums, _, held = sum_surfaces(mirrored(traced), steps, h / w, axis, cornered)
     knots, cubics = even_cubics(table)
     integral = integrated(knots, cubics)
     if math.isnan(scale):
@@ -67,7 +67,7 @@ def _measure(
     energy = integrals.poloidal_energy(sums, psi_axis)
     pressure = integrals.pressure_integral(sums, knots, integral, psi_axis)
     q_axis, q_min, q95, toroidal = integrals.safety_factor(
-        sums, knots, integral, psi_axis, B0 * R0
+        sums, knots, integral, psi_axis, B0 * R0, held
     )[3]
     return psi_axis, R_axis, area, volume, perimeter, energy, pressure, q_axis, q_min, q95, toroidal
 
