@@ -1,11 +1,12 @@
 """Elementwise nodes as operations on vectors."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from psiforge._src.deploy.compiler.code import Code, Value
 from psiforge._src.deploy.compiler.elementary import FUNCTIONS
 from psiforge._src.deploy.compiler.graph import COMPARISONS, Tensor, uniform
+from psiforge._src.deploy.compiler.schedule import Step
 
 
 def extreme(code: Code, greatest: bool, a: Value, b: Value, b_is_number: bool = False) -> Value:
@@ -14,10 +15,10 @@ def extreme(code: Code, greatest: bool, a: Value, b: Value, b_is_number: bool = 
     return result if b_is_number else code.call("bits_or", result, code.call("unequal", b, b))
 
 
-def combined(code: Code, nodes: Sequence[Tensor], known: Mapping[Tensor, Value]) -> Value:
-    """The last node's vector, from those that are known. A comparison stays a mask while it can."""
-    values, masks = dict(known), dict[Tensor, Value]()
-    readers = Counter(arg for node in nodes for arg in node.args)
+def combined(code: Code, step: Step, known: Mapping[Tensor, Value]) -> list[Value]:
+    """The vectors that a step stores, from those known. A comparison stays a mask while it can."""
+    nodes, values, masks = step.nodes, dict(known), dict[Tensor, Value]()
+    readers = Counter([*step.stored, *(arg for node in nodes for arg in node.args)])
     merged = {}  # for a sum, the product that is worked out with it
     for node in nodes:
         for arg in node.args if node.op == "add" else ():
@@ -50,4 +51,4 @@ def combined(code: Code, nodes: Sequence[Tensor], known: Mapping[Tensor, Value])
             values[node] = value(args[0])
         else:
             values[node] = code.call(op, *map(value, args))
-    return value(nodes[-1])
+    return list(map(value, step.stored))

@@ -1,7 +1,7 @@
 """A program in C99. vectors.h has the operations that it calls."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -81,6 +81,12 @@ class CCode(Code):
     def store(self, address: Address, vector: Value, count: int = LANES) -> None:
         args = f"&{self._float(address)}, {vector}"
         self._write(f"store({args});" if count == LANES else f"store_some({args}, {count});")
+
+    def store_sum(self, address: Address, vector: Value) -> None:
+        self._write(f"{self._float(address)} = sum_of({vector});")
+
+    def transpose(self, to: Sequence[Address], sources: Sequence[Address]) -> None:
+        self._write(f"transpose({', '.join(f'&{self._float(x)}' for x in (*to, *sources))});")
 
     def move(self, to: Address, source: Address) -> None:
         self._write(f"{self._float(to)} = {self._float(source)};")

@@ -1,12 +1,13 @@
 """What the kernels ask of a language: loops with fixed counts, and arithmetic on vectors."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
 # One register of AVX-512, two of AVX2, or four of SSE or NEON. So one program serves them all.
 LANES = 16
+BLOCK = 4  # floats that every processor with vectors can shuffle in one register
 WORK, CONSTANTS = "w", "constants"  # the buffers beside the inputs and the outputs
 
 type Value = str  # the name of a vector, or of an index, in the code
@@ -93,6 +94,14 @@ class Code(ABC):
     @abstractmethod
     def store(self, address: Address, vector: Value, count: int = LANES) -> None:
         """Write so many of a vector's first lanes."""
+
+    @abstractmethod
+    def store_sum(self, address: Address, vector: Value) -> None:
+        """Write the sum of a vector's lanes."""
+
+    @abstractmethod
+    def transpose(self, to: Sequence[Address], sources: Sequence[Address]) -> None:
+        """Copy a square of BLOCK rows, each of which starts at an address, as its columns."""
 
     @abstractmethod
     def move(self, to: Address, source: Address) -> None:

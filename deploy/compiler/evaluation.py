@@ -108,10 +108,8 @@ def _step(node: Tensor, args: list[Any], arrays: Arrays) -> Any:
 
 
 def _view(node: Tensor, array: Any, arrays: Arrays) -> Any:
-    (base, offset, strides), shape = node.place, node.shape
+    (base, _, strides), shape = node.place, node.shape
     if (node.size, strides) == (base.size, dense_strides(shape)):
         return arrays.reshape(array, shape)
-    lines = np.indices(shape, sparse=True)
-    places = sum((line * stride for line, stride in zip(lines, strides, strict=True)), offset)
-    flat = arrays.columns(arrays.reshape(array, (base.size,)), np.ravel(places))
+    flat = arrays.columns(arrays.reshape(array, (base.size,)), node.places.ravel())
     return arrays.reshape(flat, shape)

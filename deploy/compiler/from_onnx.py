@@ -12,6 +12,7 @@ from psiforge._src.deploy.compiler import functions as f
 from psiforge._src.deploy.compiler import graph, images
 from psiforge._src.deploy.compiler.graph import Tensor, apply, concatenate, take, tensor
 from psiforge._src.deploy.compiler.onnx_file import TYPES, Node, UnsupportedError, read_graph
+from psiforge._src.deploy.compiler.savings import merged_product
 
 _FLOATS, _BOOL = (1, 11), 9  # of the TYPES
 
@@ -84,7 +85,7 @@ def _gemm(
     a: Tensor, b: Tensor, c: Tensor | None = None, alpha: float = 1, beta: float = 1, **turned: int
 ) -> Tensor:
     a, b = (x.transpose() if turned.get(key) else x for x, key in ((a, "transA"), (b, "transB")))
-    return a @ b * alpha + (c * beta if c else 0)
+    return merged_product(a, b) * alpha + (c * beta if c else 0)
 
 
 def _gelu(x: Tensor, approximate: str = "none") -> Tensor:
@@ -270,7 +271,7 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "Gelu": _gelu,
     "Softmax": _softmax,
     "LayerNormalization": _layer_norm,
-    "MatMul": graph.matmul,
+    "MatMul": merged_product,
     "Gemm": _gemm,
     "Conv": images.convolution,
     "MaxPool": images.max_pool,

@@ -6,7 +6,7 @@ constants, and returns the existing node if there is an equal one.
 
 import hashlib
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -14,7 +14,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import ArrayLike
 
-from psiforge._base.arrays import Floats
+from psiforge._base.arrays import Floats, Integers
 
 type Shape = tuple[int, ...]
 type Operand = Tensor | ArrayLike
@@ -124,6 +124,13 @@ class Tensor:
         if self.op == "view":
             return self.args[0], self.data[0], self.data[1]
         return self, 0, dense_strides(self.shape)
+
+    @property
+    def places(self) -> Integers:
+        """Where each element stands in the flattened tensor that holds it."""
+        (_, offset, strides), lines = self.place, np.indices(self.shape, sparse=True)
+        steps = (line * stride for line, stride in zip(lines, strides, strict=True))
+        return np.asarray(sum(steps, offset))
 
     def viewed(self, change: Callable[[np.ndarray], np.ndarray]) -> "Tensor":
         """The view that a function makes of an array. numpy works out its strides for us."""
@@ -256,6 +263,15 @@ def ordered(results: Iterable[Tensor]) -> list[Tensor]:
         else:
             order[waiting.pop()] = None
     return list(order)
+
+
+def replaced(results: Sequence[Tensor], views: Mapping[Tensor, Tensor]) -> list[Tensor]:
+    """The results, with other tensors in the place of some views."""
+    new = dict(views)
+    for node in ordered(results):
+        if node not in new and any(arg in new for arg in node.args):
+            new[node] = _node(node.op, [new.get(x, x) for x in node.args], node.shape, node.data)
+    return [new.get(each, each) for each in results]
 
 
 def _node(op: str, args: Sequence[Tensor], shape: Shape, data: Any = None) -> Tensor:

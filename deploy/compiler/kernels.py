@@ -6,6 +6,7 @@ hold the next row's values or nothing of use, and rows are stored in order so th
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import product
@@ -15,7 +16,7 @@ import numpy as np
 
 from psiforge._base.arrays import Floats
 from psiforge._src.deploy.compiler.arithmetic import combined, extreme
-from psiforge._src.deploy.compiler.code import CONSTANTS, LANES, WORK, Address, Code, Value
+from psiforge._src.deploy.compiler.code import BLOCK, CONSTANTS, LANES, WORK, Address, Code, Value
 from psiforge._src.deploy.compiler.graph import (
     ELEMENTWISE,
     REDUCTIONS,
@@ -86,6 +87,7 @@ class _Writer:
         self._code, self._homes = code, homes
         self.constants: list[Floats] = []
         self._stored = 0
+        self._panels: dict[Tensor, dict[int, Address]] = defaultdict(dict)  # by matrix and width
 
     def write(self, step: Step) -> None:
         node = step.result
@@ -103,7 +105,8 @@ class _Writer:
         elif node.op == "copy" and len(step.nodes) == 1:
             self.copy(self._access(node, node.shape), node.args[0])
         elif products := [each for each in step.nodes if each.op == "matmul"]:
-            self._product(step, products[0])
+            if len(step.nodes) > 1 or not self._dot_products(node):
+                self._product(step, products[0])
         else:
             self._elementwise(step)
 
@@ -118,13 +121,14 @@ class _Writer:
             self._store(to, [*rows, column], self._load(source, [*rows, column], LANES), LANES)
 
     def _elementwise(self, step: Step) -> None:
-        leaves, result = self._leaves(step), step.result
-        accesses = [self._access(each, result.shape) for each in (result, *leaves)]
-        shape, (to, *sources) = _merged(result.shape, accesses)
+        leaves, whole = self._leaves(step), step.result.shape
+        shape, accesses = _merged(whole, [self._access(x, whole) for x in (*leaves, *step.stored)])
+        sources, targets = accesses[: len(leaves)], accesses[len(leaves) :]
         with self._loops(shape[:-1]) as rows, self._vectors(shape[-1]) as column:
             pairs, indices = zip(leaves, sources, strict=True), [*rows, column]
             known = {leaf: self._load(source, indices, shape[-1]) for leaf, source in pairs}
-            self._store(to, indices, combined(self._code, step.nodes, known), shape[-1])
+            for to, value in zip(targets, combined(self._code, step, known), strict=True):
+                self._store(to, indices, value, shape[-1])
 
     def _product(self, step: Step, node: Tensor) -> None:
         """Each tile of sums stays in registers, until the step's other nodes have been applied."""
@@ -147,7 +151,7 @@ class _Writer:
         height = 1 if right.strides[-2] else _even_part(shape[-1], _TILE)
         width = _even_part(vectors, _TILE // height)
         chains = max(_CHAINS // (height * width), 1) if terms >= LANES else 1
-        panels = self._packed(b.data.reshape(terms, columns), width) if packed else None
+        panels = self._packed(b.reshape(terms, columns), width) if packed else None
         with (
             self._loops(shape[:-1]) as outer,
             code.loop(math.ceil(shape[-1] / height)) as band,
@@ -186,7 +190,37 @@ class _Writer:
                     x: self._load(y, indices, columns) for x, y in zip(leaves, ins, strict=True)
                 }
                 known[node] = self._fold("sum", list(map(code.get, parts)))
-                self._store(out, indices, combined(code, step.nodes, known), columns)
+                self._store(out, indices, combined(code, step, known)[0], columns)
+
+    def _dot_products(self, node: Tensor) -> bool:
+        """Multiply a row by a matrix whose transpose is stored already, if that is so.
+
+        An iteration that uses both then reads one copy, which may stay in the nearest cache.
+        """
+        code, (a, b) = self._code, node.args
+        (terms, columns), row = b.shape[-2:], self._access(a, a.shape)
+        is_row = (a.size, node.size, row.strides[-1]) == (terms, columns, 1)
+        if b.op != "constant" or not is_row or terms <= max(columns, LANES):
+            return False
+        if not (stored := self._panels.get(b.reshape(terms, columns).transpose())):
+            return False
+        (width, panels), vectors = next(iter(stored.items())), math.ceil(terms / LANES)
+        height = _even_part(columns, _CHAINS)
+        is_new = self._home(tensor(np.arange(LANES) >= vectors * LANES - terms))
+        with code.loop(math.ceil(columns / height)) as band:
+            top = code.start(band, height, 0, columns - height)
+            sums = [code.number(0)] * height
+            for k in range(vectors):
+                factor = code.load(row.address.plus(min(k * LANES, terms - LANES)))
+                if (k + 1) * LANES > terms:  # it overlaps the vector before
+                    factor = code.call("multiply", factor, code.load(is_new))
+                first = panels.plus(k // width * columns * width + k % width, LANES)
+                for i, total in enumerate(sums):
+                    weights = code.load(first.plus(top, width * LANES).plus(i, width * LANES))
+                    sums[i] = code.call("multiply_add", factor, weights, total)
+            for i, total in enumerate(sums):
+                code.store_sum(self._homes[node].plus(top).plus(i), total)
+        return True
 
     def _reduce(self, node: Tensor) -> None:
         code, (source,), axis = self._code, node.args, node.data
@@ -205,8 +239,9 @@ class _Writer:
             lanes = [start.plus(k, step) for k in range(length % LANES)]
             if length >= LANES:
                 after = _Access(start.plus(length % LANES, step), (LANES * step, step))
-                code.store(scratch, self._accumulate(node.op, after, length // LANES, LANES))
-                lanes += [scratch.plus(k) for k in range(LANES)]
+                total = self._accumulate(node.op, after, length // LANES, LANES)
+                (code.store_sum if node.op == "sum" else code.store)(scratch, total)
+                lanes += [scratch.plus(k) for k in range(1 if node.op == "sum" else LANES)]
             code.store(to.at(indices), self._fold(node.op, list(map(code.splat, lanes))), 1)
 
     def _accumulate(self, op: str, rows: _Access, count: int, columns: int) -> Value:
@@ -236,6 +271,16 @@ class _Writer:
         source, to = self._access(values, values.shape), self._homes[node]
         stride, rows = source.strides[0], _Access(to, dense_strides(index.shape))
         shape, (rows, places) = _merged(index.shape, [rows, self._access(index, index.shape)])
+        runs = np.add.outer(offsets[::BLOCK], range(BLOCK)).ravel().tolist() == list(offsets)
+        if runs and stride == 1 and len(offsets) <= _UNROLLED and shape[-1] >= BLOCK:
+            with self._loops(shape[:-1]) as outer, code.loop(math.ceil(shape[-1] / BLOCK)) as block:
+                indices = [*outer, code.start(block, BLOCK, 0, shape[-1] - BLOCK)]
+                chosen = [places.at(indices).plus(n, places.strides[-1]) for n in range(BLOCK)]
+                firsts = [source.address.plus(code.index_at(each)) for each in chosen]
+                for k in range(0, len(offsets), BLOCK):
+                    outs = [rows.at(indices).plus(k + n, index.size) for n in range(BLOCK)]
+                    code.transpose(outs, [each.plus(offsets[k]) for each in firsts])
+            return
         table = self._home(tensor(offsets)) if len(offsets) > _UNROLLED else None
         with code.loop(len(offsets) if table else 1) as group:
             start = source.address
@@ -267,13 +312,16 @@ class _Writer:
         self._stored += self.constants[-1].size
         return address
 
-    def _packed(self, matrix: np.ndarray, width: int) -> Address:
-        """A matrix in the order in which the product's loops read it."""
-        count = math.ceil(matrix.shape[1] / (LANES * width)) * width
-        matrix = np.pad(matrix, ((0, 0), (0, max(LANES - matrix.shape[1], 0))))
+    def _packed(self, node: Tensor, width: int) -> Address:
+        """A constant matrix in the order in which the product's loops read it."""
+        if width in (stored := self._panels[node]):
+            return stored[width]
+        count = math.ceil(node.shape[1] / (LANES * width)) * width
+        matrix = np.pad(node.data, ((0, 0), (0, max(LANES - node.shape[1], 0))))
         starts = np.minimum(np.arange(count) * LANES, matrix.shape[1] - LANES)
         columns = np.add.outer(starts, np.arange(LANES)).reshape(-1, width * LANES)
-        return self._constant(matrix[:, columns].transpose(1, 0, 2))
+        stored[width] = self._constant(matrix[:, columns].transpose(1, 0, 2))
+        return stored[width]
 
     def _load(self, source: _Access, indices: Sequence[Value | int], columns: int) -> Value:
         address, stride, count = source.at(indices), source.strides[-1], min(columns, LANES)

@@ -1,12 +1,13 @@
 """A program in LLVM's language, which the llvmlite that numba brings turns into machine code."""
 
 import platform
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import product
 
 import numpy as np
 
-from psiforge._src.deploy.compiler.code import CONSTANTS, LANES, WORK, Address, Code, Value
+from psiforge._src.deploy.compiler.code import BLOCK, CONSTANTS, LANES, WORK, Address, Code, Value
 
 ENTRY = "run"
 
@@ -18,6 +19,7 @@ _INTRINSICS = {"multiply_add": "fmuladd", "sqrt": "sqrt"}
 _DECLARATIONS = f"""
 declare {_FLOATS} @llvm.fmuladd.v{LANES}f32({_FLOATS}, {_FLOATS}, {_FLOATS})
 declare {_FLOATS} @llvm.sqrt.v{LANES}f32({_FLOATS})
+declare float @llvm.vector.reduce.fadd.v{LANES}f32(float, {_FLOATS})
 declare i64 @llvm.smin.i64(i64, i64)
 """
 # Numbers below 1e-38 count as zero meanwhile, or an x86 would take far longer over them.
@@ -93,10 +95,12 @@ class LlvmCode(Code):
     def _floats(self, words: Value) -> Value:
         return self._new(f"bitcast {_WORDS} {words} to {_FLOATS}")
 
-    def _lanes(self, vector: Value, length: int, chosen: list[int]) -> Value:
+    def _lanes(
+        self, vector: Value, length: int, chosen: list[int], more: Value = "poison"
+    ) -> Value:
         kind, lanes = f"<{length} x float>", ", ".join(f"i32 {lane}" for lane in chosen)
         mask = f"<{len(chosen)} x i32> <{lanes}>"
-        return self._new(f"shufflevector {kind} {vector}, {kind} poison, {mask}")
+        return self._new(f"shufflevector {kind} {vector}, {kind} {more}, {mask}")
 
     @contextmanager
     def kernel(self, description: str) -> Iterator[None]:
@@ -149,6 +153,20 @@ class LlvmCode(Code):
         stored = vector if count == LANES else self._lanes(vector, LANES, list(range(count)))
         pointer = self._pointer(address)
         self.lines.append(f"store <{count} x float> {stored}, ptr {pointer}, align 4")
+
+    def store_sum(self, address: Address, vector: Value) -> None:
+        function = f"@llvm.vector.reduce.fadd.v{LANES}f32"
+        total = self._new(f"call reassoc float {function}(float -0.0, {_FLOATS} {vector})")
+        self.lines.append(f"store float {total}, ptr {self._pointer(address)}")
+
+    def transpose(self, to: Sequence[Address], sources: Sequence[Address]) -> None:
+        kind = f"<{BLOCK} x float>"
+        rows = [self._new(f"load {kind}, ptr {self._pointer(x)}, align 4") for x in sources]
+        for _ in range(2):  # interleaving the rows twice turns them
+            pairs = product(zip(rows[:2], rows[2:], strict=True), ([0, 4, 1, 5], [2, 6, 3, 7]))
+            rows = [self._lanes(one, BLOCK, chosen, other) for (one, other), chosen in pairs]
+        for row, address in zip(rows, to, strict=True):
+            self.lines.append(f"store {kind} {row}, ptr {self._pointer(address)}, align 4")
 
     def move(self, to: Address, source: Address) -> None:
         value, pointer = self._new(f"load float, ptr {self._pointer(source)}"), self._pointer(to)

@@ -8,12 +8,14 @@ from psiforge._src.deploy.compiler.code import LANES, WORK, Address
 from psiforge._src.deploy.compiler.graph import ELEMENTWISE, Tensor, dense_strides, ordered
 
 _LONGEST_EPILOGUE = 16  # nodes that may follow a matrix product, whose tile repeats their code
+_LONGEST_LOOP = 128  # nodes
 
 
 class Step(NamedTuple):
-    """One kernel. Only the last of its nodes is stored."""
+    """One kernel. Of its nodes it stores only those that are read elsewhere."""
 
     nodes: list[Tensor]
+    stored: list[Tensor]  # of one shape; only a step that is wholly elementwise has several
 
     @property
     def result(self) -> Tensor:
@@ -30,7 +32,7 @@ class Schedule(NamedTuple):
 def schedule(outputs: Mapping[str, Tensor]) -> Schedule:
     """Plan the work for these outputs, each of which gets a buffer of its name."""
     order = ordered(outputs.values())
-    steps = _fused(order, set(outputs.values()))
+    steps = _joined(_fused(order, set(outputs.values())), set(outputs.values()))
     homes = {node: Address(node.data) for node in order if node.op == "input"}
     copies = []
     for name, node in outputs.items():
@@ -69,7 +71,29 @@ def _fused(order: Sequence[Tensor], outputs: set[Tensor]) -> list[Step]:
     for node in order:
         members[roots[node]].append(node)
     stored = (node for node in order if node.op not in ("input", "constant", "view"))
-    return [Step(members[node]) for node in stored if roots[node] is node]
+    return [Step(members[node], [node]) for node in stored if roots[node] is node]
+
+
+def _joined(steps: Sequence[Step], outputs: set[Tensor]) -> list[Step]:
+    """Neighbouring elementwise loops of one shape become one, whose values stay in registers."""
+    groups: list[list[Tensor]] = []
+    for step in steps:
+        if groups and _can_follow(groups[-1], step.nodes):
+            groups[-1] += step.nodes
+        else:
+            groups.append(list(step.nodes))
+    needed = {each.place[0] for each in outputs}
+    for nodes in groups:
+        needed |= {arg.place[0] for node in nodes for arg in node.args} - set(nodes)
+    return [Step(nodes, [node for node in nodes if node in needed]) for nodes in groups]
+
+
+def _can_follow(first: Sequence[Tensor], second: Sequence[Tensor]) -> bool:
+    if first[-1].shape != second[-1].shape or len(first) + len(second) > _LONGEST_LOOP:
+        return False
+    viewed = {arg.place[0] for node in second for arg in node.args if arg.op == "view"}
+    ops = {node.op for node in (*first, *second)}
+    return ops <= {*ELEMENTWISE} - {"copy"} and viewed.isdisjoint(first)
 
 
 def _allocate(steps: Sequence[Step], homes: dict[Tensor, Address], kept: Sequence[Tensor]) -> int:
@@ -82,16 +106,16 @@ def _allocate(steps: Sequence[Step], homes: dict[Tensor, Address], kept: Sequenc
     } | {node.place[0]: len(steps) for node in kept}
     used: list[tuple[int, int, int]] = []  # start, end and last step
     size = LANES
-    for number, step in enumerate(steps):
-        if step.result in homes:
+    for number, node in ((n, node) for n, step in enumerate(steps) for node in step.stored):
+        if node in homes:
             continue
         # A row that is shorter than a vector is stored as a whole one, which needs room to spare.
-        length, start = (step.result.size + 2 * LANES - 2) // LANES * LANES, LANES
+        length, start = (node.size + 2 * LANES - 2) // LANES * LANES, LANES
         used = sorted(each for each in used if each[2] >= number)
         for low, high, _ in used:
             if low - start >= length:
                 break
             start = high
-        used.append((start, start + length, last_read[step.result]))
-        homes[step.result], size = Address(WORK, start), max(size, start + length)
+        used.append((start, start + length, last_read[node]))
+        homes[node], size = Address(WORK, start), max(size, start + length)
     return size

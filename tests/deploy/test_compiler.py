@@ -8,10 +8,13 @@ import torch
 
 from psiforge import ExportError
 from psiforge._src.deploy.compiler import functions as f
+from psiforge._src.deploy.compiler.c_code import CCode
 from psiforge._src.deploy.compiler.derivatives import jacobians
 from psiforge._src.deploy.compiler.from_onnx import translate
-from psiforge._src.deploy.compiler.graph import concatenate, ordered, placeholder, take
+from psiforge._src.deploy.compiler.graph import concatenate, ordered, placeholder, take, tensor
+from psiforge._src.deploy.compiler.kernels import write_program
 from psiforge._src.deploy.compiler.native import NativeProgram
+from psiforge._src.deploy.compiler.savings import merged_product, without_whole
 from psiforge._src.deploy.compiler.schedule import schedule
 from psiforge._src.deploy.compiler.to_onnx import onnx_model
 from psiforge._src.deploy.compiler.to_torch import TorchGraph
@@ -76,6 +79,47 @@ def test_index_never_leaves_its_table():
     places, row = [np.nan, np.inf, -np.inf, -3, 2, 1e30], placeholder("x", 6)
     (taken,) = compiled(row, [take(np.arange(10), row, [0, 2])], places)
     assert taken.tolist() == [[0, 7, 0, 0, 2, 7], [2, 9, 2, 2, 4, 9]]
+
+
+@pytest.mark.parametrize("count", [3, 4, 7, 33])
+def test_neighbouring_values_are_taken_for_any_number_of_places(count):
+    values, places = RANDOM.normal(size=60), RANDOM.integers(0, 47, (2, count))
+    row, offsets = placeholder("x", 60 + places.size), np.add.outer([0, 10], range(4))
+    taken = take(row[:60], row[60:].reshape(2, count), offsets)
+    (ours,) = compiled(row, [taken], np.r_[values, places.ravel()])
+    np.testing.assert_array_equal(ours, np.float32(values)[np.add.outer(offsets, places)])
+
+
+@pytest.mark.parametrize("shape", [(145, 44), (48, 5), (31, 16)])
+def test_matrix_that_is_used_both_ways_is_stored_once(shape):
+    matrix, values = RANDOM.normal(size=shape) / 9, RANDOM.normal(size=(1, shape[1]))
+
+    def steps(x):
+        return [x := abs(x @ matrix.T) @ matrix for _ in range(3)]
+
+    row = placeholder("x", *values.shape)
+    np.testing.assert_allclose(compiled(row, steps(row), values), steps(values), atol=1e-5)
+    program = write_program(CCode("", {}), {"y": steps(row)[-1]})
+    assert program.constants.size < 1.9 * matrix.size + 32
+
+
+def test_parts_of_a_linear_map_and_products_with_them_are_had_without_it():
+    coils, cores = RANDOM.normal(size=(5, 33 * 65)), RANDOM.normal(size=(6, 8 * 9))
+    across, up, probes = (RANDOM.normal(size=each) for each in ((33, 8), (9, 65), (7 * 9, 70)))
+
+    def flux(x):
+        core = (x[:, 5:11] @ cores + cores[0]) * x[:, 11:]
+        return (x[:, :5] @ coils).reshape(33, 65) + across @ (core.reshape(8, 9) @ up)
+
+    values, row = RANDOM.normal(size=(1, 12)), placeholder("x", 1, 12)
+    psi, right = flux(row), flux(values)
+    signals = merged_product(psi[::5, ::8].reshape(1, -1), tensor(probes))
+    results = without_whole(psi, [signals, abs(psi[1::2, ::2])])
+    assert max(node.size for node in ordered(results) if node.op != "constant") == 16 * 33
+    assert max(node.size for node in ordered([signals])) < probes.size / 5
+    ours = compiled(row, results, values)
+    np.testing.assert_allclose(ours[0], right[::5, ::8].reshape(1, -1) @ probes, atol=2e-4)
+    np.testing.assert_allclose(ours[1], abs(right[1::2, ::2]), atol=5e-5)
 
 
 def test_only_what_is_needed_is_computed_once_and_in_one_loop():

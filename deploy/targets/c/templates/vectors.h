@@ -152,6 +152,49 @@ INLINE vec v_sqrt(vec a) {
 }
 #endif
 
+/* gcc and clang have each their own way to shuffle four floats. */
+#if PSIFORGE_WIDTH > 1
+typedef float four __attribute__((vector_size(16), aligned(4), may_alias));
+#ifdef __clang__
+#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+typedef int32_t choice __attribute__((vector_size(16)));
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (choice){__VA_ARGS__})
+#endif
+#endif
+
+INLINE float sum_of(vec a) {
+  part total = a.p[0];
+  EACH(if (k > 0) total += A)
+#if PSIFORGE_WIDTH > 1
+  const union {
+    part whole;
+    four fours[PSIFORGE_WIDTH / 4];
+  } split = {total};
+  four sums = split.fours[0];
+  for (int n = 1; n < PSIFORGE_WIDTH / 4; n++) sums += split.fours[n];
+  sums += SHUFFLE(sums, sums, 2, 3, 0, 1);
+  return sums[0] + sums[1];
+#else
+  return total;
+#endif
+}
+
+/* Four floats from each of e to h become the columns of the rows a to d. */
+INLINE void transpose(float *a, float *b, float *c, float *d, const float *e, const float *f,
+                      const float *g, const float *h) {
+#if PSIFORGE_WIDTH > 1
+  const four p = *(const four *)e, q = *(const four *)f, r = *(const four *)g, s = *(const four *)h;
+  const four pq01 = SHUFFLE(p, q, 0, 4, 1, 5), pq23 = SHUFFLE(p, q, 2, 6, 3, 7);
+  const four rs01 = SHUFFLE(r, s, 0, 4, 1, 5), rs23 = SHUFFLE(r, s, 2, 6, 3, 7);
+  *(four *)a = SHUFFLE(pq01, rs01, 0, 1, 4, 5), *(four *)b = SHUFFLE(pq01, rs01, 2, 3, 6, 7);
+  *(four *)c = SHUFFLE(pq23, rs23, 0, 1, 4, 5), *(four *)d = SHUFFLE(pq23, rs23, 2, 3, 6, 7);
+#else
+  const float *const rows[] = {e, f, g, h};
+  for (int n = 0; n < 4; n++) a[n] = rows[n][0], b[n] = rows[n][1], c[n] = rows[n][2], d[n] = rows[n][3];
+#endif
+}
+
 /* An x86 takes far longer over numbers below 1e-38, so they count as zero during a call. That mode
  * also keeps a NaN from raising a signal. The caller's mode is then put back. */
 #if defined(__GNUC__) && defined(__SSE2__) && PSIFORGE_WIDTH > 1
