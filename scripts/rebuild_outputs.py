@@ -7,7 +7,7 @@ from psiforge._src.deploy.outputs.selection import MAP
 from psiforge._src.deploy.shipped import FOLDERS
 from psiforge._src.deploy.targets.onnx_metadata import with_metadata
 
-_CASES, _TOLERANCE = 500, 2e-4
+_CASES, _TOLERANCE = 2000, 2e-4
 
 
 def main() -> None:

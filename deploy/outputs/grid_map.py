@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import polynomial
 
+from psiforge._base.arrays import Doubles
 from psiforge._src.deploy.compiler import functions as f
 from psiforge._src.deploy.compiler.graph import Operand, Tensor, take, tensor
 
@@ -21,7 +22,14 @@ class Stationary(NamedTuple):
     j: Tensor
     psi: Tensor
     converged: Tensor
-    determinant: Tensor  # of the second derivatives: above 0 on an axis, and below on an X-point
+    ii: Tensor  # the second derivatives
+    ij: Tensor
+    jj: Tensor
+
+    @property
+    def determinant(self) -> Tensor:
+        """It is above 0 on an axis, and below 0 on a saddle."""
+        return self.ii * self.jj - self.ij * self.ij
 
 
 class GridMap:
@@ -33,11 +41,30 @@ class GridMap:
         self.R_min, self.dR = R - width, width * (2 / self.last[0])
         self.Z_min, self.dZ = Z - height, height * (2 / self.last[1])
 
+    def thinned(self, cells: tuple[int, int]) -> "GridMap":
+        """Every so many of its lines, which leave at least about those cells each way."""
+        across, up = (max(last // least, 1) for last, least in zip(self.last, cells, strict=True))
+        psi = self.psi[::across, ::up]
+        width, height = (psi.shape[0] - 1) * across * self.dR, (psi.shape[1] - 1) * up * self.dZ
+        return GridMap(
+            psi, (self.R_min + width / 2, self.Z_min + height / 2, width / 2, height / 2)
+        )
+
     def metres(self, i: Operand, j: Operand) -> Place:
         return self.R_min + self.dR * i, self.Z_min + self.dZ * j
 
     def place(self, R: Operand, Z: Operand) -> Place:
         return (R - self.R_min) / self.dR, (Z - self.Z_min) / self.dZ
+
+    @property
+    def lines(self) -> tuple[Doubles, Doubles]:
+        """R and Z [m] of the nodes, if the box is the same for every case."""
+        R, Z = self.metres(*map(np.arange, self.psi.shape))
+        return R.data.astype(np.float64), Z.data.astype(np.float64)
+
+    def nearest_node(self, i: Tensor, j: Tensor) -> Tensor:
+        """Its index in the flattened map."""
+        return f.floor(i + 0.5) * self.psi.shape[1] + f.floor(j + 0.5)
 
     def patch(self, i: Tensor, j: Tensor, nodes: int = 4) -> "Patch":
         """The polynomials through so many nodes each way round the places."""
@@ -67,7 +94,7 @@ class GridMap:
             length, psi = f.maximum(abs(di), abs(dj)), patch.at(i, j) + (di * by_i + dj * by_j) / 2
             share = _LONGEST_STEP / f.maximum(length, _LONGEST_STEP)
             i, j = i + share * di, j + share * dj
-        return Stationary(i, j, psi, length < 0.5, determinant)
+        return Stationary(i, j, psi, length < 0.5, ii, ij, jj)
 
 
 class Patch(NamedTuple):

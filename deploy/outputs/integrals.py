@@ -9,10 +9,15 @@ from numpy.polynomial import chebyshev
 from psiforge._base.arrays import Doubles
 from psiforge._src.deploy.compiler import functions as f
 from psiforge._src.deploy.compiler.graph import Tensor, concatenate
-from psiforge._src.deploy.outputs.outline import POINTS, along_sides
+from psiforge._src.deploy.outputs.outline import POINTS
 from psiforge._src.deploy.outputs.plasma import NODES, Plasma
 from psiforge._src.factory.equilibrium.limits import MU0
 from psiforge._src.factory.equilibrium.profile_table import PROFILE_NODES
+
+# The powers of the corrections to q are fitted to four models' errors on made-up cases.
+_POWER_IF_TALL, _POWER_AT_95 = 0.45, 1.35
+_MOST_EXCESS_ON_AXIS, _MOST_EXCESS_AT_95 = 0.1, 0.03  # beyond these, a correction is not trusted
+_MOST_FLATTENING = 0.016  # towards the axis; a very hollow current makes more
 
 
 class Integrals(ABC):
@@ -38,12 +43,18 @@ class Integrals(ABC):
         """|R B_φ| [T m] on a surface."""
 
     @property
-    @abstractmethod
-    def q_axis_over_F(self) -> Tensor: ...
+    def q_axis_over_F(self) -> Tensor:
+        surfaces = self._plasma.surfaces
+        return surfaces.core_area / abs(2 * np.pi * surfaces.R_axis * self._plasma.depth)
 
     @property
     def q95_over_F(self) -> Tensor:
         return self._plasma.surfaces.q95_times_depth_over_F / abs(self._plasma.depth)
+
+    @property
+    def checks(self) -> dict[str, Tensor]:
+        """Flags, by the name of the output that must pass each."""
+        return {}
 
 
 class OfProfiles(Integrals):
@@ -92,20 +103,41 @@ class OfProfiles(Integrals):
         rise = 2 * self.amplitude * (self._ffprime @ _integral(psi_norm))
         return f.sqrt(vacuum * vacuum + rise)
 
-    @property
-    def q_axis_over_F(self) -> Tensor:
-        """The current on the axis gives ψ's curvature far better than a network's map does."""
+    @cached_property
+    def _excess_on_axis(self) -> Tensor:
+        """The map's q on the axis over the q of the same ellipses with the current's curvature."""
         surfaces = self._plasma.surfaces
         R = surfaces.R_axis
         density = self._scale * (R * self._pprime[0] + self._ffprime[0] / (MU0 * R))
-        return surfaces.core[0] / abs(MU0 * R * R * density)
+        return super().q_axis_over_F * abs(MU0 * R * R * density) / surfaces.flatness[0]
+
+    @cached_property
+    def _excess_at_95(self) -> Tensor:
+        """Likewise for q95, where the current within the surface gives the mean slope of ψ."""
+        of_R, of_Z = self._plasma.surfaces.field_terms(np.s_[-1:])
+        enclosed = self._Ip - self._scale * (self._density @ _integral(0.95))
+        return MU0 * enclosed / ((of_R + of_Z).sum() * self._plasma.depth)
+
+    @property
+    def q_axis_over_F(self) -> Tensor:
+        """A map's error falls on both curvatures alike, so it also distorts a tall ellipse."""
+        flatness = self._plasma.surfaces.flatness[0]
+        tallness = f.sqrt(f.maximum(1 - 4 / (flatness * flatness), 1e-4))  # (κ² - 1) / (κ² + 1)
+        return super().q_axis_over_F / f.power(self._excess_on_axis, 1 + _POWER_IF_TALL * tallness)
 
     @property
     def q95_over_F(self) -> Tensor:
-        """Likewise, the current within the surface gives the mean slope of ψ on it."""
-        of_R, of_Z = self._plasma.surfaces.field_terms(np.s_[-1:])
-        enclosed = self._Ip - self._scale * (self._density @ _integral(0.95))
-        return super().q95_over_F * (of_R + of_Z).sum() * self._plasma.depth / (MU0 * enclosed)
+        """A map's error lies most where its slope is least, and those places count most in q."""
+        return super().q95_over_F * f.exp(-_POWER_AT_95 * f.log(self._excess_at_95))
+
+    @property
+    def checks(self) -> dict[str, Tensor]:
+        on_axis, innermost = self._plasma.surfaces.flatness
+        is_even = abs(on_axis / innermost - 1) < _MOST_FLATTENING
+        return {
+            "q_axis": is_even * (abs(self._excess_on_axis - 1) < _MOST_EXCESS_ON_AXIS),
+            "q95": abs(self._excess_at_95 - 1) < _MOST_EXCESS_AT_95,
+        }
 
 
 class OfField(Integrals):
@@ -120,15 +152,8 @@ class OfField(Integrals):
     @cached_property
     def _edge(self) -> tuple[Tensor, Tensor]:
         """∮ B_p dl and ∮ B_p² R² dZ round the boundary."""
-        flux, outline = self._plasma.flux, self._plasma.outline
-        steps = along_sides(POINTS, POINTS // 2, 1)
-        R, Z = (each[::2] for each in outline)
-        i, j = flux.place(R, Z)
-        (B_R, B_Z), dR, dZ = (
-            flux.field(flux.patch(i, j), i, j),
-            outline.R @ steps,
-            outline.Z @ steps,
-        )
+        outline, (_, B_R, B_Z) = self._plasma.outline, self._plasma.on_boundary
+        R, (dR, dZ) = outline.R[::2], outline.steps(POINTS // 2)
         return (B_R * dR + B_Z * dZ).sum(), ((B_R * B_R + B_Z * B_Z) * R * R * dZ).sum()
 
     def _energy(self, squares: Tensor) -> Tensor:
@@ -158,11 +183,6 @@ class OfField(Integrals):
         rest = currents @ _to_nodes(1) - of_pressure / (2 * np.pi)
         ffprime = MU0 * rest / (inverse_radii @ _to_nodes(1))
         return f.sqrt(vacuum * vacuum + 2 * depth * (ffprime @ _integral(psi_norm)))
-
-    @property
-    def q_axis_over_F(self) -> Tensor:
-        surfaces = self._plasma.surfaces
-        return surfaces.core[1] / abs(2 * np.pi * surfaces.R_axis * self._plasma.depth)
 
 
 def _to_terms(nodes: Doubles) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from psiforge._base.arrays import Doubles
 from psiforge._src.deploy.compiler import functions as f
-from psiforge._src.deploy.compiler.graph import Tensor, concatenate
+from psiforge._src.deploy.compiler.graph import Tensor, concatenate, stack
 from psiforge._src.factory.equilibrium.chords import CHORDS
 
 POINTS = 2 * (CHORDS - 1)
@@ -29,6 +29,11 @@ class Outline(NamedTuple):
     def centre_and_half_width(self) -> tuple[Tensor, Tensor]:
         inner, outer = self.R.min(), self.R.max()
         return (outer + inner) / 2, (outer - inner) / 2
+
+    def steps(self, count: int) -> tuple[Tensor, Tensor]:
+        """dR and dZ [m] along the curve, which each of so many even points stands for."""
+        both = stack([each - each[0] for each in self]) @ along_sides(POINTS, count, 1)
+        return both[0], both[1]
 
     def distances(self, points: Doubles) -> Tensor:
         """From each row of R and Z [m]."""

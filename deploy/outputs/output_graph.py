@@ -9,6 +9,7 @@ from psiforge._src.deploy import shipped
 from psiforge._src.deploy.compiler.derivatives import jacobians
 from psiforge._src.deploy.compiler.from_onnx import translate
 from psiforge._src.deploy.compiler.graph import Tensor, placeholder
+from psiforge._src.deploy.compiler.savings import without_whole
 from psiforge._src.deploy.format.files import ModelFiles
 from psiforge._src.deploy.format.migration import checked_graph
 from psiforge._src.deploy.outputs import shortcut
@@ -62,12 +63,16 @@ class OutputGraph(NamedTuple):
             flag = in_trained_range * (estimate <= shortcut.TOLERANCE)
         elif outputs.keys() & _OF_THE_EDGE:
             flag *= quantities.axis_found * quantities.edge_found
+            for name, passed in quantities.integrals.checks.items():
+                flag *= passed if name in outputs else 1
         elif outputs.keys() & {"axis", "psi_axis", "x_points"}:
             flag *= quantities.axis_found
         for name in (each for each in outputs if each in SCALARS):
             flag *= abs(outputs[name]) < math.inf
         for name in selection.field_input(spec):
             flag *= (abs(extras[name]) > 0) * (abs(extras[name]) < math.inf)
+        *found, flag, estimate = without_whole(psi, [*outputs.values(), flag, estimate])
+        outputs = dict(zip(outputs, found, strict=True))
         if selection.jacobian:
             slopes = jacobians(list(outputs.values()), row, len(varied))
             outputs |= dict(zip(map(JACOBIAN.format, selection.names), slopes, strict=True))

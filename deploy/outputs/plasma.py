@@ -15,6 +15,10 @@ from psiforge._src.deploy.outputs.rays import Rays
 # The surfaces' ψ̂: Chebyshev's points beyond the axis, and then that of q95.
 NODES = np.sin(np.linspace(0, np.pi / 2, 12)[1:]) ** 2
 LEVELS = np.r_[NODES, 0.95]
+# From the first three surfaces on to the axis: along a straight line, and as suits the shapes in
+# networks' maps of made-up cases, whose innermost surface is the least exact.
+_ONWARD = np.array([NODES[1], -NODES[0], 0]) / (NODES[1] - NODES[0])
+_FITTED_ONWARD = np.array([0.9, 0.58, -0.48])
 
 
 class Plasma(ABC):
@@ -51,6 +55,13 @@ class Plasma(ABC):
         return self.axis.psi - self.psi_boundary
 
     @cached_property
+    def on_boundary(self) -> tuple[Tensor, Tensor, Tensor]:
+        """ψ, B_R and B_Z at every second point of the outline, if the map goes on beyond it."""
+        i, j = self.flux.place(*(each[::2] for each in self.outline))
+        patch = self.flux.patch(i, j)
+        return patch.at(i, j), *self.flux.field(patch, i, j)
+
+    @cached_property
     def surfaces(self) -> "Surfaces":
         return Surfaces(self)
 
@@ -65,14 +76,14 @@ class Surfaces:
         s = rays.crossing(LEVELS[:, None], 2)
         # The boundary is known better than the polynomials give it, where ψ has no slope.
         R, Z = plasma.outline.R - self.R_axis, plasma.outline.Z - Z_axis
-        ends, steps = np.s_[:: POINTS // count], along_sides(POINTS, count, 1)
+        ends, (along_R, along_Z) = np.s_[:: POINTS // count], plasma.outline.steps(count)
         edge = (R[ends] * dR + Z[ends] * dZ) / (dR * dR + dZ * dZ)
         s = f.where(LEVELS[:, None] == 1, edge, s)
         self.slope = rays.at(s)[1] * s  # of ψ̂, by the logarithm of the distance
         self.dR, self.dZ = s * dR, s * dZ  # from the axis
         self.R = self.R_axis + self.dR
         # Twice the area of each ray's wedge, up to each surface.
-        self.wedges = s * s * ((R[ends] * (Z @ steps) - Z[ends] * (R @ steps)) / (edge * edge))
+        self.wedges = s * s * ((R[ends] * along_Z - Z[ends] * along_R) / (edge * edge))
 
     @property
     def volumes(self) -> Tensor:
@@ -99,10 +110,14 @@ class Surfaces:
         return (self.wedges[-1] / (self.R[-1] * self.slope[-1])).sum() / (2 * np.pi)
 
     @property
-    def core(self) -> tuple[Tensor, Tensor]:
-        """κ + 1 / κ on the axis, and the area [m²] for a step of ψ̂, from the first two surfaces."""
-        wedges, dR, dZ = self.wedges[:2], self.dR[:2], self.dZ[:2]
+    def core_area(self) -> Tensor:
+        """The area [m²] for a step of ψ̂ on the axis."""
+        return (self.wedges[:3].sum(1) / (2 * NODES[:3])) @ _ONWARD
+
+    @property
+    def flatness(self) -> tuple[Tensor, Tensor]:
+        """κ + 1 / κ on the axis, and of the innermost surface."""
+        wedges, dR, dZ = self.wedges[:3], self.dR[:3], self.dZ[:3]
         RR, RZ, ZZ = ((wedges * a * b).sum(1) for a, b in ((dR, dR), (dR, dZ), (dZ, dZ)))
-        onward = np.array([NODES[1], -NODES[0]]) / (NODES[1] - NODES[0])
-        flatness, areas = (RR + ZZ) / f.sqrt(RR * ZZ - RZ * RZ), wedges.sum(1) / (2 * NODES[:2])
-        return flatness @ onward, areas @ onward
+        values = (RR + ZZ) / f.sqrt(RR * ZZ - RZ * RZ)
+        return values @ _FITTED_ONWARD, values[0]

@@ -9,15 +9,22 @@ from psiforge._src.factory.machine.machine import Machine
 
 GAPS = 32  # points along the limiter from which gaps are measured
 
-_EVEN_POINTS, _MOST_CORNERS = 176, 48
+_STRETCHES, _POINTS_A_STRETCH, _MOST_CORNERS = 32, 7, 48
 
 
 def along(path: Doubles, count: int) -> Doubles:
     """So many evenly spaced points on a closed path."""
-    closed = np.r_[path, path[:1]]
-    lengths = np.r_[0, np.linalg.norm(np.diff(closed, axis=0), axis=1).cumsum()]
-    wanted = np.linspace(0, lengths[-1], count, endpoint=False)
-    return np.column_stack([np.interp(wanted, lengths, each) for each in closed.T])
+    return _at_shares(path, np.arange(count) / count)
+
+
+def _shares(path: Doubles) -> Doubles:
+    """Of a closed path's length, up to each corner and then back to the first."""
+    lengths = np.linalg.norm(np.roll(path, -1, 0) - path, axis=1).cumsum()
+    return np.r_[0, lengths] / lengths[-1]
+
+
+def _at_shares(path: Doubles, shares: Doubles) -> Doubles:
+    return np.stack([np.interp(shares, _shares(path), np.r_[x, x[0]]) for x in path.T], -1)
 
 
 class Wall:
@@ -26,13 +33,15 @@ class Wall:
 
     @property
     def points(self) -> Doubles:
-        """Rows of R and Z [m] at which a plasma may touch: even ones, and corners that jut in."""
+        """(2, points, stretches): R and Z [m] of even points, and of the corners that jut in."""
         corners = self._corners @ [1, 1j]
         sides = np.roll(corners, -1) - corners
         turns = np.angle(sides * np.roll(sides, 1).conj())
         inward = -turns * np.sign(turns.sum())
         sharpest = np.argsort(-inward)[: min(_MOST_CORNERS, np.count_nonzero(inward > 0))]
-        return np.r_[along(self._corners, _EVEN_POINTS), self._corners[sharpest]]
+        even = np.linspace(0, 1, _STRETCHES * _POINTS_A_STRETCH - len(sharpest), endpoint=False)
+        shares = np.sort(np.r_[even, _shares(self._corners)[sharpest]])
+        return _at_shares(self._corners, shares.reshape(_STRETCHES, -1)).T
 
     def is_near(self, R: Doubles, Z: Doubles) -> Flags:
         """Which nodes of a grid are within the limiter, or have a neighbour that is."""

@@ -68,6 +68,8 @@ def test_real_shape_keeps_its_height_and_its_edge_pressure(real_files):
 def test_shipped_card_has_each_error(name):
     errors = pf.load(name).card.output_errors
     assert all(0 < errors[each]["median"] <= errors[each]["p99"] for each in (*SCALARS, "axis"))
+    assert max(errors[each]["median"] for each in SCALARS) < 3e-3
+    assert max(errors[each]["p99"] for each in SCALARS) < 2e-2
 
 
 def test_bad_case_is_nan_and_a_missing_field_is_named(wide):
@@ -186,6 +188,27 @@ def test_plasma_is_found_in_a_machines_flux(sign, limited, in_whole_flux):
     )
     np.testing.assert_allclose(found["B_R"][0], eq.B_R(*points.T), atol=2e-3)
     assert abs(found["psi_boundary"] - eq.psi_boundary) < 1e-3 * abs(eq.psi_axis - eq.psi_boundary)
+
+
+@pytest.mark.parametrize(
+    "wires",
+    [
+        [(1.55, -1.5, 0.8), (1.55, 1.5, 0.7), (1.02, -0.2, 0.12)],
+        [(1.55, -1.5, 0.7), (2.05, 0.95, 0.4), (1.05, 1.0, 0.55)],
+    ],
+    ids=["a saddle nearer than the X-point", "two coils' islands on the limiter"],
+)
+def test_edge_is_found_among_other_saddles_and_islands(wires, in_whole_flux):
+    """The flux is that of straight wires, of which the thick one stands for the plasma."""
+    case = replace(pf.FreeBoundaryCase.example(), F_vacuum=3.4)
+    R, Z = np.meshgrid(*case.machine.box.lines(*case.machine.grid), indexing="ij")
+    psi = -np.log((R - 1.7) ** 2 + (Z / 1.5) ** 2 + 0.1)
+    psi -= sum(share * np.log((R - r) ** 2 + (Z - z) ** 2 + 1e-3) for r, z, share in wires)
+    eq = pf.FreeBoundaryEquilibrium(case, np.float32(0.2 * psi), np.nan, "file")
+    found = in_whole_flux[0](eq)
+    assert found["edge_found"]
+    outline = np.column_stack(eq.edge_points)
+    assert distances_from(outline, found["boundary"][0].astype(float)).max() < 2e-3
 
 
 @pytest.mark.parametrize(
