@@ -21,7 +21,7 @@ from psiforge._src.deploy.outputs.selection import FOUR_SCALARS, MAP, Selection
 from psiforge._src.deploy.targets.c.building import built
 from psiforge._src.factory.equilibrium.limits import PARAMETERS
 
-_CASES, _SEED, _ROUNDS, _CALLS = 40, 4711, 5, 1_000_000
+_CASES, _SEED, _ROUNDS = 40, 4711, 5
 _SHAPE = Selection(("boundary", "x_points", *FOUR_SCALARS.names))
 
 
@@ -40,7 +40,7 @@ def _in_c(model: pf.Model, selection: Selection) -> Callable[[int], np.ndarray]:
     return partial(built(model.files, selection).times, row)
 
 
-def _beside_veqpy(reconstruction: str | None, calls: int) -> None:
+def _beside_veqpy(reconstruction: str | None) -> None:
     """Each round times them all, and the quickest round counts, since a machine is never quiet."""
     wide, table, peer = pf.load(), fresh_cases("iid", _CASES, _SEED), Veqpy()
     solves = [peer.prepare(case) for case in table]
@@ -62,10 +62,9 @@ def _beside_veqpy(reconstruction: str | None, calls: int) -> None:
         times |= {name: np.median(timed(2000)) for name, timed in in_c.items()}
         rounds.append(times | {name: _microseconds(call, 2000) for name, call in in_python.items()})
     best = {name: min(each[name] for each in rounds) for name in rounds[0]}
-    print(f"{'':26}      µs  x veqpy C++  99.9th percentile over the median")
+    print(f"{'':26}      µs  x veqpy C++")
     for name, each in best.items():
-        tail = np.divide(*np.percentile(in_c[name](calls), [99.9, 50])) if name in in_c else np.nan
-        print(f"{name:26}{each:8.1f}{best['veqpy, numba'] / CXX_SPEED_UP / each:13.1f}{tail:8.2f}")
+        print(f"{name:26}{each:8.1f}{best['veqpy, numba'] / CXX_SPEED_UP / each:13.1f}")
 
 
 def _beside_the_solver(files: Sequence[Path]) -> None:
@@ -81,10 +80,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", type=Path)
     parser.add_argument("--reconstruction", help="a model of that task")
-    parser.add_argument("--calls", type=int, default=_CALLS, help="for the 99.9th percentile")
     options = parser.parse_args()
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    _beside_veqpy(options.reconstruction, options.calls)
+    _beside_veqpy(options.reconstruction)
     if options.files:
         _beside_the_solver(options.files)
 
