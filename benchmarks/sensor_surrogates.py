@@ -17,11 +17,10 @@ from psiforge._src.deploy.format.definition import restore
 from psiforge._src.deploy.sensor_model import SensorModel
 from psiforge._src.factory.dataset.space import Space
 from psiforge._src.factory.equilibrium.machine_table import MachineTable
-from psiforge._src.factory.equilibrium.plasma_errors import boundary_distances
+from psiforge._src.factory.equilibrium.plasma_errors import boundary_distance, boundary_distances
 from psiforge._src.factory.io.geqdsk.sections import parse
 from psiforge._src.factory.machine.channels import channels_of
 from psiforge._src.factory.problems.plasma_shapes import chamber_of
-from psiforge._src.factory.solver.free.shaping import distances_from
 from psiforge._src.surrogates.inputs.noise import with_noise
 
 type Network = Callable[[Floats], Floats]
@@ -109,12 +108,12 @@ def _share(model: pf.Model, rows: Floats) -> str:
 
 
 def against_efit(case: pf.FreeBoundaryCase, psi: Floats, file: Path) -> str:
-    """The mean distance from EFIT's boundary, and the rms error of ψ within it.
+    """The mean distance between our boundary and EFIT's, and the rms error of ψ within it.
 
     The error is over EFIT's flux from the axis to the edge.
     """
     ours, efit = pf.FreeBoundaryEquilibrium(case, psi, np.nan, "surrogate"), pf.read_geqdsk(file)
-    distances = distances_from(*map(np.column_stack, (ours.edge_points, efit.boundary.points())))
+    distance = boundary_distance(ours.edge_points, efit.boundary.points())
     R, Z = (each[efit.inside] for each in np.meshgrid(efit.R, efit.Z, indexing="ij"))
     (axis, edge, *_), depth = parse(file.read_text()).levels, np.copysign(efit.psi_axis, case.Ip)
     from_edge = (ours.psi_at(R, Z) - ours.psi_boundary) / depth - efit.psi[
@@ -122,7 +121,7 @@ def against_efit(case: pf.FreeBoundaryCase, psi: Floats, file: Path) -> str:
     ] / efit.psi_axis
     whole = from_edge + ours.psi_boundary / depth - edge / (axis - edge)
     return (
-        f"{1e3 * distances.mean():.2f} mm, ψ {np.sqrt(np.mean(whole**2)):.2%} "
+        f"{1e3 * distance:.2f} mm, ψ {np.sqrt(np.mean(whole**2)):.2%} "
         f"({np.sqrt(np.mean(from_edge**2)):.2%} if counted from each map's edge)"
     )
 

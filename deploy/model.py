@@ -1,7 +1,8 @@
 """A trained model, as users call it."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache, partial
+import pkgutil
+from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -9,43 +10,36 @@ import numpy as np
 from psiforge._base.arrays import Doubles, Flags, Floats
 from psiforge._base.errors import InputError, SolveError
 from psiforge._src.deploy.batch import GuardedBatch, PredictedBatch, refusal
+from psiforge._src.deploy.case_rows import CaseRows
 from psiforge._src.deploy.format.files import ModelFiles
-from psiforge._src.deploy.format.migration import checked_graph
 from psiforge._src.deploy.guarded import guarded, solver_tolerance
 from psiforge._src.deploy.machine_batch import GuardedMachineBatch, MachineBatch
+from psiforge._src.deploy.network import Network
 from psiforge._src.deploy.outputs.results import Outputs
 from psiforge._src.deploy.outputs.selection import Selection
-from psiforge._src.deploy.runtimes.onnx import SeparateCheck
-from psiforge._src.deploy.runtimes.runtime import Runtime
-from psiforge._src.deploy.targets import DEFAULT_TARGET, find_backend
 from psiforge._src.factory.dataset.fields import regridded
 from psiforge._src.factory.dataset.reader import Dataset
-from psiforge._src.factory.equilibrium.arguments import as_cases, unchecked_cases
 from psiforge._src.factory.equilibrium.batch import Batch
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
 from psiforge._src.factory.equilibrium.free_case import FreeBoundaryCase
-from psiforge._src.factory.equilibrium.limits import DEFAULTS, EXAMPLE, PARAMETERS
+from psiforge._src.factory.equilibrium.limits import EXAMPLE
 from psiforge._src.factory.equilibrium.table import CaseTable
 from psiforge._src.factory.machine.machine import Machine
 from psiforge._src.factory.solver.settings import PREDICT_TOLERANCE, check_tolerance
 from psiforge._src.factory.solver.solve import solve
-from psiforge._src.surrogates.encodings.traits import ENCODINGS
 from psiforge._src.surrogates.evaluation.metrics import Score, split_errors
-from psiforge._src.surrogates.inputs.spec import InputSpec, MachineSpec, SensorSpec
+from psiforge._src.surrogates.tasks.reconstruction import Reconstruction
 
 if TYPE_CHECKING:
     from psiforge._src.deploy.differentiable import FluxAtPoints
     from psiforge._src.deploy.outputs.compiled import CompiledOutputs
     from psiforge._src.surrogates.models.architecture import Architecture
 
-_KEPT_SELECTIONS = 16
-_SINGLE, _UNKNOWN = np.dtype(np.float32), np.float64(np.nan)
-_BATCHES: dict[type[InputSpec], tuple[type[PredictedBatch], type[GuardedBatch]]] = {
-    InputSpec: (PredictedBatch, GuardedBatch),
-    MachineSpec: (MachineBatch, GuardedMachineBatch),
-    SensorSpec: (MachineBatch, GuardedMachineBatch),
-}
+_UNKNOWN = np.float64(np.nan)
+_BATCHES: tuple[type[PredictedBatch], type[GuardedBatch]] = PredictedBatch, GuardedBatch
+_MACHINE_BATCHES = MachineBatch, GuardedMachineBatch
+_SUBCLASSES = {Reconstruction.name: "psiforge._src.deploy.sensor_model:SensorModel"}  # by task
 
 
 class Model:
@@ -62,39 +56,23 @@ class Model:
     """
 
     def __new__(cls, files: ModelFiles, runtime: str | None = None) -> "Model":
-        """A model that takes measurements is of a subclass, as `Path` gives a `PosixPath`."""
-        if isinstance(files.spec, SensorSpec):
-            from psiforge._src.deploy.sensor_model import SensorModel  # which imports this
-
-            return super().__new__(SensorModel)
-        return super().__new__(cls)
+        """A task that takes no cases has a subclass, as `Path` gives a `PosixPath`."""
+        subclass = _SUBCLASSES.get(files.task.name)
+        return super().__new__(pkgutil.resolve_name(subclass) if subclass else cls)
 
     def __init__(self, files: ModelFiles, runtime: str | None = None) -> None:
         self.files, self.card, self._spec = files, files.card, files.spec
         self.grid = (self._spec.grid[0], self._spec.grid[1])
-        backend = find_backend(DEFAULT_TARGET.name if runtime is None else runtime)
-        self.runtime, self._runtime_name = backend.open(files), runtime
-        precision, name = backend.precision(files), f"This model's {backend.name} runtime"
-        self._rounding = files.answers.require(self.runtime, precision, name, InputError).max()
-        self._flags_are_checked = backend.checks_error(files)
+        self._network, self._rows = Network(files, runtime), CaseRows(files.spec, files.task)
+        self.runtime = self._network.runtime
         self._kind = self._problem, self._task = self._spec.problem, files.task
-        self._batch, self._guarded_batch = _BATCHES[type(self._spec)]
-        self._names = self._spec.inputs
-        self._form = self._names, self._problem.table  # of an array of cases
-        # The nine parameters alone describe a case whose other parameters have their defaults.
-        defaults = EXAMPLE | DEFAULTS
-        self._default_row = np.array([[defaults.get(name, 0) for name in self._names]], np.float32)
-        self._plain_widths = {len(self._names)}
-        if tuple(self._names[: len(PARAMETERS)]) == PARAMETERS:
-            self._plain_widths.add(len(PARAMETERS))
-        if not self._spec.fixed.items() <= DEFAULTS.items():
-            self._plain_widths = set()
+        self._batch, self._guarded_batch = _MACHINE_BATCHES if self.machine else _BATCHES
 
     def __repr__(self) -> str:
         return f"<Model {self.card.architecture}, for a {self.grid[0]} x {self.grid[1]} grid>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (ModelFiles(self.card, self.files.content), self._runtime_name)
+        return type(self), (ModelFiles(self.card, self.files.content), self._network.name)
 
     @property
     def machine(self) -> Machine | None:
@@ -104,7 +82,7 @@ class Model:
     @cached_property
     def error_estimate(self) -> float:
         """The relative L2 error that 99% of the validation cases stayed within."""
-        return float(self.card.scores["validation"].rel_l2.p99 + self._rounding)
+        return float(self.card.scores["validation"].rel_l2.p99 + self._network.rounding)
 
     def predict(self, case: Case, tolerance: float | None = PREDICT_TOLERANCE) -> Equilibrium:
         """Answer one case with the network if that is accurate enough, and otherwise solve it.
@@ -148,7 +126,7 @@ class Model:
                 return answer
             return guarded(answer, solver, tolerance, solution)
         if solver is None:
-            status = "inaccurate" if self._in_trained_range(asked)[0] else "out of range"
+            status = "inaccurate" if self._rows.in_trained_range(asked)[0] else "out of range"
             raise refusal("This case", status, self._problem)
         return solution or solver.one(case, self.grid, solver_tolerance(tolerance))
 
@@ -165,7 +143,7 @@ class Model:
         """
         if tolerance is not None:
             check_tolerance(tolerance)
-        given = asked = as_cases(cases, *self._form)
+        given = asked = self._rows.checked(cases)
         solutions, failed = {}, []
         if not isinstance(given, CaseTable):
             for index, case in enumerate(given):
@@ -183,7 +161,7 @@ class Model:
         if self._problem.solver:
             results = psi, estimates, accepted
             return self._guarded_batch(self._kind, given, *results, tolerance, solutions)
-        deferred = lambda: estimates, lambda: self._in_trained_range(asked)
+        deferred = lambda: estimates, lambda: self._rows.in_trained_range(asked)
         return self._batch(self._kind, lambda: given, psi, accepted, *deferred, solutions)
 
     @overload
@@ -234,31 +212,27 @@ class Model:
         return self._fields(cases, out)
 
     def _fields(self, cases: Any, out: Floats | None) -> Batch:
-        if not self._is_plain_array(cases):
-            given = unchecked_cases(cases, *self._form)
-            table, held = self._encoded(given)
-            psi, ok, estimates = self._run(given, table, held, self._checked_out(out, len(table)))
+        if not self._rows.is_plain_array(cases):
+            given = self._rows.unchecked(cases)
+            table, held = self._rows.encoded(given)
+            psi, ok, estimates = self._run(given, table, held, out)
             return self._batch(
                 self._kind,
                 lambda: given,
                 psi,
                 ok & (estimates <= PREDICT_TOLERANCE),
                 lambda: estimates,
-                lambda: held & self._spec.contains(self._rows(table)),
+                lambda: held & self._spec.contains(self._rows.of(table)),
             )
-        # A control loop can't wait for a table.
         array = np.array(cases, ndmin=2)
-        rows = self._default_row.repeat(len(array), 0)
-        rows[:, : array.shape[1]] = array
-        spares_check = self._flags_are_checked and not self._compiled
-        run = self.runtime.results if spares_check else self._results
-        psi, ok, *known = run(rows, self._checked_out(out, len(rows)))
+        rows = self._rows.completed(array)
+        psi, ok, *known = self._network.quick_results(rows, out)
         return self._batch(
             self._kind,
-            lambda: unchecked_cases(array, *self._form),
+            lambda: self._rows.unchecked(array),
             psi,
             ok,
-            lambda: known[0] if known else self._results(rows)[2],
+            lambda: known[0] if known else self._network.results(rows)[2],
             lambda: self._spec.contains(rows),
         )
 
@@ -271,10 +245,10 @@ class Model:
         Returns:
             A float32 array with a row for each case, and the columns `card.inputs`, in SI units.
         """
-        given = as_cases(cases, *self._form)
+        given = self._rows.checked(cases)
         if not isinstance(given, CaseTable):
             given = [_with_sources(case, self._solution(case, None)) for case in given]
-        return self._rows(self._encodable(given)[0])
+        return self._rows.of(self._rows.encodable(given)[0])
 
     def torch(self, architecture: "str | type[Architecture] | None" = None) -> "FluxAtPoints":
         """Get a model of the nine parameters, or of a machine, as a differentiable torch module.
@@ -320,7 +294,7 @@ class Model:
         Raises:
             InputError: If the network does not take such cases.
         """
-        psi = self.runtime(self._task.scored_rows(self._spec, self._encodable(cases)[0]))[0]
+        psi = self.runtime(self._task.scored_rows(self._spec, self._rows.encodable(cases)[0]))[0]
         psi = regridded(cases, psi, labels.shape[1:])
         return np.vstack(
             [self._task.errors(psi, labels), *self._problem.errors(cases, psi, labels)]
@@ -332,78 +306,38 @@ class Model:
             return solve(case, self.grid, solver_tolerance(tolerance))
         return None
 
-    def _in_trained_range(self, cases: Sequence[Case]) -> Flags:
-        table, held = self._encoded(cases)
-        return held & self._spec.contains(self._rows(table))
-
     def _estimated(self, cases: Sequence[Case], tolerance: float | None) -> tuple[Floats, Doubles]:
         """Fields and their estimated errors, which are NaN where nothing can be said."""
-        table, held = self._encodable(cases) if tolerance is None else self._encoded(cases)
+        table, held = (
+            self._rows.encodable(cases) if tolerance is None else self._rows.encoded(cases)
+        )
         psi, ok, estimates = self._run(cases, table, held)
         # Only an equation can vouch for a field beyond the trained range.
         if (tolerance is None or self._problem.solver is None) and not ok.all():
-            estimates[~self._spec.contains(self._rows(table))] = np.nan
+            estimates[~self._spec.contains(self._rows.of(table))] = np.nan
         return psi, estimates
-
-    def _encoded(self, cases: Sequence[Case]) -> tuple[CaseTable, Flags]:
-        """A row for each case, and whether the model's inputs hold all of it."""
-        self._spec.check_kind(cases)
-        table, held = self._problem.table.encoding(cases)
-        for name, value in self._spec.fixed.items():
-            held &= table.column(name) == value
-        return table, held
-
-    def _encodable(self, cases: Sequence[Case]) -> tuple[CaseTable, Flags]:
-        table, held = self._encoded(cases)
-        if not held.all():
-            kind = self._problem.requirement(self._spec.fixed)
-            raise InputError(
-                f"This network takes only {kind}. Let the solver answer, or train on a wider space."
-            )
-        return table, held
-
-    def _rows(self, table: CaseTable) -> Floats:
-        return self._task.rows(self._spec, table)
 
     def _run(
         self, cases: Sequence[Case], table: CaseTable, held: Flags, out: Floats | None = None
     ) -> tuple[Floats, Flags, Doubles]:
         """ψ, the flags and the estimated errors, for the cases themselves and not their rows."""
-        psi, ok, of_rows = self._results(self._rows(table), out)
+        psi, ok, of_rows = self._network.results(self._rows.of(table), out)
         estimates = np.where(held, of_rows, _UNKNOWN)
         if cases is not table:
             self._problem.adapt(cases, table, held, psi, estimates)
         return psi, ok, estimates
 
-    def _results(self, rows: Floats, out: Floats | None = None) -> Sequence[np.ndarray]:
-        """ψ, the checked flags and the estimated errors, whatever the runtime gives."""
-        if self._compiled:
-            return self._compiled.results(rows, out)
-        results = self.runtime.results(rows, out)
-        if self.runtime.gives_estimates:
-            return results
-        return results[0], *self._separate_check(rows, *results)
-
-    @cached_property
-    def _compiled(self) -> Runtime | None:
-        """The graph as machine code, unless a runtime was chosen or would do better."""
-        if self._runtime_name is not None or ENCODINGS[self.files.encoding].cached_cases == 1:
-            return None
-        from psiforge._src.deploy.runtimes.native import native_runtime  # slow to import
-
-        return native_runtime(self.files)
-
     def _outputs(self, cases: Any, selection: Selection) -> Outputs:
-        program = self._programs(selection)
+        program = self._network.program(selection)
         is_array = type(cases) is np.ndarray and cases.dtype.kind in "fiu" and 0 < cases.ndim <= 2
-        if is_array and cases.shape[-1] == len(program.inputs) and self._plain_widths:
+        if is_array and cases.shape[-1] == len(program.inputs) and self._rows.takes_arrays:
             return program.for_rows(np.atleast_2d(cases))
         return self._outputs_of_cases(program, cases)
 
     def _outputs_of_cases(self, program: "CompiledOutputs", cases: Any) -> Outputs:
-        given = unchecked_cases(cases, *self._form)
-        table, held = self._encoded(given)
-        found = program.for_cases(self._rows(table), given)
+        given = self._rows.unchecked(cases)
+        table, held = self._rows.encoded(given)
+        found = program.for_cases(self._rows.of(table), given)
         if given is not table:  # what a row misses of its case adds to the error
             estimates = found.error_estimate.astype(np.float64)
             psi = found.get("psi", np.zeros((len(table), 9, 9), np.float32))  # the least grid
@@ -412,34 +346,6 @@ class Model:
             found.error_estimate[:] = estimates
         found.ok[~held] = False
         return found
-
-    @cached_property
-    def _programs(self) -> "Callable[[Selection], CompiledOutputs]":
-        from psiforge._src.deploy.outputs.compiled import CompiledOutputs  # slow to import
-
-        return lru_cache(_KEPT_SELECTIONS)(partial(CompiledOutputs, self.files))
-
-    @cached_property
-    def _separate_check(self) -> SeparateCheck:
-        return SeparateCheck(checked_graph(self.files))
-
-    def _is_plain_array(self, cases: Any) -> bool:
-        return (
-            type(cases) is np.ndarray
-            and cases.dtype.kind == "f"
-            and 0 < cases.ndim <= 2
-            and cases.shape[-1] in self._plain_widths
-        )
-
-    def _checked_out(self, out: Floats | None, count: int) -> Floats | None:
-        shape = (count, *self.grid)
-        if out is None or (
-            isinstance(out, np.ndarray)
-            and (out.shape, out.dtype, out.flags.writeable) == (shape, _SINGLE, True)
-        ):
-            return out
-        found = f"{out.dtype} of shape {out.shape}" if isinstance(out, np.ndarray) else type(out)
-        raise InputError(f"out is {found}. It must be writable: np.empty({shape}, np.float32).")
 
 
 def _with_sources(case: Case, solution: Equilibrium | None) -> Case:

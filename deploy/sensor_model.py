@@ -92,7 +92,7 @@ class SensorModel(Model):
         """
         if isinstance(cases, Measurements):
             cases = self._own(cases).values
-        elif not self._is_plain_array(cases):
+        elif not self._rows.is_plain_array(cases):
             cases = self._series(cases).values
         return np.array(cases, np.float32, ndmin=2)
 
@@ -112,7 +112,7 @@ class SensorModel(Model):
 
     def _fields(self, cases: Any, out: Floats | None) -> ReconstructionBatch:
         rows = self.inputs(cases)
-        psi, ok, misfits = self._results(rows, self._checked_out(out, len(rows)))
+        psi, ok, misfits = self._network.results(rows, out)
         given = rows if isinstance(cases, np.ndarray) else cases
         return NetworkBatch(lambda: self._series(given), psi, ok, misfits)
 
@@ -122,7 +122,7 @@ class SensorModel(Model):
 
     def _judged(self, rows: Floats, tolerance: float | None) -> tuple[Floats, Doubles, Flags]:
         """The fields, their misfits, and which of them the solver must answer."""
-        psi, _, misfits = self._results(rows)
+        psi, _, misfits = self._network.results(rows)
         if tolerance is None:
             return psi, misfits, np.zeros(len(rows), np.bool_)
         check_tolerance(tolerance)
@@ -135,10 +135,10 @@ class SensorModel(Model):
             return MeasurementSeries(self.machine, np.atleast_2d(given))
         first = given[0] if isinstance(given, list | tuple) and given else None
         if isinstance(given, CaseTable) or isinstance(first, FreeBoundaryCase):
-            table: MachineTable = self._encodable(given)[0]  # type: ignore[assignment]
+            table: MachineTable = self._rows.encodable(given)[0]  # type: ignore[assignment]
             field = table.column("F_vacuum")
             return MeasurementSeries(
-                self.machine, self._rows(table).astype(np.float64), F_vacuum=field
+                self.machine, self._rows.of(table).astype(np.float64), F_vacuum=field
             )
         return self._own(MeasurementSeries.of(given))
 

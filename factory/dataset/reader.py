@@ -275,14 +275,15 @@ class Dataset:
         Args:
             count: How many.
         """
-        rows: list[np.ndarray] = []
+        parts: list[CaseTable] = []
         for cases, _ in self.read("train"):
-            rows.append(cases.values)
-            if sum(map(len, rows)) >= count:
+            parts.append(cases)
+            if sum(map(len, parts)) >= count:
                 break
-        if not rows:
+        if not parts:
             raise InputError(f"No training case of {self} has a field.")
-        return self.problem.table(np.concatenate(rows)).repeated(count)
+        known = {name: np.concatenate([x.known[name] for x in parts]) for name in parts[0].known}
+        return self.problem.table(np.concatenate([x.values for x in parts]), known).repeated(count)
 
     def shards_of(self, split: str) -> list[ShardInfo]:
         """The manifest's entries of the shards that hold a split. Refuses an empty split.

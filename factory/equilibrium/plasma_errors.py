@@ -30,15 +30,16 @@ def boundary_distances(cases: MachineTable, psi: Floats, labels: Floats) -> Doub
     for n, (case, *fields) in enumerate(zip(cases, psi, labels, strict=True)):
         with suppress(SolveError, InputError):
             pair = (FreeBoundaryEquilibrium(case, each, math.nan, "file") for each in fields)
-            one, other = (np.column_stack(eq.edge_points) for eq in pair)
-            distance = (_mean_distance(one, other) + _mean_distance(other, one)) / 2
-            distances[n] = np.fmin(distance, distances[n])
+            distances[n] = np.fmin(boundary_distance(*(x.edge_points for x in pair)), distances[n])
     return distances
 
 
 def boundary_distance(one: ArrayLike, other: ArrayLike) -> float:
-    """The mean distance [m] between two closed paths, each given as its R and its Z."""
-    first, second = (np.ascontiguousarray(np.transpose(path)[:-1]) for path in (one, other))
+    """The mean distance [m] between two closed paths, each given as its R and its Z.
+
+    A path may repeat its first point last.
+    """
+    first, second = (np.ascontiguousarray(np.transpose(path)) for path in (one, other))
     return (_mean_distance(first, second) + _mean_distance(second, first)) / 2
 
 

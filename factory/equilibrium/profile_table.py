@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from psiforge._base.arrays import Doubles
-from psiforge._base.compiled import entry_point
+from psiforge._base.compiled import entry_point, summing_kernel
 from psiforge._src.factory.equilibrium.chords import CHORDS
 from psiforge._src.factory.equilibrium.free_case import AnyCase
 from psiforge._src.factory.equilibrium.limits import MU0
@@ -50,12 +50,12 @@ class ProfileTable[Kind](CaseTable[Kind]):
 
     def sampling_errors(self, cases: Sequence[AnyCase]) -> Doubles:
         """The share of each case's current that its row misplaces, between the profiles' nodes."""
-        errors = np.empty(len(self))
-        rows = zip(cases, self.boxes[0], self.current_parts(), strict=True)
-        for n, (case, R, kept) in enumerate(rows):
+        errors, radii = np.empty(len(self)), self.boxes[0].tolist()
+        pprime, ffprime = self.vector("pprime"), self.vector("ffprime")
+        for n, (case, R) in enumerate(zip(cases, radii, strict=True)):
             table = _fine_table(case.profiles, R)
-            true = table @ _even_moments(table.shape[1])
-            errors[n] = abs(kept @ _node_moments() - true).sum(0).max() / abs(true[:, 0].sum())
+            moments = _even_moments(table.shape[1]), _node_moments()
+            errors[n] = _misplaced(table, R, pprime[n], ffprime[n], *moments)
         return errors
 
 
@@ -77,9 +77,9 @@ def _fine_table(profiles: Profiles, R: float) -> Doubles:
 
 
 def _moments(nodes: Doubles, weights: Doubles) -> Doubles:
-    """(nodes, moments): a profile's lowest cosine moments, weighted by their effect on ψ."""
-    orders = np.arange(_MOMENTS)
-    return weights[:, None] * np.cos(np.pi * np.outer(nodes, orders)) / (1 + orders)
+    """(moments, nodes): a profile's lowest cosine moments, weighted by their effect on ψ."""
+    orders = np.arange(_MOMENTS)[:, None]
+    return weights * np.cos(np.pi * orders * nodes) / (1 + orders)
 
 
 @lru_cache(maxsize=16)
@@ -100,6 +100,27 @@ def _spline() -> Doubles:
     from scipy.interpolate import CubicSpline  # slow to import
 
     return np.ascontiguousarray(CubicSpline(PROFILE_NODES, np.eye(CHORDS))(TABLE_NODES).T)
+
+
+@summing_kernel
+def _dot(one: Doubles, other: Doubles) -> float:
+    total = 0.0
+    for n in range(len(one)):
+        total += one[n] * other[n]
+    return total
+
+
+@entry_point
+def _misplaced(
+    table: Doubles, R: float, pprime: Doubles, ffprime: Doubles, of_table: Doubles, of_row: Doubles
+) -> float:
+    """The largest error of a row's moments, over the current. The last two give the moments."""
+    largest = 0.0
+    for k in range(_MOMENTS):
+        of_p = _dot(pprime, of_row[k]) * R - _dot(table[0], of_table[k])
+        of_f = _dot(ffprime, of_row[k]) / (MU0 * R) - _dot(table[1], of_table[k])
+        largest = max(largest, abs(of_p) + abs(of_f))
+    return largest / abs(_dot(table[0], of_table[0]) + _dot(table[1], of_table[0]))
 
 
 @entry_point

@@ -12,7 +12,6 @@ from psiforge._base.arrays import Flags, Floats
 from psiforge._src.factory.dataset.reader import Dataset
 from psiforge._src.factory.equilibrium.table import CaseTable
 from psiforge._src.surrogates.evaluation.metrics import METRICS
-from psiforge._src.surrogates.inputs.families import tensors_of
 from psiforge._src.surrogates.inputs.spec import InputSpec
 from psiforge._src.surrogates.inputs.tensors import CaseTensors
 from psiforge._src.surrogates.tasks.task import Task
@@ -46,13 +45,13 @@ class Evidence:
     def training_cases(self) -> CaseTensors:
         """The first of those cases."""
         rows = self.task.rows(self.spec, self.dataset.examples(min(self.count, MOST_CASES)))
-        return tensors_of(self.spec, torch.from_numpy(rows))
+        return self.task.tensors(self.spec, torch.from_numpy(rows))
 
     def validation_errors(self) -> tuple[CaseTensors, Tensor]:
         """The first validation cases, and the network's error on each."""
         parts = [(each.rows, each.errors) for each in self.against_labels("validation", MOST_CASES)]
         rows, errors = map(torch.cat, zip(*parts, strict=True))
-        return tensors_of(self.spec, rows), errors
+        return self.task.tensors(self.spec, rows), errors
 
     def against_labels(self, split: str, count: int) -> Iterator[Answers]:
         """The answers to so many of a split's first cases."""

@@ -10,9 +10,8 @@ from psiforge._src.factory.equilibrium.table import CaseTable, ParametricTable
 from psiforge._src.surrogates.inputs.features import FeatureMap
 from psiforge._src.surrogates.inputs.machine import MachineFeatures, MachineTensors
 from psiforge._src.surrogates.inputs.parametric import ParametricFeatures, ParametricTensors
-from psiforge._src.surrogates.inputs.sensors import SensorTensors
 from psiforge._src.surrogates.inputs.shapes import ShapeTensors, shape_features
-from psiforge._src.surrogates.inputs.spec import InputSpec, SensorSpec
+from psiforge._src.surrogates.inputs.spec import InputSpec
 from psiforge._src.surrogates.inputs.tensors import CaseTensors
 
 type _Family = tuple[type[CaseTensors], Callable[[InputSpec], FeatureMap]]
@@ -31,8 +30,7 @@ def _family(spec: InputSpec) -> _Family:
 
 def tensors_of(spec: InputSpec, parameters: Tensor) -> CaseTensors:
     """The cases that rows of a model's inputs describe."""
-    kind = SensorTensors if isinstance(spec, SensorSpec) else _family(spec)[0]
-    return kind.of(spec, parameters)
+    return _family(spec)[0].of(spec, parameters)
 
 
 def own_features(spec: InputSpec) -> FeatureMap:

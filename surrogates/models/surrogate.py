@@ -8,7 +8,6 @@ from torch import Tensor, nn
 
 from psiforge._base.errors import InputError
 from psiforge._src.surrogates.checks import CHECKS
-from psiforge._src.surrogates.inputs.families import tensors_of
 from psiforge._src.surrogates.inputs.spec import InputSpec
 from psiforge._src.surrogates.inputs.tensors import CaseTensors
 from psiforge._src.surrogates.models.architecture import Architecture
@@ -92,7 +91,7 @@ class Surrogate(Module):
         self.load_state_dict(self.state_dict() | taken)
 
     def tensors(self, parameters: Tensor) -> CaseTensors:
-        return tensors_of(self.spec, parameters)
+        return self.config.task.tensors(self.spec, parameters)
 
     def forward(self, parameters: Tensor) -> tuple[Tensor, Tensor]:
         """For rows of the model's inputs: ψ on its grid, and whether each is good.

@@ -18,7 +18,10 @@ from psiforge._src.surrogates.evaluation.metrics import case_errors
 from psiforge._src.surrogates.inputs.spec import InputSpec
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from psiforge._src.surrogates.encodings.encoding import Encoding
+    from psiforge._src.surrogates.inputs.tensors import CaseTensors
     from psiforge._src.surrogates.models.architecture import Architecture
 
 
@@ -48,6 +51,12 @@ class Task(ABC):
     def scored_rows(self, spec: InputSpec, cases: CaseTable) -> Floats:
         """The rows on which a model is scored, with any noise that its users' rows would have."""
         return self.rows(spec, cases)
+
+    def tensors(self, spec: InputSpec, rows: "Tensor") -> "CaseTensors":
+        """Those rows as the encoding and the error check read them."""
+        from psiforge._src.surrogates.inputs.families import tensors_of  # torch is slow to import
+
+        return tensors_of(spec, rows)
 
     def input_spec(
         self, data: CaseSet, grid: Sequence[int], encoding: str, inputs: Sequence[str] = ()

@@ -227,12 +227,12 @@ def test_runtime_that_gives_no_estimates_is_checked_on_the_cpu(wide):
     """As an engine of format 1 is, whose flag knows only the range."""
     model = pf.Model(wide.files, "onnx")
     unchecked = restore(wide.files).unchecked
-    model.runtime = TorchRuntime(unchecked, wide.files.spec, "lean")
+    model._network.runtime = TorchRuntime(unchecked, wide.files.spec, "lean")
     rows = np.array([[*EXAMPLE.values()], PEAKED])
     assert model.flux(rows).error_estimate[0] == pytest.approx(
         wide.flux(rows).error_estimate[0], abs=1e-5
     )
-    model._flags_are_checked = False
+    model._network._flags_are_checked = False
     assert model.flux(rows).ok.tolist() == [True, False]
     assert model.predict(example()).source == "surrogate"
 
