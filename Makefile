@@ -50,6 +50,7 @@ bench: .venv/.installed .venv-peers/.installed $(if $(FREE_BOUNDARY),.venv-freeg
 	$(if $(GEQDSK),$(PEERS) -m benchmarks.machines $(GEQDSK))
 	$(if $(FREE_BOUNDARY),$(PEERS) -m benchmarks.free_boundary $(FREE_BOUNDARY) --tokamaker --freegsnke .venv-freegsnke/bin/python)
 	$(BIN)/python -m benchmarks.pedestals
+	$(BIN)/python -m benchmarks.modelling $(GEQDSK)
 	$(BIN)/python -m benchmarks.calls $(GEQDSK)
 	$(BIN)/python -m benchmarks.interfaces $(GEQDSK)
 	$(BIN)/python -m benchmarks.scale

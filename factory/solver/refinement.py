@@ -23,11 +23,13 @@ from psiforge._src.factory.solver.iteration import ROUNDING, Goal, iterate
 from psiforge._src.factory.solver.level import carry_over, make_level
 from psiforge._src.factory.solver.scaled_problem import ScaledProblem
 from psiforge._src.factory.solver.settings import GridSchedule
-from psiforge._src.factory.solver.source import make_source, total_current
+from psiforge._src.factory.solver.source import axis_density, make_source, total_current
 
 _COLD_GOAL = 3e-4  # about the first grid's own error
 _MAX_STALLS = 4  # grids in a row; past these, finer ones only cost time
 _HOPELESS_CELLS, _HOPELESS_ERROR = 640, 0.1  # as they do after so large an error on so fine a grid
+# A current channel this peaked, on a grid this fine, is too narrow for the finest grid too.
+_COLLAPSED, _COLLAPSED_CELLS = 2400.0, 160  # j on the axis, in the box's units
 # On coarse grids, an extreme case can seem to have converged with this many times the error.
 _DISTRUST, _TRUSTED = 30.0, 1e-6  # and the estimate below which none did
 # Its iteration also crawls, so that what a step leaves undone would pass for the grid's error.
@@ -100,6 +102,9 @@ def _refine(
             break
         if estimate < 1.5 * ROUNDING:
             report["status"] = ROUNDED
+            break
+        if grid.nx >= _COLLAPSED_CELLS and abs(axis_density(source) / current) > _COLLAPSED:
+            report["status"] = STALLED
             break
         report["status"] = UNRESOLVED if outcome.converged else STALLED
         stalls = 0 if outcome.converged else stalls + 1

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import psiforge as pf
+from benchmarks.modelling import own_case
 from benchmarks.pedestals import h_modes
 from psiforge._src.factory.equilibrium.limits import MU0
 from tests.helpers import distance
@@ -24,20 +25,12 @@ ORIGINALS = {
 }
 
 
-def again(eq, kind, **nodes):
-    """The case that the equilibrium's own profiles make."""
-    found = eq.profiles(**nodes)
-    current = {"Ip_sign": np.sign(eq.Ip)} if kind == "q" else {"Ip": eq.Ip}
-    given = {"pressure": found["pressure"], kind: found[kind], "B0": eq.B0}
-    return pf.Case.from_profiles(eq.boundary, **given, **current, **nodes)
-
-
 @pytest.mark.parametrize("coordinate", ["rho_tor", "psi_norm"])
 @pytest.mark.parametrize("kind", ["j_parallel", "q"])
 @pytest.mark.parametrize("name", ORIGINALS)
 def test_equilibrium_comes_back_from_its_own_profiles(name, kind, coordinate):
     eq = pf.solve(ORIGINALS[name])
-    back = pf.solve(again(eq, kind, **{coordinate: np.linspace(0, 1, 301)}))
+    back = pf.solve(own_case(eq, kind, **{coordinate: np.linspace(0, 1, 301)}))
     assert distance(back.psi, eq.psi) < 3e-4
     assert back.Ip * back.profile_scale == pytest.approx(eq.Ip, rel=2e-3)
     np.testing.assert_allclose(back.q(INSIDE), eq.q(INSIDE), rtol=5e-4)
@@ -79,7 +72,7 @@ def test_exact_parallel_current_gives_solovevs_flux():
 @pytest.mark.parametrize("kind", ["j_parallel", "j_tor", "q"])
 def test_cell_centred_grid_gives_the_same_equilibrium(kind):
     eq = pf.solve(transport(pressure=6e4 * (1.1 - RHO**2) ** 2))
-    back = pf.solve(again(eq, kind, rho_tor=(np.arange(25) + 0.5) / 25))
+    back = pf.solve(own_case(eq, kind, rho_tor=(np.arange(25) + 0.5) / 25))
     assert distance(back.psi, eq.psi) < 1e-4
     assert back.Ip == pytest.approx(eq.Ip, rel=1e-3)
     assert back.case.edge_pressure == pytest.approx(600, rel=0.01)
@@ -105,14 +98,14 @@ def test_rounded_safety_factor_is_held(boundary):
 
 def test_safety_factor_on_a_separatrix_is_not_used():
     eq = pf.solve(transport(DIVERTED))
-    case = again(eq, "q", psi_norm=np.linspace(0, 1, 65))
+    case = own_case(eq, "q", psi_norm=np.linspace(0, 1, 65))
     wild = case.profiles.scaled(current=np.r_[np.ones(64), 20])
     assert pf.solve(copy.replace(case, profiles=wild)).Ip == pytest.approx(pf.solve(case).Ip, 1e-5)
 
 
 def test_batch_and_prediction_have_the_current_that_q_gives():
     eq = pf.solve(transport())
-    case = again(eq, "q", rho_tor=RHO)
+    case = own_case(eq, "q", rho_tor=RHO)
     assert abs(case.Ip / eq.Ip - 1) > 0.01
     batch, model = pf.solve_many([case]), pf.load("any-shape")
     assert batch.psi_axis[0] == pytest.approx(eq.psi_axis, rel=1e-3)
@@ -142,7 +135,7 @@ def test_bad_profiles_are_refused(changes, message):
 @pytest.mark.parametrize("kind", ["j_parallel", "q"])
 def test_chain_of_starts_ends_where_a_cold_solve_does(kind):
     eq = pf.solve(transport(DIVERTED))
-    first = again(eq, kind, rho_tor=RHO)
+    first = own_case(eq, kind, rho_tor=RHO)
     for step in range(1, 13):
         profiles = first.profiles.scaled(1 + 0.08 * step, 1 + 0.01 * step * (1 - RHO**2))
         shape = pf.ShapedBoundary(1.7, 0.6, (1.6, 1.9 - 0.01 * step), (0.3, 0.5), x_points="lower")

@@ -36,6 +36,15 @@ def test_q95_rises_with_elongation_and_triangularity(run):
     assert imread("q95.png").std() > 0.1
 
 
+def test_operating_points_resemble_their_machines(run):
+    made = run("operating_points.py")
+    iter_like, step_like = made["iter_like"], made["step_like"]
+    assert (iter_like.beta_N, iter_like.q_axis) == pytest.approx((1.8, 1.05), rel=1e-3)
+    assert (iter_like.q95, iter_like.stored_energy) == pytest.approx((3.1, 350e6), rel=0.1)
+    assert (step_like.beta_N, step_like.q_axis) == pytest.approx((4.4, 3.0), rel=1e-3)
+    assert (step_like.q95, step_like.volume) == pytest.approx((8, 715), rel=0.1)
+
+
 def test_one_real_file_gives_a_deployed_surrogate_for_its_machine(run, real_files, cluster):
     file = real_files["diiid_145419_efit"]
     made = run("own_machine.py", file)
