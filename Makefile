@@ -41,7 +41,8 @@ docs: .venv/.installed
 PEERS := PYTHONPATH=src OPENBLAS_NUM_THREADS=1 .venv-peers/bin/python
 
 # OPTIONS may give a seed and a reference solver, and GEQDSK some files of real machines.
-# FREE_BOUNDARY may give the folder of the MAST-U-like reference equilibria.
+# FREE_BOUNDARY may give the folder of the MAST-U-like reference equilibria, and MAGNETICS that
+# of real measurements.
 bench: .venv/.installed .venv-peers/.installed $(if $(FREE_BOUNDARY),.venv-freegsnke/.installed)
 	$(PEERS) -m benchmarks.solver $(OPTIONS)
 	$(PEERS) -m benchmarks.solver --space ood --cases 100 $(OPTIONS)
@@ -49,6 +50,7 @@ bench: .venv/.installed .venv-peers/.installed $(if $(FREE_BOUNDARY),.venv-freeg
 	$(PEERS) -m benchmarks.control $(GEQDSK)
 	$(if $(GEQDSK),$(PEERS) -m benchmarks.machines $(GEQDSK))
 	$(if $(FREE_BOUNDARY),$(PEERS) -m benchmarks.free_boundary $(FREE_BOUNDARY) --tokamaker --freegsnke .venv-freegsnke/bin/python)
+	$(BIN)/python -m benchmarks.reconstruction --made-up 200 $(if $(MAGNETICS),--data $(MAGNETICS))
 	$(BIN)/python -m benchmarks.pedestals
 	$(BIN)/python -m benchmarks.modelling $(GEQDSK)
 	$(BIN)/python -m benchmarks.calls $(GEQDSK)

@@ -16,11 +16,13 @@ from pathlib import Path
 
 import psiforge as pf
 from benchmarks.commands import measure, write_cases
+from benchmarks.pedestals import h_modes
 from benchmarks.servers import ray_head
 from psiforge._base.processes.privacy import environment
 from psiforge._base.storage.workspace import workspace
 from psiforge.cli.main import main as in_this_process
 
+_COUNTS, _FILES = (1, 1_000, 100_000), 100
 _STUDY = """
 architectures = "spectral"
 trials = 2
@@ -46,23 +48,65 @@ def _start_up(folder: Path) -> None:
     print(f"the first solve ever: {run(first, NUMBA_CACHE_DIR=str(folder / 'cache')):.1f} s")
 
 
-def _lines(folder: Path, files: list[Path]) -> list[str]:
-    """Each writes to OUT, or to the workspace."""
+def _paper_jobs(folder: Path, files: list[Path]) -> list[str]:
+    """The paper's family, from a table of cases to a study."""
+    for count in _COUNTS:
+        write_cases(folder / f"{count}.csv", count)
+    (folder / "study.toml").write_text(_STUDY)
+    _start_up(folder)
+    pf.train("spectral", pf.generate("iid", 10_000, out="data"), "model", epochs=10)
+    started = time.perf_counter()
+    with pf.ui():
+        print(f"ui, until it serves: {time.perf_counter() - started:.1f} s")
     data, model = f"--data {folder}/data", folder / "model"
-    lines = [
-        f"{command} {folder}/{count}.csv --out OUT.parquet"
-        for count in (1, 1_000, 100_000)
-        for command in ("solve", "predict wide")
-    ]
-    lines += [f"generate iid --count {count} --seed 7" for count in (1, 1_000, 100_000)]
+    lines = [f"generate iid --count {count} --seed 7" for count in _COUNTS]
     lines += ["generate ood --count 1000 --seed 7 --grid 256x256"]
     lines += [f"train spectral {data} --epochs 50", f"evaluate {model} {data}"]
     lines += [f"deploy {model} --target {each}" for each in ("onnx", "torchscript", "tensorrt")]
-    lines += [f"compare {model} wide {data}", f"tune {folder}/study.toml"]
+    return [*lines, f"compare {model} wide {data}", f"tune {folder}/study.toml"]
+
+
+def _table_jobs(folder: Path, files: list[Path]) -> list[str]:
+    """Tables of cases, into tables of scalars or of flux maps."""
+    for count in _COUNTS:
+        write_cases(folder / f"{count}.csv", count)
+    return [
+        f"{command} {folder}/{count}.csv --out OUT.{suffix}"
+        for command in ("solve", "predict wide")
+        for suffix in ("parquet", "csv")
+        for count in _COUNTS
+    ]
+
+
+def _file_jobs(folder: Path, files: list[Path]) -> list[str]:
+    """G-EQDSK and IMAS files of made-up H-modes, and the real ones that were given."""
+    equilibria = [pf.solve(case) for case in h_modes(_FILES, 8191)]
+    for n, eq in enumerate(equilibria):
+        eq.write_geqdsk(folder / f"shots/g{n:06}.01000")
+    pf.write_imas(folder / "shot.nc", equilibria, [0.1 * n for n in range(_FILES)])
+    one, shots, shot = folder / "shots/g000001.01000", folder / "shots", folder / "shot.nc"
+    lines = [f"solve {one} --out OUT.geqdsk", f"solve {one} --out OUT.nc"]
+    lines += [f"solve {each} --out OUT.csv" for each in (shots, shot)]
+    lines += [f"predict any-shape {shots} --out OUT.csv", f"import {shots} --out OUT"]
     if files:
-        names = [shlex.quote(str(file)) for file in files]
-        lines += [f"solve {names[0]} --out OUT.geqdsk", f"validate {' '.join(names)}"]
+        lines += [f"validate {shlex.join(map(str, files))}"]
     return lines
+
+
+def _machine_jobs(folder: Path, files: list[Path]) -> list[str]:
+    """The example machine's datasets and reconstructions, and models in C."""
+    discharge = Path(__file__).parents[1] / "examples/discharge.py"
+    subprocess.run([sys.executable, discharge, folder / "discharge.csv"], check=True)
+    rows = (folder / "discharge.csv").read_text().splitlines()
+    (folder / "slice.csv").write_text("\n".join(rows[:2]))
+    lines = [f"generate example --count {count} --seed 7" for count in (1, 10_000)]
+    for signals in ("slice.csv", "discharge.csv", "discharge.csv --no-error-bars"):
+        lines += [f"reconstruct {folder}/{signals} --machine example --out OUT.csv"]
+    return lines + [f"deploy wide --target c --outputs {each}" for each in ("psi", "q95,li3")]
+
+
+# Each makes its inputs, and gives commands that write to OUT or to the workspace.
+_JOBS = {"tables": _table_jobs, "files": _file_jobs, "machine": _machine_jobs, "paper": _paper_jobs}
 
 
 def _in_python(line: str) -> float:
@@ -85,18 +129,12 @@ def _as_command(line: str, cluster: dict[str, str] | None = None) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", type=Path, help="G-EQDSK files of real machines")
-    files = [file.absolute() for file in parser.parse_args().files]
+    parser.add_argument("--jobs", nargs="+", choices=_JOBS, default=list(_JOBS))
+    options = parser.parse_args()
+    files = [file.absolute() for file in options.files]
     with tempfile.TemporaryDirectory() as name, chdir(folder := Path(name)):
         os.environ["PSIFORGE_HOME"] = str(folder / "home")
-        for count in (1, 1_000, 100_000):
-            write_cases(folder / f"{count}.csv", count)
-        (folder / "study.toml").write_text(_STUDY)
-        _start_up(folder)
-        pf.train("spectral", pf.generate("iid", 10_000, out="data"), "model", epochs=10)
-        started = time.perf_counter()
-        with pf.ui():
-            print(f"ui, until it serves: {time.perf_counter() - started:.1f} s")
-        lines = _lines(folder, files)
+        lines = [line for kind in options.jobs for line in _JOBS[kind](folder, files)]
         _column("Python", lines, _in_python)
         _column("Command line", ["--help", *lines], _as_command)
         with ray_head() as cluster:
