@@ -1,7 +1,8 @@
 """Samples a second of our loop and of a plain eager one, on a GPU if there is one, or on one core.
 
 Both have the same model, loss, optimiser and batch size; only ours also validates in each epoch.
-With --data, this needs no Ray.
+On a CPU ours is timed twice: on whole batches, as a trial of a study takes them, and on two halves
+of each, as `train --workers 1` does to match two workers. With --data, this needs no Ray.
 """
 
 import argparse
@@ -21,6 +22,8 @@ from psiforge._src.surrogates.training.recipe import Recipe
 from psiforge._src.surrogates.training.samples import SampleSource, WorkerPartition
 
 _EPOCHS = 3  # of which the quickest counts
+_PLANNED_EPOCHS = 200  # of a run that is cut short, since a very short one is not traced
+_PARTITIONS = {"cpu": {"ours": 1, "in halves": 2}, "cuda": {"ours": 2}}
 _PAPERS_CASES = 60_000  # for the default batch sizes
 
 
@@ -48,21 +51,24 @@ def main() -> None:
     parser.add_argument("--data", help="a dataset's folder")
     parser.add_argument("--recipe", default="tuned")
     parser.add_argument("--compile", action="store_true", help="as a long run on a GPU would")
+    parser.add_argument("--cases", type=int, help="train on only so many")
     options = parser.parse_args()
     dataset = pf.Dataset.open(options.data) if options.data else pf.generate("iid", 10_000)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    cases = dataset.summary()["splits"]["train"]
+    cases = options.cases or dataset.summary()["splits"]["train"]
     torch.set_num_threads(1)
     for name in ARCHITECTURES:
-        recipe = Recipe.of(
-            name, _PAPERS_CASES, options.recipe, epochs=1_000_000 if options.compile else _EPOCHS
-        )
+        epochs = 1_000_000 if options.compile else _PLANNED_EPOCHS
+        recipe = Recipe.of(name, _PAPERS_CASES, options.recipe, epochs=epochs, subset=cases)
         spec = InputSpec.of(dataset, dataset.grid, recipe.encoding)
         config = ModelConfig.for_budget(find_architecture(name), None, recipe.encoding, spec)
-        training = Training(config, recipe, dataset, device)
-        ours = min(entry["seconds"] for entry in islice(training.epochs(), _EPOCHS))
-        plain = plain_seconds(training.surrogate.train(), recipe, dataset, cases)
-        print(f"{name:12} {cases / ours:9,.0f} /s, plain {cases / plain:9,.0f} /s, on {device}")
+        seconds = {}
+        for label, partitions in _PARTITIONS[device.type].items():
+            training = Training(config, recipe, dataset, device, partitions=partitions)
+            seconds[label] = min(entry["seconds"] for entry in islice(training.epochs(), _EPOCHS))
+        seconds["plain"] = plain_seconds(training.surrogate.train(), recipe, dataset, cases)
+        rates = (f"{label} {cases / each:9,.0f} /s" for label, each in seconds.items())
+        print(f"{name:12}", *rates, f"on {device}", sep="  ")
 
 
 if __name__ == "__main__":

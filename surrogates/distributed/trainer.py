@@ -32,6 +32,7 @@ from psiforge._src.surrogates.distributed.rendezvous import PrivateTorchConfig
 from psiforge._src.surrogates.distributed.worker import TrainingJob, work
 from psiforge._src.surrogates.models.surrogate import ModelConfig
 from psiforge._src.surrogates.training.checkpoint import load_state
+from psiforge._src.surrogates.training.history import last_epoch
 from psiforge._src.surrogates.training.loop import Customisation
 from psiforge._src.surrogates.training.recipe import Recipe
 
@@ -102,8 +103,8 @@ def train_on_ray(
     file = checkpoints / CHECKPOINT
     if file.is_file():
         state = load_state(file)
-        announce(f"Going on from the checkpoint after epoch {len(state['history']):,}.")
-        if len(state["history"]) == recipe.epochs:
+        announce(f"Going on from the checkpoint after epoch {last_epoch(state['history']):,}.")
+        if last_epoch(state["history"]) == recipe.epochs:
             return state
     job = TrainingJob(
         config, recipe, dataset, file, checkpoint_seconds, prepared, use_ema, stop, custom

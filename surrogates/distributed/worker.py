@@ -15,6 +15,7 @@ from psiforge._base.storage.location import Location
 from psiforge._src.factory.dataset.reader import Dataset
 from psiforge._src.surrogates.models.surrogate import ModelConfig
 from psiforge._src.surrogates.training.checkpoint import load_state, save_state
+from psiforge._src.surrogates.training.history import last_epoch
 from psiforge._src.surrogates.training.loop import Customisation, Training
 from psiforge._src.surrogates.training.recipe import Recipe
 
@@ -58,7 +59,7 @@ def work(job: TrainingJob, progress: Queue) -> None:
         training.resume(load_state(job.checkpoint))
     unsaved_seconds = 0.0
     for entry in training.epochs(job.use_ema):
-        epoch = len(training.history)
+        epoch = last_epoch(training.history)
         stop = job.stop is not None and _asked_to_stop(job.stop, leader)
         unsaved_seconds += entry["seconds"]
         # The first one shows early on that checkpoints can be written.

@@ -4,6 +4,10 @@ import numpy.typing as npt
 import torch
 from torch import Tensor, nn
 
+# On an AMD processor MKL leaves AVX-512 unused, so oneDNN is twice as quick. With AVX2 alone, MKL
+# is the quicker, by up to a quarter.
+_PREFERS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512"
+
 
 class Module(nn.Module):
     def constants(self, **arrays: Tensor | npt.ArrayLike) -> None:
@@ -20,10 +24,10 @@ class Pointwise(nn.Linear):
     """A linear layer over the last of four axes."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if input.is_cuda or not self.training:
+        if input.is_cuda or not (self.training and _PREFERS_ONEDNN):
             return super().forward(input)
-        # As a convolution it goes to oneDNN, which on AMD processors is twice as quick as MKL.
-        # The dilation changes nothing else, and without it torch avoids oneDNN on small batches.
+        # As a convolution it goes to oneDNN. The dilation changes nothing else, and without it
+        # torch avoids oneDNN on small batches.
         kernel = self.weight[:, :, None, None]
         return torch.conv2d(input.movedim(3, 1), kernel, self.bias, dilation=2).movedim(1, 3)
 

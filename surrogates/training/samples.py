@@ -147,8 +147,12 @@ class WorkerPartition:
             self._scratch.store(index, arrays)
         return arrays
 
-    def windows(self) -> Iterator[Samples]:
-        return map(self.window, range(len(self._windows)))
+    def windows(self, most: int) -> Iterator[Samples]:
+        """The first `most` cases, a window at a time."""
+        for index in range(len(self._windows)):
+            if most > 0:
+                yield (window := self.window(index).take(slice(most)))
+                most -= len(window.psi)
 
     def batches(self, steps: int, size: int, random: np.random.Generator) -> Iterator[Samples]:
         """One shuffled pass. A few cases may be repeated or left out, to fill each batch."""

@@ -30,7 +30,8 @@ class Soap(torch.optim.Optimizer):
             axes = [
                 axis for axis in range(w.dim()) if w.dim() > 1 and w.shape[axis] <= _LONGEST_AXIS
             ]
-            self.state[w] = {name: w.new_zeros(w.shape) for name in ("mean", "square")} | {
+            # Both means are kept in the rotated frame, which saves a quarter of a step's products.
+            self.state[w] = {name: w.new_zeros(w.shape) for name in ("momentum", "square")} | {
                 name: {axis: w.new_zeros(w.shape[axis], w.shape[axis]) for axis in axes}
                 for name in ("covariances", "bases")
             }
@@ -51,33 +52,45 @@ class Soap(torch.optim.Optimizer):
             for state in self.state.values():
                 _refresh_bases(state)
 
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        super().load_state_dict(state_dict)
+        for state in self.state.values():
+            if "mean" in state:  # a checkpoint of release 0.1.0 has it along the weights' own axes
+                state["momentum"] = _rotated(state.pop("mean"), state["bases"])
+
     def _absorb(self, *gradients: Tensor) -> Sequence[Tensor]:
         """Update the running means, and return the direction in which each weight should fall."""
         directions = []
         for w, gradient in zip(self._weights, gradients, strict=True):
             state = self.state[w]
-            bases = state["bases"]
-            state["mean"].lerp_(gradient, 1 - BETAS[0])
-            state["square"].lerp_(_rotated(gradient, bases).square(), 1 - BETAS[1])
-            scaled = _rotated(state["mean"], bases) / state["square"].sqrt().add_(EPSILON)
-            directions.append(_rotated(scaled, {axis: basis.T for axis, basis in bases.items()}))
+            momentum, square = state["momentum"], state["square"]
             _add_to_covariances(state, gradient)
+            rotated = _rotated(gradient, state["bases"])
+            momentum.lerp_(rotated, 1 - BETAS[0])
+            square.lerp_(rotated * rotated, 1 - BETAS[1])
+            directions.append(_rotated_back(momentum / square.sqrt().add_(EPSILON), state["bases"]))
         return directions
 
 
 def _rotated(values: Tensor, bases: Bases) -> Tensor:
+    if not bases:
+        return values
     shape = values.shape
     for axis, length in enumerate(shape):  # each turn moves the first axis to the end
-        values = values.reshape(length, -1).T
+        values = values.reshape(length, -1).t()
         if axis in bases:
-            values = values @ bases[axis]
+            values = values.mm(bases[axis])
     return values.reshape(shape)
+
+
+def _rotated_back(values: Tensor, bases: Bases) -> Tensor:
+    return _rotated(values, {axis: basis.t() for axis, basis in bases.items()})
 
 
 def _add_to_covariances(state: dict[str, Any], gradient: Tensor) -> None:
     for axis, covariance in state["covariances"].items():
         rows = gradient.movedim(axis, 0).flatten(1)
-        covariance.addmm_(rows, rows.T, beta=BETAS[1], alpha=1 - BETAS[1])
+        covariance.addmm_(rows, rows.t(), beta=BETAS[1], alpha=1 - BETAS[1])
 
 
 def _start(state: dict[str, Any], gradient: Tensor) -> None:
@@ -90,8 +103,10 @@ def _start(state: dict[str, Any], gradient: Tensor) -> None:
 
 def _refresh_bases(state: dict[str, Any]) -> None:
     """One step of power iteration, with the largest eigenvalues first."""
+    momentum = _rotated_back(state["momentum"], state["bases"])
     for axis, basis in state["bases"].items():
         product = state["covariances"][axis] @ basis
         order = (basis * product).sum(0).argsort(descending=True)
         state["square"].copy_(state["square"].index_select(axis, order))
         basis.copy_(torch.linalg.qr(product[:, order]).Q)
+    state["momentum"].copy_(_rotated(momentum, state["bases"]))

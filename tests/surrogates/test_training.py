@@ -13,13 +13,16 @@ import psiforge as pf
 from psiforge._base.errors import TrainingError
 from psiforge._base.storage.location import Location
 from psiforge._src.surrogates.distributed.trainer import choose_workers, train_on_ray
+from psiforge._src.surrogates.models import ARCHITECTURES
+from psiforge._src.surrogates.training import loop
 from psiforge._src.surrogates.training.acceleration import quicker
 from psiforge._src.surrogates.training.checkpoint import load_state, save_state
-from psiforge._src.surrogates.training.loop import Training
+from psiforge._src.surrogates.training.loop import Customisation, Training
 from psiforge._src.surrogates.training.optimisers import share_of_rate
 from psiforge._src.surrogates.training.recipe import Recipe
 from psiforge._src.surrogates.training.samples import Samples, SampleSource
 from psiforge._src.surrogates.training.soap import BETAS, EPSILON, STEPS_PER_BASIS, Soap
+from psiforge._src.surrogates.training.tracing import Traced
 from tests.helpers import config
 
 RECIPE = Recipe("tuned", "soap", 8, 125, 6e-3)  # an odd batch, so that the workers' shares differ
@@ -64,6 +67,22 @@ def test_two_workers_outlive_a_kill_and_give_the_one_worker_result(dataset, tmp_
     first, *_, last = two["history"]
     assert last["validation_loss"] < first["validation_loss"] / 3
     assert last["train_loss"] == pytest.approx(one["history"][-1]["train_loss"], rel=1e-5)
+
+
+def test_two_traced_workers_give_the_one_worker_result(dataset, tmp_path):
+    def rank_of_two(rank):
+        torch.set_num_threads(1)
+        store = torch.distributed.FileStore(str(tmp_path / "meeting"), 2)
+        torch.distributed.init_process_group("gloo", store=store, rank=rank, world_size=2)
+        training = Training(model, recipe, dataset, torch.device("cpu"))
+        assert isinstance(training._forward.module, Traced)
+        return finished(training)["weights"]
+
+    model, recipe = config("spectral", "lean", 3000), Recipe("lean", "soap", 2, 5, 6e-3, 0, 1000)
+    task = ray.remote(num_cpus=0, max_calls=1)(rank_of_two)
+    two, _ = ray.get([task.remote(0), task.remote(1)])
+    one = finished(plain_loop(dataset, recipe, model=model))["weights"]
+    torch.testing.assert_close(two, one, rtol=0, atol=0)
 
 
 def test_ranks_on_unlike_processors_hold_the_same_weights(dataset, tmp_path):
@@ -113,6 +132,62 @@ def test_soap_takes_the_steps_of_an_independent_implementation():
         peer.step()
     for one, other, first in zip(ours, theirs, start, strict=True):
         assert (one - other).norm() < 1e-4 * (other - first).norm()
+
+
+def test_soap_takes_up_a_checkpoint_whose_mean_is_not_rotated():
+    torch.manual_seed(0)
+    weights = torch.randn(4, 3, dtype=torch.float64, requires_grad=True)
+    soap, mean = Soap([weights]), 0
+    for step in range(STEPS_PER_BASIS + 5):
+        weights.grad = torch.randn_like(weights)
+        mean = BETAS[0] * mean + (1 - BETAS[0]) * weights.grad * (step > 0)
+        soap.step()
+    released = deepcopy(soap.state_dict())
+    momentum = released["state"][0].pop("momentum")
+    released["state"][0]["mean"] = mean
+    (resumed := Soap([weights])).load_state_dict(released)
+    torch.testing.assert_close(resumed.state[weights]["momentum"], momentum)
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_traced_passes_give_the_gradients_of_plain_ones(dataset, name, monkeypatch):
+    monkeypatch.setattr(loop, "_STEPS_WORTH_TRACING", 0)
+    recipe = Recipe("lean", "soap", 1, 8, 6e-3, 0, 32)
+    training = plain_loop(dataset, recipe, model=config(name, "lean", 5000))
+    traced, weights = training._forward, list(training.surrogate.network.parameters())
+    for step, shares in enumerate(training._batches(0)):
+        expected = torch.autograd.grad(traced.loss(*shares[0]), weights)
+        traced.set_gradients([shares[0]])
+        for w, gradient in zip(weights, expected, strict=True):
+            assert (w.grad - gradient).norm() <= 1e-4 * gradient.norm()
+        training._step(step, shares)
+
+
+def test_trace_does_not_keep_a_tensor_that_each_pass_adds_to():
+    class Adding(torch.nn.Linear):
+        def forward(self, parameters, psi):
+            total = torch.zeros(2, 1)
+            total[:1] += super().forward(parameters).sum()
+            return (total - psi).square().sum()
+
+    plain = Adding(3, 1)
+    traced = Traced(plain)
+    for _ in range(3):
+        batch = torch.randn(2, 3), torch.randn(2, 1)
+        ours, expected = (torch.autograd.grad(f(*batch) / 2, plain.weight) for f in (traced, plain))
+        torch.testing.assert_close(ours, expected)
+
+
+def test_fewer_validations_change_only_the_history(dataset):
+    model, recipe = config("spectral", "lean", 3000), Recipe("lean", "soap", 5, 16, 6e-3, 0, 64)
+    cpu, custom = torch.device("cpu"), Customisation(epochs_per_entry=2)
+    often, seldom = (
+        finished(Training(model, recipe, dataset, cpu, custom=each)) for each in (None, custom)
+    )
+    torch.testing.assert_close(often["weights"], seldom["weights"], rtol=0, atol=0)
+    assert [entry["epoch"] for entry in seldom["history"]] == [2, 4, 5]
+    mean = (often["history"][0]["train_loss"] + often["history"][1]["train_loss"]) / 2
+    assert seldom["history"][0]["train_loss"] == pytest.approx(mean, rel=1e-5)
 
 
 def test_seed_changes_the_result(dataset):
