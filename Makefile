@@ -64,7 +64,6 @@ bench: .venv/.installed .venv-peers/.installed $(if $(FREE_BOUNDARY),.venv-freeg
 bench-surrogates: .venv/.installed
 	$(BIN)/psiforge run --preset paper
 	$(BIN)/python -m benchmarks.ablation
-	$(BIN)/python -m benchmarks.paper_recipe
 	$(BIN)/python -m benchmarks.training
 	$(BIN)/python -m benchmarks.studies
 

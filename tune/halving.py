@@ -8,7 +8,7 @@ from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
 
 from psiforge._src.tune.trials import COMPLETE, STOPPED, Trial
 
-_FIRST_RUNG = 1 / 4  # of the epochs; the second is at a half
+_FIRST_RUNG = 1 / 4  # of the first round's epochs; each further one is twice as late
 _SIZE_CLASSES = 2  # in each decade of parameters
 
 
@@ -50,7 +50,7 @@ class PointHalving(FIFOScheduler):
                 "validation_error",
                 "min",
                 max_t=trial.epochs,
-                grace_period=math.ceil(_FIRST_RUNG * trial.epochs),
+                grace_period=math.ceil(_FIRST_RUNG * trial.round_epochs[0]),
                 reduction_factor=2,
             )
         return self._schedulers[group]

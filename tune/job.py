@@ -36,9 +36,10 @@ class Networks:
             name: find_architecture(name) for name in study.architectures
         }
         self.fingerprints = {}
+        sizes = [*study.ranges.get("parameters", study.parameters), study.fixed_parameters]
         for name in self.classes:
             for encoding in study.ranges["encoding"]:
-                for budget in study.ranges.get("parameters", study.parameters):
+                for budget in filter(None, sizes):
                     self.config(name, budget, encoding)
             plain = self.config(name, None, study.ranges["encoding"][0])
             self.fingerprints[name] = checked_fingerprint(plain, study.data.cases)

@@ -52,7 +52,7 @@ def run_study(
         # A study of release 0.1.0 keeps the names that its dashboards have already.
         is_named = "name" in manifest
         title = claim_name(manifest.get("name", f"{study.name}-{identity[:6]}"), identity)
-        budget = {key: getattr(study, key) for key in ("trials", "samples", "seeds")}
+        budget = {key: getattr(study, key) for key in ("trials", "samples", "rounds", "seeds")}
         hashes = {key: manifest[key] for key in ("dataset_hash", "ood_hash") if manifest[key]}
         facts = {"kind": study.kind} | hashes
         stack.enter_context(runs.failing_plainly(folder))

@@ -80,6 +80,7 @@ class PointSearch:
             seed=seed,
             budget=config.pop("parameters", budget),
             epochs=self._study.epochs_at(self._point),
+            rounds=self._study.rounds,
             **config,
         )
         self._label(trial)

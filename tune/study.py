@@ -19,6 +19,7 @@ from psiforge._src.surrogates.training.recipe import MOST_EPOCHS
 from psiforge._src.tune.data import PAPERS_IID, PAPERS_OOD, StudyData
 from psiforge._src.tune.placement import TrialResources
 from psiforge._src.tune.ranges import Ranges
+from psiforge._src.tune.rounds import total_length
 from psiforge._src.tune.study_file import MOST_TRIALS, StudyFile
 
 PRESETS = {file.stem: file for file in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
@@ -56,8 +57,10 @@ class Study:
     architectures: list[str]
     cases: list[int]  # the points of the curve over data
     parameters: list[int]  # those of the curve over model size, which all take the most cases
+    fixed_parameters: int | None  # along the curve over data; by default the architecture's own
     trials: int  # at each point
-    samples: int  # that each trial trains on, counting a case once in each epoch
+    samples: int  # of a trial's first round, counting a case once in each epoch
+    rounds: int  # at most; a trial ends when its validation error has settled
     seeds: int
     ranges: Ranges
     data: StudyData
@@ -100,8 +103,10 @@ class Study:
             architectures=content.architectures,
             cases=sorted(content.cases),
             parameters=sorted(content.parameters),
+            fixed_parameters=content.fixed_parameters,
             trials=content.trials,
             samples=content.samples,
+            rounds=content.rounds,
             seeds=content.seeds,
             ranges={name: values for name, values in ranges.items() if values},
             data=data,
@@ -119,6 +124,11 @@ class Study:
             )
         fewest = min(self.cases, default=self.most_cases)
         check_whole("samples", self.samples, self.most_cases, MOST_EPOCHS * fewest)
+        if (epochs := total_length(round(self.samples / fewest), self.rounds)) > MOST_EPOCHS:
+            raise InputError(
+                f"rounds = {self.rounds} could take {epochs:,} epochs of {fewest:,} cases, and a "
+                f"trial takes up to {MOST_EPOCHS:,}. Ask for fewer rounds or samples."
+            )
         check_whole("workers", self.resources.workers, 1, self.ranges["batch_size"][0])
         if self.ood:
             self._check_ood(self.ood)
@@ -130,6 +140,11 @@ class Study:
             raise InputError(
                 'Only kind = "search" takes parameters under [ranges]. For a scaling study, list '
                 "them above it."
+            )
+        if self.fixed_parameters and (self.kind == "search" or not self.cases):
+            raise InputError(
+                "fixed_parameters is the network's size along a scaling study's curve over cases. "
+                "List those cases, or leave it out."
             )
         count = len(self.architectures) * self.seeds * self.trials
         if (count := count * max(len(self.cases) + len(self.parameters), 1)) > MOST_TRIALS:
@@ -164,7 +179,7 @@ class Study:
     def curves(self, own_budget: dict[str, int]) -> dict[str, list[StudyPoint]]:
         """The points along `cases` and along `parameters`. One may lie on both."""
         sizes: dict[str, list[tuple[int, int | None]]] = {
-            "cases": [(cases, None) for cases in self.cases],
+            "cases": [(cases, self.fixed_parameters) for cases in self.cases],
             "parameters": [(self.most_cases, budget) for budget in self.parameters],
         }
         if not (self.cases or self.parameters):
@@ -181,15 +196,20 @@ class Study:
         }
 
     def epochs_at(self, point: StudyPoint) -> int:
-        """The epochs in which a trial at that point sees the study's number of samples."""
-        return round(self.samples / point.cases)
+        """The most epochs of a trial at that point, whose first round has the study's samples."""
+        return total_length(round(self.samples / point.cases), self.rounds)
 
     def to_dict(self) -> dict[str, Any]:
         """Everything that decides the trials."""
         keys = ("architectures", "cases", "parameters", "trials", "samples", "seeds", "ranges")
         data: dict[str, Any] = {"data": self.data.plan, "ood": self.ood and self.ood.plan}
-        if self.task != DEFAULT_TASK:  # or the folders of stored studies would get other names
+        # These enter only where they are set, or the folders of stored studies would be renamed.
+        if self.task != DEFAULT_TASK:
             data["task"] = self.task.name
+        if self.rounds > 1:
+            data["rounds"] = self.rounds
+        if self.fixed_parameters:
+            data["fixed_parameters"] = self.fixed_parameters
         return {"kind": "study", "goal": self.kind} | {k: getattr(self, k) for k in keys} | data
 
 

@@ -27,6 +27,7 @@ from psiforge._src.surrogates.training.recipe import (
     OptimiserName,
     Seed,
 )
+from psiforge._src.tune.rounds import MOST_ROUNDS
 
 MOST_TRIALS = 10_000
 
@@ -125,8 +126,10 @@ class StudyFile(_Section):
     architectures: Choices[Annotated[str, BeforeValidator(architecture_name)]]
     cases: Choices[Annotated[int, *whole(_FEWEST_CASES, MOST_CASES)]] = []
     parameters: Choices[Budget] = []
+    fixed_parameters: Budget | None = None
     trials: Annotated[int, *whole(1, MOST_TRIALS)] = 3
     samples: Annotated[Any, BeforeValidator(as_whole)] = 240_000  # its range depends on the data
+    rounds: Annotated[int, *whole(1, MOST_ROUNDS)] = 1
     seeds: Annotated[int, *whole(1, 100)] = 1
     ranges: Annotated[RangesSection, BeforeValidator(_is_table)] = RangesSection()
     data: GivenDataset = DatasetSection()

@@ -70,11 +70,11 @@ class _Recorder(tune.Callback):
         self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **_: Any
     ) -> None:
         search, record = self._running[trial.trial_id]
-        for key in ("parameters", "validation_error", "latency_us", "training_seconds"):
+        for key in ("parameters", "validation_error", "latency_us", "training_seconds", "settled"):
             setattr(record, key, result.get(key, getattr(record, key)))
         if "epoch" in result:
             record.checked_epochs.append(result["epoch"])
-            record.validation_errors.append(result["validation_error"])
+            record.validation_errors.append(result["latest_error"])
             search.report(trial.trial_id, record)
         if not result["done"]:
             self._trial_store.show(record)

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from psiforge._base.errors import InputError
 from psiforge._base.storage.location import Location
 from psiforge._src.surrogates.training.recipe import Recipe
+from psiforge._src.tune.rounds import round_lengths
 from psiforge._src.tune.study import StudyPoint
 
 TABLE = "trials.parquet"
@@ -35,13 +36,15 @@ class Trial:
     optimiser: str
     learning_rate: float
     batch_size: int
-    epochs: int
+    epochs: int  # at most, over all its rounds
+    rounds: int = 1  # at most
     state: str = RUNNING
     reason: str | None = None  # why it failed
     parameters: int | None = None  # as counted
     checked_epochs: list[int] = field(default_factory=list)
     validation_errors: list[float] = field(default_factory=list)  # mean relative L2, after those
-    validation_error: float | None = None  # the last
+    validation_error: float | None = None  # the last, or at the end that of its best round
+    settled: bool | None = None  # whether its last round gained little, if it may have several
     latency_us: float | None = None  # of a search's trial: one case in ONNX Runtime, on one core
     training_seconds: float = 0
     started: float = field(default_factory=time.time)  # [s] since 1970
@@ -70,8 +73,13 @@ class Trial:
         return {name: getattr(self, name) for name in names} | {"parameters": self.budget}
 
     @property
-    def recipe(self) -> Recipe:
-        schedule = self.epochs, self.batch_size, self.learning_rate
+    def round_epochs(self) -> list[int]:
+        """The epochs of each round that it may have."""
+        return round_lengths(self.epochs, self.rounds)
+
+    def recipe(self, epochs: int) -> Recipe:
+        """Its settings, for a training of so many epochs."""
+        schedule = epochs, self.batch_size, self.learning_rate
         return Recipe(self.encoding, self.optimiser, *schedule, self.seed, self.cases)
 
 
@@ -83,6 +91,7 @@ _SCHEMA = pa.schema(
     + [("checked_epochs", pa.list_(pa.int64())), ("validation_errors", pa.list_(pa.float64()))]
     + [(name, pa.float64()) for name in ("validation_error", "latency_us", "training_seconds")]
     + [("started", pa.float64()), ("ended", pa.float64())]
+    + [("rounds", pa.int64()), ("settled", pa.bool_())]
     + [("winner", pa.bool_()), ("model", pa.string())]
     + [(name, pa.float64()) for name in TEST_ERRORS]
 )
@@ -131,4 +140,5 @@ class TrialStore:
             raise InputError(
                 f"{self._file} is damaged. Restore it, or start again in another folder."
             ) from None
-        return [Trial(**row) for row in table.to_pylist()]
+        # A table of release 0.1.0 has no column of rounds.
+        return [Trial(**row | {"rounds": row["rounds"] or 1}) for row in table.to_pylist()]

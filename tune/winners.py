@@ -12,6 +12,7 @@ from psiforge._src.deploy.format.files import CARD, WEIGHTS, ModelFiles
 from psiforge._src.deploy.format.packaging import scored_model
 from psiforge._src.deploy.model import Model
 from psiforge._src.deploy.registry.versions import register
+from psiforge._src.surrogates.training.history import last_epoch
 from psiforge._src.tune.job import Job
 from psiforge._src.tune.loggers.mlflow import MlflowRuns
 from psiforge._src.tune.trials import COMPLETE, Trial, TrialStore
@@ -61,8 +62,9 @@ def _write_model(job: Job, trial: Trial) -> None:
         return
     torch.set_num_threads(1)
     weights = safetensors.torch.load((scratch / WEIGHTS).read_bytes())
-    state = {"weights": weights, "history": (scratch / HISTORY).read_json()}
-    model = scored_model(job.config(trial), state, trial.recipe, job.data, job.facts(trial))
+    history = (scratch / HISTORY).read_json()
+    state, recipe = {"weights": weights, "history": history}, trial.recipe(last_epoch(history))
+    model = scored_model(job.config(trial), state, recipe, job.data, job.facts(trial))
     if job.ood:
         model.card.scores["ood"] = model.score(job.ood, "test")
     model.files.write(folder)

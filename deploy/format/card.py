@@ -91,7 +91,8 @@ class Card(Record):
         scores: Its Score on each split.
         derived_errors: The network's relative errors in q and l_i, and the count of their cases.
         output_errors: Each output's errors against the solver, in a shipped or a deployed model.
-        history: The losses, the validation error and the seconds of each epoch.
+        history: The losses, the validation error and the seconds of each epoch. A study's
+            winner may have several epochs to an entry, which then names its last as `epoch`.
         sha256: The hash of each of its files.
     """
 

@@ -9,6 +9,7 @@ from psiforge._src.factory.dataset.reader import Dataset
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
 from psiforge._src.factory.equilibrium.plot import png_bytes
 from psiforge._src.surrogates.reports.flux_pictures import comparison_picture
+from psiforge._src.surrogates.training.history import epochs_of
 
 FLUX, CURVES = "flux.png", "loss.png"
 
@@ -49,7 +50,7 @@ def _loss_curves(history: list[dict[str, float]]) -> Figure | None:
     if not history:
         return None
     figure = Figure((11, 3.2), layout="constrained")
-    ax, epochs = figure.subplots(), range(1, len(history) + 1)
+    ax, epochs = figure.subplots(), epochs_of(history)
     for key, label in (("train_loss", "training"), ("validation_loss", "validation")):
         ax.plot(epochs, [entry[key] for entry in history], ".-", markersize=3, label=label)
     positive = all(entry["train_loss"] > 0 for entry in history)  # a user's own loss need not be

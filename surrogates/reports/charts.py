@@ -15,6 +15,7 @@ from psiforge._base.arrays import Doubles
 from psiforge._src.surrogates.encodings.traits import ENCODINGS
 from psiforge._src.surrogates.reports.comparison import Comparison, DatasetScores, ModelGroup
 from psiforge._src.surrogates.reports.formatting import UNITS
+from psiforge._src.surrogates.training.history import epochs_of
 
 _WIDTH = 12  # [inch]
 _LINE = 110  # characters that fit across a figure
@@ -73,7 +74,7 @@ def loss_curves(comparison: Comparison) -> Figure:
     for ax, group in zip(panels, comparison.groups, strict=True):
         colours = {"train_loss": "0.55", "validation_loss": _colour(comparison, group)}
         for card in group.cards:
-            epochs = np.arange(len(card.history)) + 1
+            epochs = epochs_of(card.history)
             for key, colour in colours.items():
                 losses = [entry[key] for entry in card.history]
                 ax.plot(epochs, losses, ".-", color=colour, markersize=3, linewidth=1)

@@ -33,6 +33,7 @@ from psiforge._src.surrogates.tracking.errors import (
     needing_permission,
     using_artifact_store,
 )
+from psiforge._src.surrogates.training.history import epochs_of
 
 LOSSES = ("train_loss", "validation_loss")
 
@@ -135,7 +136,7 @@ def log_curves(
     ends = accumulate(entry["seconds"] for entry in history)
     points = [
         Metric(key, entry[key], run.start_time + int(1000 * seconds), epoch)
-        for epoch, (entry, seconds) in enumerate(zip(history, ends, strict=True), 1)
+        for epoch, entry, seconds in zip(epochs_of(history), history, ends, strict=True)
         for key in keys
     ]
     client.log_batch(run.run_id, points)

@@ -43,6 +43,12 @@ def test_trial_is_stopped_only_within_its_own_bracket():
     assert verdict(halving, 2e-3, number=2) == "STOP"
 
 
+def test_trial_of_several_rounds_is_judged_from_its_first():
+    halving, long = PointHalving([]), {"epochs": 8 * 255, "rounds": 8}
+    assert verdict(halving, 1e-3, **long) == "CONTINUE"
+    assert verdict(halving, 2e-3, number=1, **long) == "STOP"
+
+
 def test_resumed_halving_remembers_the_bracket():
     earlier = replace(TRIAL, state="complete", checked_epochs=[2, 8], validation_errors=[1e-3, 0])
     assert verdict(PointHalving([earlier]), 2e-3, number=1) == "STOP"

@@ -4,6 +4,7 @@ import pytest
 
 import psiforge as pf
 from psiforge._src.tune.placement import TrialResources
+from psiforge._src.tune.rounds import round_lengths
 from psiforge._src.tune.study import PRESETS, Study
 from psiforge.cli.main import main
 from tests.helpers import ROOT
@@ -20,13 +21,15 @@ def loaded(tmp_path, text):
 def test_every_point_has_the_same_budget(source):
     study = Study.load(source)
     points = [point for curve in study.curves(OWN).values() for point in curve]
-    assert {point.cases * study.epochs_at(point) for point in points} == {study.samples}
+    for point in points:
+        first_round = round_lengths(study.epochs_at(point), study.rounds)[0]
+        assert point.cases * first_round == pytest.approx(study.samples, rel=1e-3)
 
 
 def test_scaling_presets_span_the_papers_figure():
     data, model = Study.load("data-scaling"), Study.load("model-scaling")
-    assert data.architectures == model.architectures == list(OWN)
-    assert (data.cases[0], data.cases[-1]) == (10_000, 60_000)
+    assert model.architectures == list(OWN)
+    assert (data.cases[0], data.cases[-1], data.seeds) == (64, 60_000, 3)
     assert (model.parameters[0], model.parameters[-1], model.most_cases) == (1e4, 1e6, 60_000)
 
 
@@ -95,6 +98,9 @@ def test_preset_on_imported_maps_has_no_ood_set():
         ("cases = [1000, 7000]", "7,000 is more than the 6,000 training cases"),
         ("cases = ['many']", "must be a whole number"),
         ("samples = 100", "from 6,000 to"),
+        ("rounds = 0", "rounds = 0 must be a whole number from 1 to 16"),
+        ("rounds = 16", "could take 3,145,680 epochs of 1,500 cases"),
+        ("fixed_parameters = 100", "can't come within 15% of 100 parameters"),
         ("trials = 5000", "a study takes up to 10,000"),
         ("data = 'absent'", "There is no dataset folder"),
         ("data = {space = 'ood'}", "has no train cases"),

@@ -1,6 +1,7 @@
 """Small studies on a real Ray."""
 
 import shutil
+from itertools import pairwise
 
 import optuna
 import pyarrow as pa
@@ -44,6 +45,27 @@ def test_failed_trials_are_recorded_and_the_study_goes_on(study_file, browser):
     assert "KeyError: '<b>a slip</b>'" in page.locator("#trials").inner_text()
     assert page.locator("b, i").count() == 0
     assert page.locator("img").evaluate("picture => picture.naturalWidth") > 500
+
+
+def test_trials_train_until_their_error_settles_and_keep_their_best_round(study_file):
+    """With 16 cases the error soon stops falling, and with 2,000 it has no time to."""
+    text = 'architectures = "spectral"\ncases = [16, 2000]\nfixed_parameters = 5000\n'
+    text += "samples = 2000\nrounds = 4\ntrials = 1\nranges = {batch_size = 32, encoding = 'lean'}"
+    result = pf.tune(study_file(text))
+    assert [winner.settled for winner in result.winners] == [True, False]
+    for row, winner in zip(rows_of(result), result.winners, strict=True):
+        curve = dict(zip(row["checked_epochs"], row["validation_errors"], strict=True))
+        ends = [2000 // row["cases"] * share for share in (1, 3, 7, 15)]
+        errors = [curve[epoch] for epoch in ends if epoch in curve]
+        *gains, last_gain = (1 - later / earlier for earlier, later in pairwise(errors))
+        assert all(gain >= 0.1 for gain in gains)
+        assert (last_gain < 0.1) == winner.settled
+        card = pf.load(winner.path).card
+        assert card.recipe.epochs == ends[errors.index(min(errors))]
+        assert winner.validation_error == min(errors) == card.history[-1]["validation_error"]
+        assert card.scores["validation"].rel_l2.mean == pytest.approx(min(errors), rel=0.03)
+        assert winner.parameters == pytest.approx(5000, rel=0.15)
+    assert "1 of 2 winners settled within 4 rounds" in SUMMARIES["tune"](result)
 
 
 def test_data_that_fail_stop_the_study_and_cost_it_no_trial(study_file, dataset, monkeypatch):

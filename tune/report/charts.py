@@ -1,5 +1,6 @@
 """Figure 13 of the paper, and a search's Pareto front."""
 
+import math
 from itertools import product
 
 import numpy as np
@@ -32,6 +33,10 @@ def scaling(findings: Findings) -> Figure:
                 if (each.axis, each.error) == (axis, f"{test}_{norm}"):
                     colour = colours[each.architecture]
                     ax.plot(each.size, 100 * each.value, marker, color=colour, mfc="none", ms=9)
+        for match in findings.matches:
+            if (axis, match.error) == ("cases", f"{test}_rel_l2"):
+                colour = colours[match.curve.architecture]
+                ax.axhline(100 * match.paper_value, color=colour, linestyle=":", linewidth=1.2)
         ax.set(title=_TITLES[test], xlabel=_AXES[axis], ylabel="mean error [%]")
         _logarithmic(ax)
     keys = {name: Line2D([], [], color=colour) for name, colour in colours.items()}
@@ -39,8 +44,11 @@ def scaling(findings: Findings) -> Figure:
         keys[f"{label} and its power law"] = Line2D([], [], color="0.3", marker=marker, ls=line)
     if paper:
         keys["the paper's"] = Line2D([], [], color="0.3", marker="o", ls="", mfc="none", ms=9)
+    if findings.matches:
+        keys["the paper's L2 with 60,000 cases"] = Line2D([], [], color="0.3", ls=":")
+    columns = len(keys) if len(keys) < 8 else math.ceil(len(keys) / 2)
     figure.legend(
-        list(keys.values()), list(keys), loc="outside upper center", ncols=7, frameon=False
+        list(keys.values()), list(keys), loc="outside upper center", ncols=columns, frameon=False
     )
     return figure
 
@@ -49,9 +57,10 @@ def _draw_curve(ax: Axes, curve: Curve, test: str, norm: str, colour: str) -> No
     (_, marker, line), name = _NORMS[norm], f"{test}_{norm}"
     ax.plot(curve.sizes, 100 * np.array(curve.errors(name)), marker, color=colour, markersize=4)
     if law := curve.law(name):
-        ends = np.array([min(curve.sizes), max(curve.sizes)])
-        errors = 100 * law.level * (ends / law.centre) ** -law.exponent
-        ax.plot(ends, errors, line, color=colour, linewidth=1)
+        knee = curve.knee(name)
+        sizes = np.array([min(curve.sizes), *([knee.size] if knee else []), max(curve.sizes)])
+        errors = np.maximum(law.at(sizes), knee.floor if knee else 0)
+        ax.plot(sizes, 100 * errors, line, color=colour, linewidth=1)
 
 
 def pareto(findings: Findings) -> Figure:
@@ -62,10 +71,10 @@ def pareto(findings: Findings) -> Figure:
         front = [trial for trial in findings.winners if trial.point == point.name]
         for shown, style in ((trials, {"ls": "", "alpha": 0.35}), (front, {"label": point.name})):
             latencies = [trial.latency_us or 0 for trial in shown]
-            errors = [100 * trial.validation_errors[-1] for trial in shown]
+            errors = [100 * (trial.validation_error or 0) for trial in shown]
             ax.step(latencies, errors, where="post", marker="o", color=f"C{n}", **style)
         for trial in front:
-            place = trial.latency_us or 0, 100 * trial.validation_errors[-1]
+            place = trial.latency_us or 0, 100 * (trial.validation_error or 0)
             ax.annotate(str(trial.number), place, (-5, -11), textcoords="offset points", ha="right")
     ax.set(xlabel="latency of one case [µs]", ylabel="validation error [%]")
     figure.legend(loc="outside upper center", ncols=4, frameon=False)

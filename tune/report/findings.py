@@ -1,21 +1,27 @@
 """What follows from a study's trials."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 from psiforge._base.storage.location import Location
 from psiforge._src.tune.job import Networks
-from psiforge._src.tune.report.laws import PowerLaw, fit_power_law
-from psiforge._src.tune.report.paper import PAPER_VALUES, PaperValue
+from psiforge._src.tune.report.laws import (
+    Knee,
+    PowerLaw,
+    fit_knee,
+    fit_power_law,
+    size_that_reaches,
+)
+from psiforge._src.tune.report.paper import PAPER_VALUES, PaperValue, with_all_cases
 from psiforge._src.tune.study import Study
 from psiforge._src.tune.trials import TEST_ERRORS, Trial
 from psiforge._src.tune.winners import winner_folder
 
 _POINT = ("name", "architecture", "cases", "parameters", "seed", "encoding", "optimiser")
-_RESULT = ("learning_rate", "batch_size", "validation_error", "latency_us", "model")
+_RESULT = ("learning_rate", "batch_size", "validation_error", "settled", "latency_us", "model")
 
 
 @dataclass(frozen=True)
@@ -33,8 +39,33 @@ class Curve:
     def errors(self, name: str) -> list[float]:
         return [getattr(trial, name) for trial in self.winners]
 
+    def knee(self, name: str) -> Knee | None:
+        """Where more cases cease to lower that error. A curve over parameters has none."""
+        return fit_knee(self.sizes, self.errors(name)) if self.axis == "cases" else None
+
     def law(self, name: str) -> PowerLaw | None:
-        return fit_power_law(self.sizes, self.errors(name))
+        """The power law of that error, up to the knee if there is one."""
+        knee = self.knee(name)
+        return knee.law if knee else fit_power_law(self.sizes, self.errors(name))
+
+    @property
+    def of_each_seed(self) -> list["Curve"]:
+        seeds = sorted({trial.seed for trial in self.winners})
+        return [replace(self, winners=[t for t in self.winners if t.seed == s]) for s in seeds]
+
+
+class Match(NamedTuple):
+    """How few cases give a curve the error that the paper has with 60,000."""
+
+    curve: Curve
+    error: str  # a column of the table of trials
+    paper_architecture: str
+    paper_value: float
+
+    def cases(self, curve: Curve | None = None) -> float | None:
+        """For the whole curve, or for a part of it. None if its most cases are too few."""
+        curve = curve or self.curve
+        return size_that_reaches(self.paper_value, curve.sizes, curve.errors(self.error))
 
 
 @dataclass(frozen=True)
@@ -81,13 +112,27 @@ class Findings:
         """Those of TEST_ERRORS that the study measures."""
         return [name for name in TEST_ERRORS if name.partition("_")[0] in self.tests]
 
+    @property
+    def _papers_tests(self) -> tuple[str, ...]:
+        """The test sets that are drawn from the paper's spaces, if the training cases are too."""
+        if self.study.data.preset != "iid":
+            return ()
+        return ("iid", "ood") if self.study.ood and self.study.ood.preset == "ood" else ("iid",)
+
+    @cached_property
+    def matches(self) -> list[Match]:
+        """One for each curve over several numbers of cases, and each of the paper's test sets."""
+        return [
+            Match(curve, f"{test}_rel_l2", *with_all_cases(curve.architecture, test))
+            for curve in self.curves
+            if curve.axis == "cases" and len(set(curve.sizes)) > 1
+            for test in self._papers_tests
+        ]
+
     @cached_property
     def paper(self) -> list[PaperValue]:
         """The paper's values on the study's axes, if it trains and tests on the paper's spaces."""
-        study, axes = self.study, {curve.axis for curve in self.curves}
-        if study.data.preset != "iid":
-            return []
-        spaces = ("iid", "ood") if study.ood and study.ood.preset == "ood" else ("iid",)
+        axes, spaces = {curve.axis for curve in self.curves}, self._papers_tests
         return [
             each for each in PAPER_VALUES if each.axis in axes and each.error.startswith(spaces)
         ]
@@ -110,6 +155,11 @@ class Findings:
         won = {trial.point for trial in self.winners}
         return [point.name for point in self.networks.points if point.name not in won]
 
+    @property
+    def unsettled(self) -> list[Trial]:
+        """The winners that ran out of rounds while their error still fell."""
+        return [trial for trial in self.winners if trial.settled is False]
+
     def summary(self) -> dict[str, Any]:
         """The findings' part of a TuneResult."""
         return {
@@ -124,9 +174,20 @@ class Findings:
             "power_laws": [
                 {"axis": curve.axis, "architecture": curve.architecture, "error": name}
                 | law._asdict()
+                | _levelling(curve.knee(name))
                 for curve in self.curves
                 for name in self.test_errors
                 if (law := curve.law(name))
             ],
+            "matches": [
+                {"architecture": each.curve.architecture, "error": each.error}
+                | {"paper_architecture": each.paper_architecture, "paper_value": each.paper_value}
+                | {"cases": each.cases()}
+                for each in self.matches
+            ],
             "paper": [each._asdict() | {"ours": self.ours_beside(each)} for each in self.paper],
         }
+
+
+def _levelling(knee: Knee | None) -> dict[str, float | None]:
+    return {"knee": knee.size if knee else None, "floor": knee.floor if knee else None}

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from psiforge._src.surrogates.reports.paper import PAPER
+
 
 class PaperValue(NamedTuple):
     """An error that the paper states for one architecture at one size."""
@@ -57,3 +59,13 @@ PAPER_VALUES = sorted(
     ]
     + [PaperValue("cases", 40_000, "fno", "iid_rel_l1", 2.36e-3)]
 )
+
+
+def with_all_cases(architecture: str, space: str) -> tuple[str, float]:
+    """The paper's architecture to match, and its relative L2 error with 60,000 training cases.
+
+    That is the same architecture if the paper has it, and otherwise its best on that space.
+    """
+    if architecture not in PAPER:
+        architecture = min(PAPER, key=lambda name: PAPER[name].test_l2[space])
+    return architecture, PAPER[architecture].test_l2[space]

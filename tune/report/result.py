@@ -17,6 +17,8 @@ class Winner(Record):
         learning_rate: The peak of its learning rate.
         batch_size: The cases of one step.
         validation_error: The relative L2 error by which it was chosen.
+        settled: Whether that error had settled, or was still falling in its last allowed round.
+            It is None in a study of one round.
         latency_us: The time for one case in ONNX Runtime [µs]. Only a search measures it.
         model: Its version in the registry, as models:/NAME/VERSION.
         iid_rel_l1: Its mean relative L1 error on the test split of the study's data.
@@ -36,6 +38,7 @@ class Winner(Record):
     learning_rate: float
     batch_size: int
     validation_error: float
+    settled: bool | None
     latency_us: float | None
     model: str
     iid_rel_l1: float
@@ -52,11 +55,14 @@ class PowerLawFit(Record):
         axis: What the size counts: "cases" or "parameters".
         architecture: The architecture whose winners were fitted.
         error: The field of a Winner that was fitted.
-        centre: The geometric mean of the winners' sizes.
+        centre: The geometric mean of the fitted winners' sizes.
         level: The fitted error at that size.
         exponent: How fast the error falls with the size.
         level_margin: Half the 95% interval of ln(level). It is None with only two winners.
         exponent_margin: Half the 95% interval of the exponent, or None likewise.
+        knee: The number of cases at which the error levels off, or None if it doesn't. With a knee,
+            only the winners with fewer cases are fitted.
+        floor: The error beyond the knee, or None likewise.
     """
 
     axis: str
@@ -67,6 +73,29 @@ class PowerLawFit(Record):
     exponent: float
     level_margin: float | None
     exponent_margin: float | None
+    knee: float | None
+    floor: float | None
+
+
+class PaperMatch(Record):
+    """How few cases give the error that arXiv 2608.23217 has with 60,000.
+
+    It also reads as a dictionary.
+
+    Attributes:
+        architecture: Our architecture.
+        error: The field of a Winner that is compared.
+        paper_architecture: The same architecture if the paper has it, and otherwise its best.
+        paper_value: That one's error.
+        cases: Interpolated between the study's points. It is the study's fewest cases if those are
+            enough, and None if its most are too few.
+    """
+
+    architecture: str
+    error: str
+    paper_architecture: str
+    paper_value: float
+    cases: float | None
 
 
 class PaperComparison(Record):
@@ -98,12 +127,14 @@ class TuneResult(Record):
         table: Its Parquet file, with a row for each trial.
         name: Its name in MLflow, Optuna and TensorBoard.
         run_id: Its run in MLflow.
-        budget: Its `trials` at each point, the `samples` of a trial, and its `seeds`.
+        budget: Its `trials` at each point, the `samples` of a trial's first round, its most
+            `rounds`, and its `seeds`.
         states: How many trials ended in each state.
         training_seconds: The time that all its trials spent on training [s].
         winners: The best trial at each point, or for a search the Pareto front.
         without_winner: The points at which no trial completed.
         power_laws: A fit for each curve and each test error.
+        matches: How few cases match the paper's 60,000, for each curve over cases.
         paper: The paper's values on the study's axes. It is empty for any other space.
         seconds: The duration of the call [s].
     """
@@ -119,5 +150,6 @@ class TuneResult(Record):
     winners: list[Winner]
     without_winner: list[str]
     power_laws: list[PowerLawFit]
+    matches: list[PaperMatch]
     paper: list[PaperComparison]
     seconds: float

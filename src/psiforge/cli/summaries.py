@@ -191,10 +191,29 @@ def _tune(result: Result) -> str:
     if ratios := [each["value"] / each["ours"] for each in result["paper"] if each["ours"]]:
         below = sum(ratio > 1 for ratio in ratios)
         lines.append(f"Paper:   below {below} of the {len(ratios)} quoted errors at these points")
+    lines += _data_scaling(result)
     budget = "{trials} a point, of up to {samples:,} samples".format(**result["budget"])
+    if (rounds := result["budget"]["rounds"]) > 1:
+        settled = sum(winner["settled"] for winner in winners)
+        budget = f"{settled} of {len(winners)} winners settled within {rounds} rounds"
     lines.append(f"Trials:  {_counts(result['states'])} ({budget})")
     lines += [f"Table:   {_short(result['table'])}", f"Report:  {_short(result['report'])}"]
     return "\n".join(lines)
+
+
+def _data_scaling(result: Result) -> list[str]:
+    lines = [
+        "Knee:    {architecture}'s error falls as cases^-{exponent:.2f}, and levels off at "
+        "{floor:.4%} from {knee:,.0f} cases".format(**law)
+        for law in result["power_laws"]
+        if law["knee"] and law["error"] == "iid_rel_l2"
+    ]
+    return lines + [
+        "Cases:   {cases:,.0f} give {architecture} the {paper_value:.3%} that the paper's "
+        "{paper_architecture} has with 60,000".format(**match)
+        for match in result["matches"]
+        if match["cases"] and match["error"] == "iid_rel_l2"
+    ]
 
 
 def _validate(result: Result) -> str:

@@ -55,7 +55,7 @@ def tune(
         ood: A second dataset to test the winners on, outside the range of `data`. By default a
             study of the paper's iid space has the paper's ood set, and any other study has none.
         trials: How many trials each point gets.
-        samples: The length of a trial, as its cases times its epochs.
+        samples: The length of a trial, or of its first round, as its cases times its epochs.
         seeds: How often each point is tuned anew.
         workers: The workers of a trial. With several it is a Ray Train run.
         gpus: The GPUs of a trial: 0, a share of one, or one for each worker.
