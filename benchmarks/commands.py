@@ -53,8 +53,9 @@ def measure(line: str, cluster: dict[str, str] | None = None) -> Measured:
 
 
 def write_cases(file: Path, count: int) -> None:
-    rows = fresh_cases("iid", count, 8191).columns(PARAMETERS)
-    np.savetxt(file, rows, "%.7g", ",", header=",".join(PARAMETERS), comments="")
+    """Each has a shot number, and the toroidal field that q needs."""
+    rows = np.c_[np.arange(count), fresh_cases("iid", count, 8191).columns(PARAMETERS), [4] * count]
+    np.savetxt(file, rows, "%.7g", ",", header=f"shot,{','.join(PARAMETERS)},B0", comments="")
 
 
 def _wait(process: psutil.Popen, seconds: float) -> None:

@@ -71,6 +71,7 @@ def open_writer(sink: pa.NativeFile, schema: pa.Schema) -> pq.ParquetWriter:
         schema,
         compression="zstd",
         compression_level=1,
+        write_batch_size=1 << 16,
         use_dictionary=["split", "status", "source"],
         column_encoding={"psi.list.element": "BYTE_STREAM_SPLIT"},
         write_statistics=scalars,

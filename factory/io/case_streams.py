@@ -32,6 +32,7 @@ from psiforge._src.factory.problems import problem_of, table_for
 _TIME_HEADINGS = ("time", "time[s]", "time(s)", "time_s", "time/s")
 _HELD_CASES = 100_000  # Tables are kept from their check up to so many, and otherwise read again.
 _EQUILIBRIA_AT_ONCE = 16
+_GARBLED = "Some of its letters are not UTF-8, and become �. To keep them, save it as CSV UTF-8."
 
 
 @dataclass(frozen=True)
@@ -102,17 +103,18 @@ class CaseStream:
         return not (self._has_parameters or self._times)
 
     def _check(self, file: Location) -> None:
-        omissions, parts = Omissions(), list[LabelledCases]()
+        omissions, parts, is_garbled = Omissions(), list[LabelledCases](), False
         for part in read_parts(file, omissions):
             self.length += len(part.cases)
             self._headings |= dict.fromkeys(part.labels)
             self._kinds[table_for(part.cases[0])] = None
             self._has_parameters |= isinstance(part.cases, ParametricTable)
+            is_garbled |= part.is_garbled
             parts += [part] * (self.length <= _HELD_CASES)
         if self.length <= _HELD_CASES:
             self._held[file.path] = parts
         self.unused_columns += [n for n in omissions.columns if n not in self.unused_columns]
-        for note in omissions.notes():
+        for note in omissions.notes() + [_GARBLED] * is_garbled:
             announce(f"{file}: {note}")
 
     def _tables(self, file: Location) -> Iterable[LabelledCases]:

@@ -103,7 +103,7 @@ def entries_of(
 def _entries(
     file: Location, cocos: int | None, time: float | None, opened: ExitStack
 ) -> list[Entry]:
-    if not looks_like_imas(file):
+    if file.suffix != ".json" and not looks_like_imas(file):
         read = partial(read_geqdsk, file, cocos)
         return [Entry(file, str(file), time_of(file), shot_of(file), read)]
     slices = opened.enter_context(open_slices(file))

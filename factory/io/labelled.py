@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.machine.values import distinct
@@ -12,6 +13,11 @@ from psiforge._src.factory.machine.values import distinct
 class LabelledCases(NamedTuple):
     cases: Sequence[Case]
     labels: dict[str, pa.Array]  # text by its heading, with a cell for each case
+
+    @property
+    def is_garbled(self) -> bool:
+        """Whether a label has the character that stands for bytes which could not be decoded."""
+        return any(pc.match_substring(each, "\ufffd").true_count for each in self.labels.values())
 
     def column(self, name: str) -> pa.Array:
         """The cells under a heading, which are null if the table lacks it."""

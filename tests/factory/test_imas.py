@@ -240,8 +240,9 @@ def test_a_free_boundary_comes_back_with_its_machines_wall(tmp_path):
 
 def test_a_limiter_outlives_solving_and_editing_and_lies_on_the_grid(solved, tmp_path):
     solved[0].write_geqdsk(tmp_path / "first")
-    case = replace(pf.read_geqdsk(tmp_path / "first").case, Ip=1e6)
-    for eq in (pf.solve(case), pf.solve_many([case])[0], pf.load("any-shape").predict(case)):
+    case = replace((stored := pf.read_geqdsk(tmp_path / "first")).case, Ip=1e6)
+    edited = stored.edit(pressure_scale=0.9, elongation=0.95 * stored.elongation)
+    for eq in (edited, pf.solve_many([case])[0], pf.load("any-shape").predict(case)):
         eq.write_geqdsk(tmp_path / "second")
         file = parse((tmp_path / "second").read_text())
         np.testing.assert_array_equal(file.limiter, WALL)

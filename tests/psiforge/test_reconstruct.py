@@ -53,7 +53,11 @@ def test_folder_gets_geqdsk_files_a_table_and_a_report(tmp_path, browser, capsys
 
 def test_imas_file_holds_each_time_with_a_plasma(tmp_path):
     imas, shot = pytest.importorskip("imas"), write_table(tmp_path / "shot.csv", discharge())
-    pf.reconstruct_file(shot, "example", tmp_path / "all.nc", error_bars=False)
+    plasma().write_imas(other := tmp_path / "other.nc", time=0.3, dictionary=3)
+    result = pf.reconstruct_file(
+        shot, "example", tmp_path / "all.nc", compare=other, error_bars=False
+    )
+    assert result.boundary_distance < 5e-3
     pf.solve(replace(plasma().fixed_case, B0=None)).write_imas(tmp_path / "one.nc", time=1.5)
     with imas.DBEntry(str(tmp_path / "all.nc"), "r") as entry:
         (stored := entry.get("equilibrium")).validate()

@@ -71,6 +71,12 @@ def test_csv_has_a_row_for_each_case_with_its_own_cells_as_harmless_text(command
     assert list(pf.read_cases("out.csv")) == list(pf.read_cases("scan.csv"))
 
 
+def test_text_that_is_not_utf8_gets_a_note(capsys):
+    Path("scan.csv").write_text(SCAN.replace("a; b", "été"), "latin-1")
+    assert pf.solve_file("scan.csv", "out.csv").count == 3
+    assert "not UTF-8" in capsys.readouterr().err
+
+
 def test_parquet_has_the_scalars_and_may_leave_out_the_maps_or_them():
     for name, options in (("all", []), ("small", ["--no-maps"]), ("maps", ["--no-scalars"])):
         assert main(["solve", "scan.csv", "--out", f"{name}.parquet", *options]) == 0
