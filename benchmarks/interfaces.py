@@ -22,7 +22,7 @@ from psiforge._base.processes.privacy import environment
 from psiforge._base.storage.workspace import workspace
 from psiforge.cli.main import main as in_this_process
 
-_COUNTS, _FILES = (1, 1_000, 100_000), 100
+_COUNTS, _FILES = [1, 1_000, 100_000], 100
 _STUDY = """
 architectures = "spectral"
 trials = 2
@@ -48,10 +48,9 @@ def _start_up(folder: Path) -> None:
     print(f"the first solve ever: {run(first, NUMBA_CACHE_DIR=str(folder / 'cache')):.1f} s")
 
 
-def _paper_jobs(folder: Path, files: list[Path]) -> list[str]:
+def _paper_jobs(folder: Path, files: list[Path], counts: list[int]) -> list[str]:
     """The paper's family, from a table of cases to a study."""
-    for count in _COUNTS:
-        write_cases(folder / f"{count}.csv", count)
+    write_cases(folder / "1.csv", 1)
     (folder / "study.toml").write_text(_STUDY)
     _start_up(folder)
     pf.train("spectral", pf.generate("iid", 10_000, out="data"), "model", epochs=10)
@@ -59,26 +58,30 @@ def _paper_jobs(folder: Path, files: list[Path]) -> list[str]:
     with pf.ui():
         print(f"ui, until it serves: {time.perf_counter() - started:.1f} s")
     data, model = f"--data {folder}/data", folder / "model"
-    lines = [f"generate iid --count {count} --seed 7" for count in _COUNTS]
+    lines = [f"generate iid --count {count} --seed 7" for count in counts]
     lines += ["generate ood --count 1000 --seed 7 --grid 256x256"]
     lines += [f"train spectral {data} --epochs 50", f"evaluate {model} {data}"]
     lines += [f"deploy {model} --target {each}" for each in ("onnx", "torchscript", "tensorrt")]
     return [*lines, f"compare {model} wide {data}", f"tune {folder}/study.toml"]
 
 
-def _table_jobs(folder: Path, files: list[Path]) -> list[str]:
+def _table_jobs(folder: Path, files: list[Path], counts: list[int]) -> list[str]:
     """Tables of cases, into tables of scalars or of flux maps."""
-    for count in _COUNTS:
+    for count in counts:
         write_cases(folder / f"{count}.csv", count)
-    return [
-        f"{command} {folder}/{count}.csv --out OUT.{suffix}"
+    lines = [
+        f"{command} {folder}/{count}.csv --out OUT.{output}"
         for command in ("solve", "predict wide")
-        for suffix in ("parquet", "csv")
-        for count in _COUNTS
+        for output in ("csv", "parquet", "parquet --no-scalars")
+        for count in counts
     ]
+    for line in lines[:: len(counts)]:
+        _in_python(line)  # This imports the libraries, and loads the kernels.
+    outputs = ("import --out OUT.csv", "solve --out OUT.csv", "solve --out OUT.nc") if files else ()
+    return lines + [f"{each} {shlex.join(map(str, files))}" for each in outputs]
 
 
-def _file_jobs(folder: Path, files: list[Path]) -> list[str]:
+def _file_jobs(folder: Path, files: list[Path], counts: list[int]) -> list[str]:
     """G-EQDSK and IMAS files of made-up H-modes, and the real ones that were given."""
     equilibria = [pf.solve(case) for case in h_modes(_FILES, 8191)]
     for n, eq in enumerate(equilibria):
@@ -93,7 +96,7 @@ def _file_jobs(folder: Path, files: list[Path]) -> list[str]:
     return lines
 
 
-def _machine_jobs(folder: Path, files: list[Path]) -> list[str]:
+def _machine_jobs(folder: Path, files: list[Path], counts: list[int]) -> list[str]:
     """The example machine's datasets and reconstructions, and models in C."""
     discharge = Path(__file__).parents[1] / "examples/discharge.py"
     subprocess.run([sys.executable, discharge, folder / "discharge.csv"], check=True)
@@ -130,23 +133,29 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", type=Path, help="G-EQDSK files of real machines")
     parser.add_argument("--jobs", nargs="+", choices=_JOBS, default=list(_JOBS))
+    parser.add_argument("--counts", nargs="+", type=int, default=_COUNTS, help="of a table's cases")
+    parser.add_argument("--no-ray", action="store_true", help="leave the Ray jobs out")
     options = parser.parse_args()
     files = [file.absolute() for file in options.files]
     with tempfile.TemporaryDirectory() as name, chdir(folder := Path(name)):
         os.environ["PSIFORGE_HOME"] = str(folder / "home")
-        lines = [line for kind in options.jobs for line in _JOBS[kind](folder, files)]
+        lines = [
+            line for kind in options.jobs for line in _JOBS[kind](folder, files, options.counts)
+        ]
         _column("Python", lines, _in_python)
         _column("Command line", ["--help", *lines], _as_command)
+        if options.no_ray:
+            return
         with ray_head() as cluster:
             _column("Ray job", ["--help", *lines], partial(_as_command, cluster=cluster))
 
 
 def _column(interface: str, lines: list[str], run: Callable[[str], float]) -> None:
+    """Print each line's time, and the CPU time that this process and its children spent on it."""
     for line in lines:
-        print(
-            f"{interface:13}{run(line):7.2f} s  {line.replace(f'{Path.cwd()}/', ''):.70}",
-            flush=True,
-        )
+        before, seconds = os.times(), run(line)
+        busy, shown = sum(os.times()[:4]) - sum(before[:4]), line.replace(f"{Path.cwd()}/", "")
+        print(f"{interface:13}{seconds:7.2f} s {busy:7.2f} s of CPU  {shown:.70}", flush=True)
 
 
 if __name__ == "__main__":

@@ -40,8 +40,8 @@ class Part:
     """Consecutive rows of the input. A row whose file gave no case has a status that says why."""
 
     cases: Sequence[Case]  # of the rows that have one
-    origins: pa.Table  # the columns of ORIGIN that apply
-    labels: pa.Table  # the tables' own columns, as text
+    origins: dict[str, list[Any]]  # the columns of ORIGIN that apply
+    labels: dict[str, pa.Array]  # the tables' own columns, as text
     faults: list[str | None]
     start: int  # the first row's place in the input
 
@@ -94,8 +94,7 @@ class CaseStream:
                 self._check(file)
         self.grid = problem_of(self._kinds, solved=True).grid
         self.is_mixed = self._has_parameters and bool(self._times)
-        shown = ORIGIN.names if self._times else ["file"] * (len(self.files) > 1)
-        self._origin = pa.schema([ORIGIN.field(name) for name in shown])
+        self._origin = ORIGIN.names if self._times else ["file"] * (len(self.files) > 1)
 
     @property
     def is_free(self) -> bool:
@@ -165,7 +164,7 @@ class CaseStream:
         def by_row(values: Iterable[Any]) -> list[Any]:
             return [*chain(*([v] * len(p) for v, p in zip(values, pieces, strict=True)))]
 
-        origins = {name: by_row(p.origin.get(name) for p in pieces) for name in self._origin.names}
+        origins = {name: by_row(p.origin.get(name) for p in pieces) for name in self._origin}
         labels = {
             name: pa.concat_arrays(
                 [pa.nulls(1, pa.string()) if p.fault else p.labelled.column(name) for p in pieces]
@@ -173,10 +172,5 @@ class CaseStream:
             for name in self._headings
         }
         cases = joined_cases([p.labelled.cases for p in pieces if not p.fault])
-        return Part(
-            list(cases) if self.is_mixed else cases,
-            pa.table(origins, self._origin),
-            pa.table(labels),
-            by_row(p.fault for p in pieces),
-            start,
-        )
+        faults = by_row(p.fault for p in pieces)
+        return Part(list(cases) if self.is_mixed else cases, origins, labels, faults, start)

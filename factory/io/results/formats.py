@@ -109,7 +109,7 @@ class _Npz(Output[_Arrays]):
         arrays |= table.results_of(batch) | table.by_name()
         for name, cells in own_columns(part, [*arrays, *in_full]).items():
             is_text = cells.type == pa.string()
-            column = np.array(cells.fill_null("").to_pylist()) if is_text else cells.to_numpy()
+            column = np.array(cells.fill_null("").to_pylist()) if is_text else cells.to_numpy(False)
             arrays[name] = column[part.rows]
         return arrays, in_full
 

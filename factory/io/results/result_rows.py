@@ -13,6 +13,7 @@ from psiforge._src.factory.equilibrium.limits import COLUMNS
 from psiforge._src.factory.equilibrium.scalars import SCALARS
 from psiforge._src.factory.equilibrium.table import ParametricTable
 from psiforge._src.factory.io.case_streams import CaseStream, Part
+from psiforge._src.factory.io.equilibrium_files import ORIGIN
 from psiforge._src.factory.io.results.case_columns import case_columns
 
 OUTCOME = ("status", "source", "error_estimate", "psi_axis", "R_axis", "Z_axis")
@@ -34,13 +35,14 @@ def dataset_rows(part: Part, batch: Batch, scalars: bool, maps: bool) -> pa.Tabl
     return _for_every_row(part, _with_scalars(rows, batch) if scalars else rows)
 
 
-def own_columns(part: Part, taken: Sequence[str]) -> dict[str, pa.ChunkedArray]:
+def own_columns(part: Part, taken: Sequence[str]) -> dict[str, pa.Array]:
     """Where each row came from, and its table's own cells, under names that are not `taken`."""
-    columns = dict(zip(part.origins.column_names, part.origins.columns, strict=True))
-    headings = part.labels.column_names
-    for heading, cells in zip(headings, part.labels.columns, strict=True):
+    columns = {
+        name: pa.array(cells, ORIGIN.field(name).type) for name, cells in part.origins.items()
+    }
+    for heading, cells in part.labels.items():
         name = heading
-        while name in taken or name in columns or (name != heading and name in headings):
+        while name in taken or name in columns or (name != heading and name in part.labels):
             name = f"input_{name}"
         columns[name] = cells
     return columns
