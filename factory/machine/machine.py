@@ -17,6 +17,7 @@ from psiforge._src.factory.equilibrium.boundary import Box
 from psiforge._src.factory.machine.circuit import Circuit
 from psiforge._src.factory.machine.example import example_content
 from psiforge._src.factory.machine.greens import flattened
+from psiforge._src.factory.machine.grid_flux import grid_flux
 from psiforge._src.factory.machine.limiter import box_round, checked_limiter, encloses
 from psiforge._src.factory.machine.sensors import FluxLoops, Probes, Samples, loop_signals
 from psiforge._src.factory.machine.values import checked_names, numbers, table, within
@@ -35,7 +36,7 @@ class Machine:
     """A tokamak's poloidal field coils, limiter and magnetic sensors. It cannot be changed.
 
     `read_machine` reads one from a file, and the arguments here are the keys of our own file.
-    Lengths are in metres. Two machines are equal if all but their own names is.
+    Lengths are in metres. Two machines are equal if they differ in nothing but `name`.
 
     Args:
         circuits: Up to 200 circuits by name, with 10,000 elements in all. Each is a mapping with
@@ -276,8 +277,7 @@ def _from_json(text: str) -> Machine:
 
 @lru_cache(maxsize=16)
 def _flux_table(machine: Machine, grid: tuple[int, int]) -> Doubles:
-    R, Z = machine.box.lines(*grid)
-    flux = machine.coil_flux(R[:, None], Z)
+    flux = grid_flux(machine.circuits.values(), machine.box, grid)
     flux.flags.writeable = False
     return flux
 

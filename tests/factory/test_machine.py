@@ -82,6 +82,15 @@ def test_example_is_symmetric_and_its_table_is_built_once():
     assert machine.contains([1.7, 1.7, 2.3], [0, 1.4, 1]).tolist() == [True, False, False]
 
 
+@pytest.mark.parametrize("grid", [(257, 200), (33, 400)])
+def test_fine_table_is_as_exact_between_its_coarse_points_and_beside_a_conductor(grid):
+    wall = {"R": [0.6, 1.6, 1.6, 0.9, 0.6], "Z": [-0.6, -0.6, 0.6, 0.6, 0.2]}
+    block = {"R": [0.66, 2], "Z": 0.52, "dR": 0.05, "dZ": 0.08}
+    machine = pf.Machine({"thin": {"R": 0.7, "Z": 0.5}, "thick": block}, wall)
+    R, Z = machine.box.lines(*grid)
+    np.testing.assert_allclose(machine.flux_table(grid), machine.coil_flux(R[:, None], Z), 1e-5)
+
+
 def test_machine_cannot_be_changed_and_any_other_is_unequal():
     machine = pf.Machine.example()
     with pytest.raises(AttributeError, match="cannot be changed"):
