@@ -268,11 +268,17 @@ def test_currents_that_hold_no_plasma_say_why(factor, share):
         pf.solve(scaled(pf.FreeBoundaryCase.example(), factor))
 
 
-def test_pressure_of_the_wrong_sign_is_refused():
-    case = replace(held("limited"), profiles=pf.TabulatedProfiles([-3e4, 0], [1, 0]))
+@pytest.mark.parametrize("pprime", [-3e4, -5e5], ids=["solved", "never balanced"])
+def test_pressure_of_the_wrong_sign_is_refused(pprime):
+    case = replace(held("limited"), profiles=pf.TabulatedProfiles([pprime, 0], [1, 0]))
     with pytest.raises(pf.NoEquilibriumError, match="sign"):
         pf.solve(case)
-    assert pf.solve_many([case]).status.tolist() == ["negative p"]
+    assert pf.solve_many([held("limited"), case]).status.tolist() == ["ok", "negative p"]
+
+
+def test_batch_gives_the_status_of_a_case_that_fails_alone_on_a_fine_mesh():
+    case = replace(held("limited"), profiles=pf.TabulatedProfiles([-3e5, 0], [1, 0]))
+    assert pf.solve_many([case], tolerance=1e-4).status.tolist() == ["negative p"]
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,7 @@ _CHUNK = 16
 
 
 def free_settings(machine: Machine, grid: Any, tolerance: float, method: str) -> Settings:
+    """The settings of a free-boundary solve, which by default is on the machine's own grid."""
     if method != Settings.method:
         raise InputError(f"method = {method!r} is for fixed boundaries only. Leave it out.")
     return Settings(machine.grid if grid is None else grid, tolerance)
@@ -162,13 +163,17 @@ def solve_many_free(
             for n in np.flatnonzero((lowest < 0) | (factors < 0)):
                 case, row = cases[chunk.start + int(rows[n])], rows[n]
                 check_signs(case, machine.box, depths[n], factors[n], reports[chunk][row])
-            if not (ok := reports["status"][chunk][rows] == failures.OK).all():
+            if not (ok := reports["status"][chunk][rows] == failures.OK).any():
+                continue
+            if not ok.all():
                 rows, found, factors = rows[ok], found.select(ok), factors[ok]
             places, Ips = chunk.start + rows, Ip[rows]
             fill_maps(mesh.grid, found.own, MU0 * Ips, coils, currents[rows], places, psi)
             landmarks.fill(places, Landmarks.of(machine, mesh, found.plasmas, Ips))
             signals[places] = signals_of(machine, mesh, found.currents, Ips, currents[rows])
             scales[places] = factors
+        for row in np.flatnonzero(reports["status"][chunk] == failures.UNBALANCED).tolist():
+            blame_signs(cases[chunk.start + row], machine.box, reports[chunk][row])
 
     in_chunks(solve_chunk, count, size, threads)
     ours = {"landmarks": landmarks, "signals": signals, "profile_scale": scales}
