@@ -119,7 +119,8 @@ class Dataset:
             cases: Whatever `solve_many` takes: an (n, 9) array, named columns or a list of Cases.
             psi: An (n, nR, nZ) array [Wb/rad], which may be a memory map. Each map covers its
                 boundary's bounding box, as those of `solve_many` do. It is 0 on the boundary and
-                has the sign of Ip inside. Values outside the boundary are ignored.
+                has the sign of Ip inside. Values outside the boundary are ignored. If the boundary
+                is up-down symmetric, as that of the nine parameters is, the map must be too.
             out: The dataset's folder. By default it is in the workspace.
             shots: A label for each case. Cases with one label stay in one split.
             splits: The share of each split. By default 0.8 is for training, and 0.1 each for

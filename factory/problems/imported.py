@@ -3,10 +3,13 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from psiforge._base.arrays import Doubles, Flags, Floats
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
 from psiforge._src.factory.equilibrium.table import CaseTable
+from psiforge._src.factory.problems.noisy_maps import smoothed
 from psiforge._src.factory.problems.problem import Extent, Problem
 
 
@@ -46,6 +49,14 @@ class Imported(Problem):
         self, cases: Sequence[Case], rows: CaseTable, held: Flags, psi: Floats, estimates: Doubles
     ) -> None:
         self._rows.adapt(cases, rows, held, psi, estimates)
+        if self.table.symmetric:
+            return
+        # Inside a symmetric boundary, q and the axis are read off the upper half alone.
+        for n in np.flatnonzero(held).tolist():
+            if cases[n].boundary.symmetric and (size := np.linalg.norm(psi[n])):
+                asymmetry = np.linalg.norm(psi[n] - psi[n, :, ::-1]) / (math.sqrt(2) * size)
+                estimates[n] = np.maximum(estimates[n], asymmetry)
 
     def reference(self, case: Case, label: Floats) -> Equilibrium:
-        return Equilibrium(case, label, math.nan, "file")
+        """q takes derivatives of a label, so its noise would pass for the network's error."""
+        return Equilibrium(case, smoothed(case.boundary, label), math.nan, "file")

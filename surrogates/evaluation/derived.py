@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from psiforge._base.arrays import Floats
+from psiforge._base.arrays import Doubles, Floats
 from psiforge._base.errors import InputError, SolveError
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
@@ -25,16 +26,25 @@ def derived_errors(
     problem: Problem,
     labelled: Iterable[tuple[Case, Floats]],
 ) -> dict[str, Any]:
-    """Relative errors against the equilibria that the labels stand for, and their `count`."""
+    """Relative errors against the equilibria that the labels stand for, and their `count`.
+
+    A case whose label has no q is left out. One whose predicted flux has none errs by 100%.
+    """
     errors = []
     for case, label in labelled:
-        with suppress(SolveError, InputError), np.errstate(all="ignore"):
-            case = with_field(case)
-            pair = predict(case), problem.reference(case, label)
-            ours, right = (np.r_[eq.q([0, 0.5, 0.95]), eq.li3] for eq in pair)
-            errors.append(np.nan_to_num(abs(ours / right - 1), nan=1))
+        right = _quantities(partial(problem.reference, label=label), case)
+        if np.isfinite(right).all():
+            errors.append(np.nan_to_num(abs(_quantities(predict, case) / right - 1), nan=1))
     columns = zip(_NAMES, np.transpose(errors), strict=False)
     return {"count": len(errors)} | {name: statistics(values) for name, values in columns}
+
+
+def _quantities(answer: Callable[[Case], Equilibrium], case: Case) -> Doubles:
+    """Those that `_NAMES` lists, or NaN if the case's equilibrium has none."""
+    with suppress(SolveError, InputError), np.errstate(all="ignore"):
+        eq = answer(with_field(case))
+        return np.r_[eq.q([0, 0.5, 0.95]), eq.li3]
+    return np.full(len(_NAMES), np.nan)
 
 
 def with_field(case: Any) -> Any:

@@ -13,12 +13,21 @@ import psiforge as pf
 from psiforge._src.factory.dataset.combined import open_datasets
 from psiforge._src.factory.dataset.fields import regridded
 from psiforge._src.factory.dataset.space import Space
+from psiforge._src.factory.problems import PROBLEMS
+from psiforge._src.surrogates.evaluation.derived import derived_errors
+from psiforge._src.surrogates.evaluation.metrics import relative_l2
 from psiforge.cli.main import main
 from tests.helpers import SMALL_GRID, distance
 from tests.plasmas import single_null
 
 CASES = Space.load("iid").draw(50, 21)
 SPLITS = ("train", "validation", "test")
+TILT = np.linspace(0.96, 1.04, SMALL_GRID[1])
+
+
+def noisy(psi, share):
+    noise = np.random.default_rng(0).normal(0, share, psi.shape)
+    return psi + noise * psi.max((-2, -1), keepdims=True)
 
 
 @pytest.fixture(scope="module")
@@ -79,6 +88,9 @@ def test_no_shot_lies_in_two_splits(maps, seed):
         (lambda psi: psi + psi.max(), r"psi\[7\] is 5\d% of its peak next to the boundary"),
         (lambda psi: np.where(psi == psi.max(), np.nan, psi), r"psi\[7\] has a NaN"),
         (lambda psi: np.roll(psi, 12, 0), r"psi\[7\] is 0 in a part of its plasma"),
+        (lambda psi: psi * TILT, r"psi\[7\] is up-down asymmetric by 0\.9\d%.*PointBoundary"),
+        (lambda psi: noisy(psi * TILT, 0.005), r"psi\[7\] is up-down asymmetric"),
+        (lambda psi: noisy(psi, 0.5), r"psi\[7\] jumps by over 10% of its peak"),
     ],
 )
 def test_map_in_another_convention_is_named_and_leaves_nothing(maps, spoil, message, tmp_path):
@@ -87,6 +99,40 @@ def test_map_in_another_convention_is_named_and_leaves_nothing(maps, spoil, mess
     with pytest.raises(pf.InputError, match=message):
         pf.Dataset.from_arrays(CASES, spoilt, tmp_path / "data")
     assert not (tmp_path / "data").exists()
+
+
+@pytest.mark.parametrize("spoil", [lambda psi: noisy(psi, 0.03), lambda psi: psi.round(2)])
+def test_noisy_and_rounded_maps_are_taken_and_scored_with_their_noise(maps, spoil):
+    labels = np.where(maps, spoil(maps / 1.03), 0)
+    score = pf.evaluate("wide", pf.Dataset.from_arrays(CASES, labels, splits={"test": 1}))
+    assert score.rel_l2.mean == pytest.approx(relative_l2(maps / 1.03, labels).mean(), rel=0.05)
+
+
+def test_noise_of_the_labels_does_not_pass_for_an_error_in_q(maps):
+    problem, labels = PROBLEMS["imported-parametric"], noisy(maps[:10], 0.01).astype(np.float32)
+    errors = derived_errors(pf.solve, problem, zip(CASES[:10], labels / 1.03, strict=True))
+    assert errors["count"] == 10
+    assert errors["q_95"].median < 0.02
+    assert errors["li3"].median < 0.02
+
+
+def test_flux_that_has_no_q_counts_as_an_error(maps):
+    def failing(case):
+        raise pf.InputError("The flux surfaces are not nested.")
+
+    errors = derived_errors(failing, PROBLEMS["imported-parametric"], [(CASES[0], maps[0])])
+    assert (errors["count"], errors["q_95"].max) == (1, 1)
+
+
+def test_asymmetric_maps_keep_their_axis_in_a_boundary_of_points(maps):
+    cases = [replace(c, boundary=pf.PointBoundary(*c.boundary.points())) for c in CASES[:3]]
+    dataset = pf.Dataset.from_arrays(cases, psi := (maps[:3] * TILT).astype(np.float32))
+    assert min(rows_of(dataset)["Z_axis"]) > 1e-3
+    # A model of them must not vouch for such a map if it is asked with a symmetric boundary.
+    for asked, is_doubted in ((cases, False), (CASES[:3], True)):
+        estimates = np.zeros(3)
+        dataset.problem.adapt(asked, *dataset.problem.table.encoding(asked), psi, estimates)
+        assert (estimates > 5e-3).tolist() == [is_doubted] * 3
 
 
 @pytest.mark.parametrize(
