@@ -101,6 +101,22 @@ def test_tables_of_any_dialect_give_the_same_series(tmp_path):
             np.testing.assert_allclose(getattr(read, key), getattr(series, key), 1e-15)
 
 
+def test_decimal_mark_is_found_below_a_first_row_of_whole_numbers(tmp_path):
+    (file := tmp_path / "shot.csv").write_text("time;CS1\n0;0\n1,25;1.500\n")
+    with pytest.raises(pf.InputError, match=r"in '1\.500' the '\.' may part thousands"):
+        pf.read_measurements(file, MACHINE)
+    file.write_text("time;CS1\n0;0\n1,25;1,500\n")
+    assert pf.read_measurements(file, MACHINE)[1].currents["CS1"] == 1.5
+
+
+def test_heading_may_give_a_unit_after_a_name_with_brackets(tmp_path):
+    content = MACHINE.to_dict()
+    content["probes"][1]["name"] = "BP01 (2)"
+    (file := tmp_path / "shot.csv").write_text("BP01 [mT],BP01 (2) [mT]\n1,2\n")
+    read = pf.read_measurements(file, pf.Machine.from_dict(content))
+    assert read.probes[:2].tolist() == [1e-3, 2e-3]
+
+
 def test_tables_gaps_are_left_out_and_its_errors_are_taken(tmp_path):
     (file := tmp_path / "few.csv").write_text("CS1,Ip,Ip_sigma,note\n,5e5,100,a\n7,#N/A,,b\n")
     series = pf.read_measurements(file, MACHINE)

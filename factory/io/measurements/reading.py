@@ -98,7 +98,8 @@ class MeasurementStream:
                 for block in self._opened(file):
                     self.length += len(block)
                     missing += np.isnan(block.values).sum(0)
-                    unsupported |= dict.fromkeys(block.settings[0].unsupported)
+                    for settings in block.settings:
+                        unsupported |= dict.fromkeys(settings.unsupported)
                     self.lacks_field &= not np.nan_to_num(block.F_vacuum).any()
                 bar.update()
         if not self.length:

@@ -28,7 +28,7 @@ BLOCK_ROWS = 128
 
 _MOST_BYTES = 10_000_000_000
 _BLANKS = frozenset(("", "na", "n/a", "#n/a", "null", "none", "-", "–"))
-_UNIT = re.compile(r"(.*?)(?:[(\[](.*)[)\]]|[_/](s|ms|us))", re.DOTALL)
+_UNIT = re.compile(r"(.*)(?:[(\[]([^()\[\]]*)[)\]]|[_/](s|ms|us))", re.DOTALL)
 _AMPERES = {"A": 1.0, "kA": 1e3, "MA": 1e6}
 _UNITS = {
     "time": {"s": 1.0, "ms": 1e-3, "us": 1e-6, "μs": 1e-6},
@@ -40,14 +40,15 @@ _UNITS = {
 }
 # A number whose only mark may part its thousands, and one whose mark can only be the decimal one.
 _DOUBTFUL = re.compile(r"\s*[-+−]?[1-9]\d{0,2}([,.])\d{3}\s*")
-_DECIMAL = re.compile(r"\s*[-+−]?0([,.])\d")
+_DECIMAL = re.compile(r"\s*[-+−]?(?=0[,.]\d|\d+[,.](?!\d{3}\b)\d)\d+([,.])")
 
 
 def _spelling(heading: str) -> str:
+    """A heading with no spaces and no comment mark."""
     return "".join(unicodedata.normalize("NFKC", heading).split()).lstrip("#")
 
 
-def _loosely(name: str) -> str:
+def _folded(name: str) -> str:
     return name.casefold().replace("_", "")
 
 
@@ -63,7 +64,7 @@ class _Layout:
         self._names = ["time", "F_vacuum", *channels.names, *errors]
         self._kinds = ["time", "F_vacuum", *kinds, *kinds]
         exact = {_spelling(name): place for place, name in enumerate(self._names)}
-        self._places = {"t": 0} | {_loosely(name): n for name, n in exact.items()} | exact
+        self._places = {"t": 0} | {_folded(name): n for name, n in exact.items()} | exact
         self._found: dict[int, tuple[int, float]] = {}  # each column's place, and its unit
 
     def _read(self, heading: str) -> tuple[int | None, str]:
@@ -71,7 +72,7 @@ class _Layout:
         text = _spelling(heading)
         parts = _UNIT.fullmatch(text)
         for name, unit in [(text, ""), *([(parts[1], parts[2] or parts[3])] if parts else [])]:
-            if (place := self._places.get(name, self._places.get(_loosely(name)))) is not None:
+            if (place := self._places.get(name, self._places.get(_folded(name)))) is not None:
                 return place, unit or ""
         return None, ""
 
@@ -129,13 +130,15 @@ def text_blocks(
 
     omissions.columns += filter(str.strip, header.columns.unused.values())
     rows = numbered_rows(body(), header, Comments(header, body, omissions))
+    positions, mark = header.columns.positions, "."
     for part in batched(_without_totals(rows, omissions), BLOCK_ROWS, strict=False):
         lines, cells = zip(*part, strict=True)
-        mark = next((found[1] for cell in cells[0] if (found := _DECIMAL.match(cell))), ".")
+        used = (row[position] for row in cells for position in positions.values())
+        mark = next((found[1] for cell in used if (found := _DECIMAL.match(cell))), mark)
         by_column = list(zip(*cells, strict=True))
         columns = {
             position: _numbers(name, by_column[position], lines, mark)
-            for name, position in header.columns.positions.items()
+            for name, position in positions.items()
         }
         yield layout.series(columns, len(part))
 
