@@ -7,7 +7,6 @@ from itertools import product
 
 import psiforge as pf
 from psiforge._base.cluster.connection import ray_cluster
-from psiforge._src.surrogates.encodings.traits import ENCODINGS
 from psiforge._src.surrogates.training.recipe import OPTIMISERS
 
 _EPOCHS, _BATCH_SIZE = 30, 64
@@ -16,7 +15,7 @@ _EPOCHS, _BATCH_SIZE = 30, 64
 def main() -> None:
     with ray_cluster():
         iid, ood = pf.generate("iid", 25_000, seed=0), pf.generate("ood", 2_500, seed=1)
-        for encoding, optimiser in product(ENCODINGS, OPTIMISERS):
+        for encoding, optimiser in product(iid.problem.encodings, OPTIMISERS):
             trained = pf.train(
                 "spectral",
                 iid,

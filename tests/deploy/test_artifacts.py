@@ -150,6 +150,11 @@ def test_card_cannot_name_a_file_outside_its_folder(tmp_path):
         pf.load(tmp_path)
 
 
+def test_bench_refuses_an_encoding_that_needs_a_machine():
+    with pytest.raises(pf.InputError, match="'sensors' must be one of: tuned, lean, paper"):
+        pf.bench("cnn", "sensors")
+
+
 def test_bench_times_every_runtime_beside_the_solver_and_the_paper():
     result = pf.bench(["wide", "cnn"], seconds=0.01)
     rows = {(row["model"], row["runtime"]): row for row in result["rows"]}

@@ -15,6 +15,12 @@ from psiforge.cli.summaries import SUMMARIES
 workflow = import_module("psiforge.workflows.run")
 
 
+def test_recipe_that_takes_no_machine_is_refused_before_any_case_is_solved(tmp_path):
+    with pytest.raises(pf.InputError, match="The recipe 'paper' must be one of: tuned"):
+        pf.run("machine", tmp_path / "out", "paper")
+    assert not (tmp_path / "out").exists()
+
+
 def test_it_goes_from_coils_to_a_picture_and_a_command_that_works(cluster, tmp_path, monkeypatch):
     small = replace(
         workflow._PRESETS["machine"], counts={"example": 500}, epochs=2, sensor_epochs=2

@@ -97,7 +97,8 @@ def bench(
         InputError: A model cannot be found, or an argument is invalid.
         ExportError: A runtime does not reproduce the model's stored answers.
     """
-    check_choice("encoding", encoding, tuple(ENCODINGS))
+    space = Space.load("iid")
+    check_choice("encoding", encoding, space.problem.encodings)
     if not (isinstance(seconds, Real) and 0 < seconds <= 600):
         raise InputError(f"seconds = {seconds!r} must be above 0, up to 600.")
     given = list(models) if isinstance(models, list | tuple) else [models]
@@ -109,7 +110,6 @@ def bench(
     from psiforge._src.deploy.runtimes.benchmark import time_runtimes
     from psiforge._src.surrogates.models.surrogate import ModelConfig
 
-    space = Space.load("iid")
     rows = [_time_solver(space.draw(ENCODINGS["tuned"].bulk_cases, 0), seconds)]
     for source in sources:
         announce(f"Timing {source}")

@@ -83,6 +83,7 @@ class _Preset:
     architectures: tuple[str, ...]
     epochs: int | None = None  # by default, the recipe's
     batch_size: ClassVar[int | None] = None
+    recipes: ClassVar[tuple[str, ...]] = tuple(RECIPES)  # those that can train on its data
 
     def paper(self) -> dict[str, Any]:
         """The paper's best error on each space."""
@@ -107,6 +108,7 @@ class _MachinePreset(_Preset):
 
     sensor_epochs: int = 1  # of the network that reconstructs
     batch_size = 512  # the recipe's is for a larger dataset
+    recipes = ("tuned",)
 
     def further_steps(self, data: Dataset, folder: Location) -> dict[str, Any]:
         announce(f"2/4 Training a {(task := Reconstruction.name)}, and writing it as C")
@@ -154,7 +156,7 @@ def run(preset: str = "quick", out: PathLike | None = None, recipe: str = "tuned
             trains two models of the example machine's flux: from its coils, and from its sensors.
             It also writes the second as C.
         out: The path or URI of the results' folder. By default it is in the workspace.
-        recipe: How to train: "tuned", or as the "paper" does.
+        recipe: How to train: "tuned", or as the "paper" does. A machine has only the first.
 
     Returns:
         A RunResult, with the best model, its test errors and the paths of all that was made.
@@ -166,34 +168,34 @@ def run(preset: str = "quick", out: PathLike | None = None, recipe: str = "tuned
     """
     started = time.perf_counter()
     check_choice("preset", preset, tuple(_PRESETS))
-    check_choice("recipe", recipe, tuple(RECIPES))
-    sizes, folder = _PRESETS[preset], folder_or_default(out, preset)
-    with claimed(folder, {"kind": "run", "preset": preset} | vars(sizes)):
-        results = _run(sizes, recipe, folder)
+    check_choice("recipe", recipe, _PRESETS[preset].recipes)
+    job, folder = _PRESETS[preset], folder_or_default(out, preset)
+    with claimed(folder, {"kind": "run", "preset": preset} | vars(job)):
+        results = _run(job, recipe, folder)
     return RunResult.of(results | {"seconds": time.perf_counter() - started})
 
 
-def _run(sizes: _Preset, recipe: str, folder: Location) -> dict[str, Any]:
-    datasets, trained, more = _generate_and_train(sizes, recipe, folder)
+def _run(job: _Preset, recipe: str, folder: Location) -> dict[str, Any]:
+    datasets, trained, more = _generate_and_train(job, recipe, folder)
     errors = [model["scores"]["validation"]["rel_l2"]["mean"] for model in trained]
     best, results = errors.index(min(errors)), folder / recipe
     announce(f"3/4 Deploying {trained[best]['uri']}")
     deployed = deploy(trained[best]["uri"], "onnx", results / "onnx")
     announce("4/4 Evaluating and reporting")
-    models = [load(results / name) for name in sizes.architectures]
+    models = [load(results / name) for name in job.architectures]
     models[best] = load(results / "onnx")
     report = compare(models, datasets.values(), results / "report.html")
     scores, picture = report["models"][best]["scores"], results / "comparison.png"
     own, *others = datasets
     further = {space: Score.of(scores[space]) for space in others}
-    _illustrate(models[best], sizes.pictured(datasets), further, trained[best], picture)
-    (folder / "case.json").write_json(sizes.example(datasets))
+    _illustrate(models[best], job.pictured(datasets), further, trained[best], picture)
+    (folder / "case.json").write_json(job.example(datasets))
     return (
         further
         | more
         | {
             "iid": scores[own],
-            "paper": sizes.paper(),
+            "paper": job.paper(),
             "datasets": {space: dataset.summary() for space, dataset in datasets.items()},
             "model": trained[best],
             "deployment": deployed,
@@ -205,31 +207,32 @@ def _run(sizes: _Preset, recipe: str, folder: Location) -> dict[str, Any]:
 
 
 def _generate_and_train(
-    sizes: _Preset, recipe: str, folder: Location
+    job: _Preset, recipe: str, folder: Location
 ) -> tuple[dict[str, Dataset], list[TrainResult], dict[str, Any]]:
     """Make the datasets, which all recipes share, and this recipe's models in its own folder."""
-    plans = {
+    configs = {
         space: DatasetConfig.of(Space.load(space), count, seed)
-        for seed, (space, count) in enumerate(sizes.counts.items())
+        for seed, (space, count) in enumerate(job.counts.items())
     }
-    for space, plan in plans.items():
-        check_folder(folder / space, plan.to_dict())
-    outs, trained = {name: folder / recipe / name for name in sizes.architectures}, []
+    for space, config in configs.items():
+        check_folder(folder / space, config.to_dict())
+    outs, trained = {name: folder / recipe / name for name in job.architectures}, []
     with ExitStack() as stack:
         if not all((out / CARD).is_file() for out in outs.values()):
-            from psiforge._src.deploy.registry.permissions import (
-                check_registration,  # MLflow is slow to import
-            )
+            # MLflow is slow to import.
+            from psiforge._src.deploy.registry.permissions import check_registration
 
-            check_registration(sizes.architectures)
+            check_registration(job.architectures)
             stack.enter_context(ray_cluster())  # one cluster for all the steps
         announce("1/4 Solving the datasets")
-        datasets = {space: generate_dataset(plan, folder / space) for space, plan in plans.items()}
-        data, schedule = next(iter(datasets.values())), (sizes.epochs, sizes.batch_size)
+        datasets = {
+            space: generate_dataset(config, folder / space) for space, config in configs.items()
+        }
+        data, schedule = next(iter(datasets.values())), (job.epochs, job.batch_size)
         for name, out in outs.items():
             announce(f"2/4 Training and registering {name}")
             trained.append(train(name, data, out, recipe, None, *schedule))
-        return datasets, trained, sizes.further_steps(data, folder)
+        return datasets, trained, job.further_steps(data, folder)
 
 
 def _illustrate(
@@ -240,10 +243,9 @@ def _illustrate(
     picture: Location,
 ) -> None:
     """Draw the cases, and add the picture and any further scores to the training run."""
+    # MLflow and matplotlib are slow to import.
     from psiforge._src.deploy.registry.versions import add_scores
-    from psiforge._src.factory.equilibrium.plot import (
-        png_bytes,  # MLflow and matplotlib are slow to import
-    )
+    from psiforge._src.factory.equilibrium.plot import png_bytes
     from psiforge._src.surrogates.reports.flux_pictures import comparison_picture
     from psiforge._src.surrogates.tracking import runs
 
