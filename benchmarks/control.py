@@ -4,8 +4,6 @@ python -m benchmarks.control [G-EQDSK FILE...] [--reconstruction MODEL]
 """
 
 import argparse
-import os
-import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -15,6 +13,7 @@ import numpy as np
 import psiforge as pf
 from benchmarks.peers import Veqpy
 from benchmarks.solver import CXX_SPEED_UP
+from benchmarks.timing import cpu_seconds, keep_to_one_core
 from benchmarks.truth import fresh_cases
 from psiforge._src.deploy.outputs.checking import with_usual_field
 from psiforge._src.deploy.outputs.selection import FOUR_SCALARS, MAP, Selection
@@ -23,15 +22,6 @@ from psiforge._src.factory.equilibrium.limits import PARAMETERS
 
 _CASES, _SEED, _ROUNDS = 40, 4711, 5
 _SHAPE = Selection(("boundary", "x_points", *FOUR_SCALARS.names))
-
-
-def _microseconds(call: Callable[[], object], repeats: int) -> float:
-    """The median CPU time."""
-    clock = [time.thread_time()]
-    for _ in range(repeats):
-        call()
-        clock.append(time.thread_time())
-    return 1e6 * float(np.median(np.diff(clock)))
 
 
 def _in_c(model: pf.Model, selection: Selection) -> Callable[[int], np.ndarray]:
@@ -58,9 +48,11 @@ def _beside_veqpy(reconstruction: str | None) -> None:
     }
     rounds = []
     for _ in range(_ROUNDS):
-        times = {"veqpy, numba": np.mean([_microseconds(solve, 3) for solve in solves])}
+        times = {"veqpy, numba": np.mean([1e6 * cpu_seconds(solve, 3) for solve in solves])}
         times |= {name: np.median(timed(2000)) for name, timed in in_c.items()}
-        rounds.append(times | {name: _microseconds(call, 2000) for name, call in in_python.items()})
+        rounds.append(
+            times | {name: 1e6 * cpu_seconds(call, 2000) for name, call in in_python.items()}
+        )
     best = {name: min(each[name] for each in rounds) for name in rounds[0]}
     print(f"{'':26}      µs  x veqpy C++")
     for name, each in best.items():
@@ -71,7 +63,7 @@ def _beside_the_solver(files: Sequence[Path]) -> None:
     model, times = pf.load("any-shape"), []
     for case in (pf.read_geqdsk(file).case for file in files):
         calls = partial(model.flux, case), partial(pf.solve, case)
-        times.append([min(_microseconds(call, 9) for _ in range(3)) for call in calls])
+        times.append([min(1e6 * cpu_seconds(call, 9) for _ in range(3)) for call in calls])
     flux, solve = np.transpose(times)
     print(f"any-shape from a Case: {np.median(flux):.0f} µs, {np.median(solve / flux):.1f} x solve")
 
@@ -81,7 +73,7 @@ def main() -> None:
     parser.add_argument("files", nargs="*", type=Path)
     parser.add_argument("--reconstruction", help="a model of that task")
     options = parser.parse_args()
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    keep_to_one_core()
     _beside_veqpy(options.reconstruction)
     if options.files:
         _beside_the_solver(options.files)

@@ -8,7 +8,6 @@ the plasma over |ψ_axis - ψ_boundary|, and an inverse solve's is the mean dist
 
 import argparse
 import copy
-import os
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
@@ -19,6 +18,7 @@ import numpy as np
 import psiforge as pf
 from benchmarks.free_peers import FreeGsnke, TokaMaker
 from benchmarks.free_references import FAILED, Reference, Run
+from benchmarks.timing import keep_to_one_core
 from psiforge._src.deploy.runtimes.latency import latency
 
 _SECONDS = 0.3
@@ -69,7 +69,7 @@ def main() -> None:
     parser.add_argument("--freegsnke", help="the Python of an environment that has FreeGSNKE")
     parser.add_argument("--tokamaker", action="store_true", help="needs the peers' environment")
     options = parser.parse_args()
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # FreeGSNKE's process inherits it
+    keep_to_one_core()
     machine = pf.read_machine(options.folder / "machine.json")
     references = [Reference(file, machine) for file in sorted(options.folder.glob("*.npz"))]
     codes: dict[str, Callable[[Reference], dict[str, Run]]] = {"psiforge": _our_runs}

@@ -18,6 +18,7 @@ import psiforge as pf
 from benchmarks.commands import measure, write_cases
 from benchmarks.pedestals import h_modes
 from benchmarks.servers import ray_head
+from benchmarks.timing import wall_seconds
 from psiforge._base.processes.privacy import environment
 from psiforge._base.storage.workspace import workspace
 from psiforge.cli.main import main as in_this_process
@@ -32,16 +33,10 @@ ood = "data"
 """
 
 
-def _seconds(call: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    call()
-    return time.perf_counter() - started
-
-
 def _start_up(folder: Path) -> None:
     def run(code: str, **settings: str) -> float:
         command = [sys.executable, "-c", code]
-        return _seconds(partial(subprocess.run, command, check=True, env=os.environ | settings))
+        return wall_seconds(partial(subprocess.run, command, check=True, env=os.environ | settings))
 
     first = "import psiforge as pf; pf.solve(pf.read_cases('1.csv')[0])"
     print(f"python alone {run(''):.2f} s, import psiforge {run('import psiforge'):.2f} s")

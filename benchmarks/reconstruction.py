@@ -9,29 +9,20 @@ that of an environment with benchmarks/requirements-gsfit.txt. Times are CPU tim
 import argparse
 import json
 import subprocess
-import time
-from collections.abc import Callable
 from copy import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from scipy.io import netcdf_file
 
 import psiforge as pf
+from benchmarks.timing import cpu_seconds
 from psiforge._src.factory.dataset.space import Space
 from psiforge._src.factory.equilibrium.plasma_errors import boundary_distance
 
 _REPEATS = 50
 _NOISE_LEVELS = (0.1, 0.3, 1.0)  # of the default standard deviations
-
-
-def _milliseconds(work: Callable[..., object], *arguments: object) -> float:
-    times = []
-    for _ in range(_REPEATS):
-        started = time.thread_time()
-        work(*arguments)
-        times.append(time.thread_time() - started)
-    return 1e3 * float(np.median(times))
 
 
 def _gsfit(python: str, eq: pf.Reconstruction) -> tuple[float, np.ndarray]:
@@ -62,8 +53,10 @@ def against_efit(folder: Path, gsfit: str | None) -> None:
             chi_squared = fit.variables["cchisq"].data[0, -1]
         edge = np.array(theirs.boundary.points())
         axis = np.hypot(eq.R_axis - theirs.R_axis, eq.Z_axis - theirs.Z_axis)
-        cold = _milliseconds(pf.reconstruct, given)
-        warm = _milliseconds(pf.reconstruct, given, pf.reconstruct(slices[n - 1 if n else 1]))
+        cold, warm = (
+            1e3 * cpu_seconds(partial(pf.reconstruct, given, start), _REPEATS)
+            for start in (None, pf.reconstruct(slices[n - 1 if n else 1]))
+        )
         print(
             f"{file.name}: boundary {1e3 * boundary_distance(eq.boundary.points(), edge):.2f} mm, "
             f"axis {1e3 * axis:.2f} mm, χ² {eq.chi_squared:.1f} (EFIT {chi_squared:.1f}), "

@@ -1,9 +1,6 @@
 """Time the solver and the shipped model beside their peers: on one core, on the same cases."""
 
 import argparse
-import os
-import sys
-import time
 from collections.abc import Callable
 from functools import partial
 
@@ -11,6 +8,7 @@ import numpy as np
 
 import psiforge as pf
 from benchmarks.peers import Timed, TokaMaker, Veqpy
+from benchmarks.timing import output_for_results, wall_seconds
 from benchmarks.truth import Probe, add_options, fresh_cases, true_field
 from psiforge._src.factory.equilibrium.limits import PARAMETERS
 
@@ -40,21 +38,13 @@ def _shipped(model: pf.Model, out: np.ndarray, case: pf.Case) -> Timed:
     return flux
 
 
-def _seconds(call: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    call()
-    return time.perf_counter() - started
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=200)
     parser.add_argument("--space", default="iid")
     add_options(parser)
     options = parser.parse_args()
-    # TokaMaker narrates from Fortran, so the table gets standard output to itself.
-    results = os.fdopen(os.dup(sys.stdout.fileno()), "w")
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    results = output_for_results()
     table = fresh_cases(options.space, options.cases, options.seed)
     table = table[pf.solve_many(table, tolerance=1e-6).ok]  # the others have nothing to judge by
     cases, parameters = list(table), table.columns(PARAMETERS)
@@ -75,9 +65,9 @@ def main() -> None:
     seconds: dict[str, list[float]] = {name: [] for name in errors}
     for _ in range(_ROUNDS):
         for name in _BATCH_CALLS:
-            seconds[name].append(_seconds(solve_all) / len(cases))
+            seconds[name].append(wall_seconds(solve_all) / len(cases))
         for name, prepare in solvers.items():
-            seconds[name].append(float(np.mean([_seconds(prepare(case)) for case in cases])))
+            seconds[name].append(float(np.mean([wall_seconds(prepare(case)) for case in cases])))
     peer = np.median(seconds["veqpy, numba"])
     print(
         f"{'solver':22}ms a case  x veqpy numba  x veqpy C++  median error  worst error  failed",

@@ -6,7 +6,6 @@ An error is the largest relative one of q from ψ̂ = 0.1 to 0.95, against a tol
 
 import argparse
 import os
-import sys
 import time
 from collections.abc import Callable, Iterator
 from copy import replace
@@ -18,6 +17,7 @@ import numpy as np
 import psiforge as pf
 from benchmarks.pedestals import h_modes
 from benchmarks.peers import TokaMaker, Veqpy
+from benchmarks.timing import output_for_results
 from benchmarks.truth import fresh_cases
 from psiforge._base.arrays import Doubles
 from psiforge._src.deploy.runtimes.latency import latency
@@ -135,9 +135,7 @@ def main() -> None:
     parser.add_argument("--cases", type=int, default=12)
     parser.add_argument("--seed", type=int, default=2027)
     options = parser.parse_args()
-    # TokaMaker narrates from Fortran, so the table gets standard output to itself.
-    results = os.fdopen(os.dup(sys.stdout.fileno()), "w")
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    results = output_for_results()
     smooth = [_smooth_steps(case) for case in fresh_cases("iid", options.cases, options.seed)]
     steep = [_h_mode_steps(case) for case in h_modes(options.cases, options.seed)]
     codes: dict[str, tuple[Callable[..., Calls], list[list[pf.Equilibrium]]]] = {
