@@ -23,7 +23,7 @@ _COVERED, _ERROR_WEIGHT = 0.9, 2e-4  # the quantile of its errors that it learns
 _SMOOTHING = 1e-3  # the loss is the square of a smaller error, and the size of a larger one
 
 
-def _lessons() -> tuple[Floats, Floats]:
+def _examples() -> tuple[Floats, Floats]:
     """The features of cases that the solver solves, and the logarithms that are to be learned."""
     spec, space = (model := load()).files.spec, Space.load("wide")
     row, width = placeholder("row", len(spec.inputs) + math.prod(spec.grid)), len(spec.inputs)
@@ -72,7 +72,7 @@ def _trained(seen: Tensor, wanted: Tensor) -> list[nn.Linear]:
 
 
 def main() -> None:
-    layers = _trained(*map(torch.from_numpy, _lessons()))
+    layers = _trained(*map(torch.from_numpy, _examples()))
     np.savez(shortcut.FILE, *(np.vstack([each.weight.T, each.bias]) for each in layers))
 
 

@@ -16,6 +16,8 @@ _MOST_SHARDS = 1_000_000
 
 @dataclass(frozen=True)
 class DatasetConfig:
+    """A source of cases, how many to take from it, and how to solve them."""
+
     source: CaseSource
     count: int
     seed: int
@@ -34,7 +36,7 @@ class DatasetConfig:
         grid: tuple[int, int] | None = None,
         tolerance: float | None = None,
     ) -> "DatasetConfig":
-        """With the grid and the tolerance of the problem's labels, unless others are given."""
+        """A config with the problem's own grid and tolerance, unless others are given."""
         assert source.problem.solver
         tolerance = source.problem.solver.label_tolerance if tolerance is None else tolerance
         return cls(

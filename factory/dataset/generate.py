@@ -23,11 +23,11 @@ from psiforge._src.factory.problems.problem import union
 _NAMED_SHARDS = 10
 
 
-def generate_dataset(plan: DatasetConfig, folder: Location, without_ray: bool = False) -> Dataset:
+def generate_dataset(config: DatasetConfig, folder: Location, without_ray: bool = False) -> Dataset:
     """Solve the shards that are missing or damaged, and then write the manifest."""
-    check_folder(folder, plan.to_dict())
+    check_folder(folder, config.to_dict())
     infos: dict[int, ShardInfo] = {}
-    missing = list(range(plan.shard_count))
+    missing = list(range(config.shard_count))
     if (folder / MANIFEST).is_file():
         finished = Dataset.open(folder)
         infos, missing = dict(enumerate(finished.manifest.shards)), finished.damaged_shards()
@@ -35,40 +35,40 @@ def generate_dataset(plan: DatasetConfig, folder: Location, without_ray: bool = 
             return finished
         names = ", ".join(infos[shard]["file"] for shard in missing[:_NAMED_SHARDS])
         announce(f"Repairing {len(missing):,} of the {len(infos):,} shards: {names}")
-    with claimed(folder, plan.to_dict()):
-        infos |= _solve_shards(plan, folder, missing, without_ray)
-        shards = [infos[shard] for shard in range(plan.shard_count)]
-        extent = plan.source.training_extent(plan.count, plan.seed)
+    with claimed(folder, config.to_dict()):
+        infos |= _solve_shards(config, folder, missing, without_ray)
+        shards = [infos[shard] for shard in range(config.shard_count)]
+        extent = config.source.training_extent(config.count, config.seed)
         if measured := [shard["extent"] for shard in shards if "extent" in shard]:
             extent |= union(measured)
-        found = {"problem": plan.source.problem.name, "extent": extent, "shards": shards}
-        dataset = finish(folder, plan.to_dict() | found)
+        found = {"problem": config.source.problem.name, "extent": extent, "shards": shards}
+        dataset = finish(folder, config.to_dict() | found)
         (folder / SHARD_INFOS).delete()
         folder.delete_partial_files()
     return dataset
 
 
 def _solve_shards(
-    plan: DatasetConfig, folder: Location, shards: list[int], without_ray: bool
+    config: DatasetConfig, folder: Location, shards: list[int], without_ray: bool
 ) -> dict[int, ShardInfo]:
     infos = {}
-    done = plan.count - sum(len(plan.places_of(shard)) for shard in shards)
+    done = config.count - sum(len(config.places_of(shard)) for shard in shards)
     with ExitStack() as stack:
         finished: Iterable[tuple[int, ShardInfo]]
         if without_ray:
-            compile_kernels(plan)
+            compile_kernels(config)
             pool = stack.enter_context(_processes())
-            written = pool.map(partial(write_shard, plan, folder), shards)
+            written = pool.map(partial(write_shard, config, folder), shards)
             finished = zip(shards, written, strict=True)
         else:
             stack.enter_context(ray_cluster())
             require_shared(folder)
-            on_every_node(compile_kernels, plan)  # its other workers then read the disk cache
-            finished = map_unordered(write_shard, (plan, folder), shards)
-        with progress_bar("Solving", plan.count, "cases", done) as bar:
+            on_every_node(compile_kernels, config)  # its other workers then read the disk cache
+            finished = map_unordered(write_shard, (config, folder), shards)
+        with progress_bar("Solving", config.count, "cases", done) as bar:
             for shard, info in finished:
                 infos[shard] = info
-                bar.update(len(plan.places_of(shard)))
+                bar.update(len(config.places_of(shard)))
     return infos
 
 

@@ -20,7 +20,7 @@ from psiforge._src.factory.equilibrium.batch import Batch
 from psiforge._src.factory.equilibrium.table import CaseTable
 from psiforge._src.factory.problems.problem import Extent, union
 
-SHARD_INFOS = "_receipts"
+SHARD_INFOS = "_receipts"  # the folder that has each finished shard's entry, until all are done
 
 
 def intact_content(folder: Location, info: ShardInfo) -> bytes | None:
@@ -30,26 +30,26 @@ def intact_content(folder: Location, info: ShardInfo) -> bytes | None:
     return content if hashlib.sha256(content).hexdigest() == info["sha256"] else None
 
 
-def compile_kernels(plan: DatasetConfig) -> None:
+def compile_kernels(config: DatasetConfig) -> None:
     """Compile what draws and solves such cases, or load its machine code from the disk cache."""
-    assert plan.source.problem.solver
-    _, cases = plan.source.take(plan.count, plan.seed, np.zeros(1, np.int64))
-    plan.source.problem.solver.many(cases, (9, 9), threads=1)
+    assert config.source.problem.solver
+    _, cases = config.source.take(config.count, config.seed, np.zeros(1, np.int64))
+    config.source.problem.solver.many(cases, (9, 9), threads=1)
 
 
-def write_shard(plan: DatasetConfig, folder: Location, shard: int) -> ShardInfo:
+def write_shard(config: DatasetConfig, folder: Location, shard: int) -> ShardInfo:
     """Solve and write a shard that is not there yet. It is safe to run twice, as Ray may."""
     if not (folder / PLAN).is_file():  # as on a node that joined late
         raise InputError(f"A node cannot see {folder}. Choose a folder that all nodes share.")
-    noted = folder / SHARD_INFOS / f"{shard:06d}.json"
-    if noted.is_file() and intact_content(folder, info := noted.read_json()):
+    entry = folder / SHARD_INFOS / f"{shard:06d}.json"
+    if entry.is_file() and intact_content(folder, info := entry.read_json()):
         return info
     extents: list[Extent] = []
-    content, info = encoded_shard(shard, _solved(plan, shard, extents))
+    content, info = encoded_shard(shard, _solved(config, shard, extents))
     if any(extents):
         info["extent"] = union(extents)
     # Its entry goes first, so that no finished shard is ever without one and solved again.
-    noted.write_json(info)
+    entry.write_json(info)
     (folder / info["file"]).write_bytes(content)
     return info
 
@@ -64,16 +64,20 @@ class RowGroup(NamedTuple):
     extra: Mapping[str, list[Any]] = {}
 
 
-def _solved(plan: DatasetConfig, shard: int, extents: list[Extent]) -> Iterator[RowGroup]:
+def _solved(config: DatasetConfig, shard: int, extents: list[Extent]) -> Iterator[RowGroup]:
     """Solve a shard's row groups, and add to `extents` that of each one's solved training cases."""
-    places, source, size = plan.places_of(shard), plan.source, rows_per_group(plan.settings.grid)
+    places, source, size = (
+        config.places_of(shard),
+        config.source,
+        rows_per_group(config.settings.grid),
+    )
     assert source.problem.solver
-    ids, cases = source.take(plan.count, plan.seed, places)
-    splits = split_of(source.splits, plan.count, places)
-    (first_split,) = split_of(source.splits, plan.count, np.zeros(1, int))  # train, if it has any
+    ids, cases = source.take(config.count, config.seed, places)
+    splits = split_of(source.splits, config.count, places)
+    (first_split,) = split_of(source.splits, config.count, np.zeros(1, int))  # train, if it has any
     for start in range(0, len(ids), size):
         group = slice(start, start + size)
-        batch = source.problem.solver.many(cases[group], **vars(plan.settings), threads=1)
+        batch = source.problem.solver.many(cases[group], **vars(config.settings), threads=1)
         if (counted := batch.ok & (splits[group] == first_split)).any():
             extents.append(source.measured_extent(cases[group][counted]))
         yield RowGroup(batch, cases[group], ids[group], splits[group])

@@ -17,7 +17,7 @@ from psiforge._src.factory.problems.problem import Extent, Problem
 
 
 class CaseSource(ABC):
-    """It gives a dataset's cases in a random order, so that runs of them make fair splits."""
+    """A dataset's cases in a random order, so that runs of them make fair splits."""
 
     format_version: ClassVar[int]  # the oldest format of dataset that can hold its cases
     problem: Problem

@@ -19,9 +19,9 @@ from psiforge._src.factory.machine.measurements import Measurements
 from psiforge._src.factory.solver.free.level import level_of
 from psiforge._src.factory.solver.free.signals import signals_of
 from psiforge._src.factory.solver.free.solution import MeshSolution
-from psiforge._src.factory.solver.reconstruction.error_bars import Spreads, spreads_of
+from psiforge._src.factory.solver.reconstruction.error_bars import ErrorBars, error_bars_of
 from psiforge._src.factory.solver.reconstruction.fit import CAUSES, Fit
-from psiforge._src.factory.solver.reconstruction.problem import Problem
+from psiforge._src.factory.solver.reconstruction.problem import FitProblem
 from psiforge._src.factory.solver.reconstruction.tables import terms_of
 
 
@@ -113,12 +113,12 @@ class Reconstruction(FreeBoundaryEquilibrium):
         """
         given = self.measurements
         sigma, dropped = given.standard_deviations, self.fit.dropped
-        problem = Problem(given.machine, given.values, sigma, given.settings, dropped)
-        spreads, q95 = spreads_of(problem, self.fit), math.nan
+        problem = FitProblem(given.machine, given.values, sigma, given.settings, dropped)
+        deviations, q95 = error_bars_of(problem, self.fit), math.nan
         with suppress(InputError):
             q95 = float(self.q(0.95))
-        sizes = Spreads(1, 1, 1, self.li1, self.li3, q95)
-        return dict(zip(Spreads._fields, np.multiply(spreads, sizes).tolist(), strict=True))
+        sizes = ErrorBars(1, 1, 1, self.li1, self.li3, q95)
+        return dict(zip(ErrorBars._fields, np.multiply(deviations, sizes).tolist(), strict=True))
 
 
 def reconstruction_of(

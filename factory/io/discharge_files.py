@@ -16,7 +16,7 @@ from psiforge._src.factory.equilibrium.reconstruction import Reconstruction
 from psiforge._src.factory.io.geqdsk.reading import SUFFIXES
 from psiforge._src.factory.io.imas import writing as imas
 from psiforge._src.factory.io.results.tables import TEXT_SUFFIXES, write_rows
-from psiforge._src.factory.solver.reconstruction.error_bars import Spreads
+from psiforge._src.factory.solver.reconstruction.error_bars import ErrorBars
 
 TABLE = "scalars.csv"  # in a folder of G-EQDSK files
 
@@ -47,7 +47,7 @@ _QUANTITIES: dict[str, Callable[[Reconstruction], Any]] = {
     "stored_energy": lambda eq: eq.stored_energy,
     "faulty": lambda eq: "; ".join(eq.faulty),
 }
-COLUMNS = ("time", "status", *_QUANTITIES, *(f"{name}_error" for name in Spreads._fields))
+COLUMNS = ("time", "status", *_QUANTITIES, *(f"{name}_error" for name in ErrorBars._fields))
 
 
 class Slice(NamedTuple):

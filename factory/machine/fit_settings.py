@@ -56,7 +56,8 @@ class SmoothBasis(Basis):
     """
 
     def expansion(self, psi_norm: Doubles, R0: float) -> Expansion:
-        from psiforge._src.factory.problems.profile_prior import profile_prior  # It needs us.
+        # The problems import this module.
+        from psiforge._src.factory.problems.profile_prior import profile_prior
 
         pressure, current, prior, expected = profile_prior(psi_norm)
         return Expansion(pressure, current, prior, expected, True, np.ones(len(prior)), 0.0)

@@ -25,7 +25,12 @@ from psiforge._src.factory.problems.plasma_shapes import (
 from psiforge._src.factory.problems.problem import Draws, Extent, Sampler, Uniform
 from psiforge._src.factory.problems.synthetic_profiles import machine_profiles
 from psiforge._src.factory.problems.well_posed import cold_start_misses, stiffnesses
-from psiforge._src.factory.solver.free.inverse import Fit, Shapes, fit_currents, limits_of
+from psiforge._src.factory.solver.free.current_fit import (
+    CurrentFit,
+    TargetPlasmas,
+    fit_currents,
+    limits_of,
+)
 
 _POLOIDAL_FIELD = 0.35  # [T] round the main chamber, at the highest default current
 _PULL = 0.025  # the miss in minor radii that counts as much as Ip ampere-turns off the random ones
@@ -65,7 +70,7 @@ class MachineSampler(Sampler):
         table = self._with_profiles(drawn, draws.uniform)
         misses = self._fit_currents(table, drawn, draws)
         if len(table) >= _FAIR_SAMPLE and np.median(misses) > _MOST_MISS:
-            raise InputError(self._complaint(misses))
+            raise InputError(self._refusal(misses))
         return table
 
     def _with_profiles(self, drawn: dict[str, Doubles], uniform: Uniform) -> MachineTable:
@@ -112,7 +117,7 @@ class MachineSampler(Sampler):
             if len(rows := rows[shapes.fits]):
                 targets = shapes.points[shapes.fits], shapes.x_points[shapes.fits]
                 wanted = {name: each[rows] for name, each in drawn.items()}
-                plasmas = Shapes(*targets, profiles[rows], Ip[rows])
+                plasmas = TargetPlasmas(*targets, profiles[rows], Ip[rows])
                 currents, miss, rank = self._fit(plasmas, preferred[rows], wanted)
                 is_better = rank < ranks[rows]
                 better = rows[is_better]
@@ -124,27 +129,27 @@ class MachineSampler(Sampler):
         return misses
 
     def _fit(
-        self, shapes: Shapes, preferred: Doubles, drawn: dict[str, Doubles]
+        self, plasmas: TargetPlasmas, preferred: Doubles, drawn: dict[str, Doubles]
     ) -> tuple[Doubles, Doubles, Doubles]:
         """The currents, the misses, and ranks that are within _MOST_MISS only for good draws.
 
         A plasma that its currents do not decide is kept only for want of another.
         """
         machine = self._machine
-        fit = fit_currents(machine, shapes, limits_of(machine), preferred, _PULL)
+        fit = fit_currents(machine, plasmas, limits_of(machine), preferred, _PULL)
         misses = fit.miss / drawn["a"]
         good = (misses <= _MOST_MISS) & (
-            abs(stiffnesses(machine, shapes, fit)) >= drawn["stiffness"]
+            abs(stiffnesses(machine, plasmas, fit)) >= drawn["stiffness"]
         )
         if good.any():
             some = (
-                Shapes._make(each[good] for each in shapes),
-                Fit._make(each[good] for each in fit),
+                TargetPlasmas._make(each[good] for each in plasmas),
+                CurrentFit._make(each[good] for each in fit),
             )
             good[good] = cold_start_misses(machine, *some) < _SAME_AXIS * drawn["a"][good]
         return fit.currents, misses, misses + _MOST_MISS * ~good
 
-    def _complaint(self, misses: Doubles) -> str:
+    def _refusal(self, misses: Doubles) -> str:
         defaults = default_ranges(self._machine)
         usual = ", ".join(f"{name} = {defaults[name]}" for name in ("R0", "Z0", "a", "kappa", "Ip"))
         return (

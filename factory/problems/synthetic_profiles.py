@@ -61,6 +61,7 @@ def wiggled(pressure: Doubles, field: Doubles, size: Doubles, uniform: Uniform) 
 
 
 def waves(angles: Doubles, count: int, uniform: Uniform, decay: float = 1.5) -> Doubles:
+    """A sum of so many cosines of random sizes, which fall with that power of their order."""
     total = np.zeros(CHORDS)
     for k in range(1, count + 1):
         total = total + within(-1, 1, uniform) * np.cos(k * angles) / k**decay
@@ -68,8 +69,10 @@ def waves(angles: Doubles, count: int, uniform: Uniform, decay: float = 1.5) -> 
 
 
 def within(low: float, high: float, uniform: Uniform) -> Doubles:
+    """A random number between the two ends, for each case."""
     return low + (high - low) * uniform()
 
 
 def mean_of(profiles: Doubles) -> Doubles:
+    """Each row's mean over ψ̂, as a column."""
     return np.trapezoid(profiles, PROFILE_NODES)[:, None]

@@ -5,12 +5,12 @@ import numpy as np
 from psiforge._base.arrays import Doubles
 from psiforge._src.factory.machine.machine import Machine
 from psiforge._src.factory.mesh.interpolation import sample
-from psiforge._src.factory.solver.free.inverse import Fit, Shapes
+from psiforge._src.factory.solver.free.current_fit import CurrentFit, TargetPlasmas
 from psiforge._src.factory.solver.free.ladder import first_plasmas
 from psiforge._src.factory.solver.free.level import level_of, positions
 
 
-def stiffnesses(machine: Machine, shapes: Shapes, fit: Fit) -> Doubles:
+def stiffnesses(machine: Machine, shapes: TargetPlasmas, fit: CurrentFit) -> Doubles:
     """The coils' share of ∂²ψ/∂Z², halfway from each axis to its boundary.
 
     It is negative where they elongate the plasma. Near 0, their currents hardly decide its height.
@@ -26,7 +26,7 @@ def stiffnesses(machine: Machine, shapes: Shapes, fit: Fit) -> Doubles:
     return shares
 
 
-def cold_start_misses(machine: Machine, shapes: Shapes, fit: Fit) -> Doubles:
+def cold_start_misses(machine: Machine, shapes: TargetPlasmas, fit: CurrentFit) -> Doubles:
     """The distance [m] from each fitted axis to that of a cold solve, or NaN if it finds none."""
     weights, mesh = fit.currents / shapes.Ip[:, None], level_of(machine, 0).mesh
     found = first_plasmas(machine, weights, np.array(shapes.tables, np.float64))

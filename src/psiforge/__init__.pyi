@@ -42,7 +42,7 @@ from ._src.factory.machine.measurements import Measurements as Measurements
 from ._src.factory.machine.measurements import MeasurementSeries as MeasurementSeries
 from ._src.factory.solver.bootstrap import BootstrapEquilibrium as BootstrapEquilibrium
 from ._src.factory.solver.bootstrap import solve_with_bootstrap as solve_with_bootstrap
-from ._src.factory.solver.free.holding import solve_inverse as solve_inverse
+from ._src.factory.solver.free.inverse import solve_inverse as solve_inverse
 from ._src.factory.solver.reconstruction.batch import ReconstructionBatch as ReconstructionBatch
 from ._src.factory.solver.reconstruction.solve import reconstruct as reconstruct
 from ._src.factory.solver.solve import solve as solve

@@ -16,7 +16,7 @@ def disturbed(cases: MachineTensors, count: int, random: torch.Generator) -> Ten
         return values[torch.randint(len(values), (count,), generator=random)]
 
     def sizes(least: float, most: float, chance: float, columns: int = 1) -> Tensor:
-        """Of either sign, and even in their logarithm. By chance they are 0 instead."""
+        """Random changes of either sign, log-uniform in size. Each is made with that chance."""
         level, sign, use = torch.rand(3, count, columns, generator=random)
         return least * (most / least) ** level * (sign - 0.5).sign() * (use < chance)
 

@@ -20,8 +20,8 @@ MOST_CASES = 8192
 _SOLVED_AT_ONCE = 1024
 
 
-class Answers(NamedTuple):
-    """What the network makes of a few megabytes of cases."""
+class Predictions(NamedTuple):
+    """The network's fields for a few megabytes of cases, with their errors."""
 
     cases: CaseTable
     rows: Tensor
@@ -31,6 +31,8 @@ class Answers(NamedTuple):
 
 @dataclass(frozen=True)
 class Evidence:
+    """A trained network with its data."""
+
     spec: InputSpec
     task: Task
     network: Callable[[Floats], tuple[Floats, Flags]]  # from rows to fields and flags
@@ -43,7 +45,7 @@ class Evidence:
         return self.subset or self.dataset.summary().splits["train"]
 
     def training_cases(self) -> CaseTensors:
-        """The first of those cases."""
+        """The first cases that the network was trained on."""
         rows = self.task.rows(self.spec, self.dataset.examples(min(self.count, MOST_CASES)))
         return self.task.tensors(self.spec, torch.from_numpy(rows))
 
@@ -53,23 +55,23 @@ class Evidence:
         rows, errors = map(torch.cat, zip(*parts, strict=True))
         return self.task.tensors(self.spec, rows), errors
 
-    def against_labels(self, split: str, count: int) -> Iterator[Answers]:
-        """The answers to so many of a split's first cases."""
+    def against_labels(self, split: str, count: int) -> Iterator[Predictions]:
+        """The predictions for so many of a split's first cases."""
         for cases, labels in self.dataset.read(split):
-            yield self._answers(cases[:count], labels[:count])
+            yield self._predictions(cases[:count], labels[:count])
             if (count := count - len(cases)) <= 0:
                 return
 
-    def against_solver(self, rows: Tensor) -> Iterator[Answers]:
-        """The answers to any rows of inputs, judged by new solutions."""
+    def against_solver(self, rows: Tensor) -> Iterator[Predictions]:
+        """The predictions for any rows of inputs, judged by new solutions."""
         problem = self.spec.problem
         assert problem.solver
         for part in rows.split(_SOLVED_AT_ONCE):
             cases = problem.table.from_array(part.double().numpy(), self.spec.inputs)
             solved = problem.solver.many(cases, self.dataset.grid, problem.solver.label_tolerance)
-            yield self._answers(cases, solved.psi)
+            yield self._predictions(cases, solved.psi)
 
-    def _answers(self, cases: CaseTable, labels: Floats) -> Answers:
+    def _predictions(self, cases: CaseTable, labels: Floats) -> Predictions:
         psi = self.network(rows := self.task.scored_rows(self.spec, cases))[0]
         errors = np.nan_to_num(self.task.errors(psi, labels)[METRICS.index("rel_l2")], nan=1)
-        return Answers(cases, *map(torch.from_numpy, (rows, psi, errors)))
+        return Predictions(cases, *map(torch.from_numpy, (rows, psi, errors)))

@@ -26,7 +26,7 @@ _PENALTIES = (1.0, 10.0, 100.0, 1e3, 1e9)  # of the ridge regression
 
 
 class FittedCheck(ErrorCheck):
-    """Until it is calibrated, it accepts no case."""
+    """The check of a model of imported maps. Until it is calibrated, it accepts no case."""
 
     centre: Tensor
     scale: Tensor

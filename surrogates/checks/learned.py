@@ -15,7 +15,7 @@ from torch import Tensor
 from psiforge._src.factory.solver.settings import PREDICT_TOLERANCE
 from psiforge._src.surrogates.checks.check import ErrorCheck, sampled_nodes
 from psiforge._src.surrogates.checks.disturbances import disturbed
-from psiforge._src.surrogates.checks.evidence import MOST_CASES, Answers, Evidence
+from psiforge._src.surrogates.checks.evidence import MOST_CASES, Evidence, Predictions
 from psiforge._src.surrogates.checks.quantile import fitted_quantile, small_network
 from psiforge._src.surrogates.inputs.machine import MachineFeatures, MachineTensors
 from psiforge._src.surrogates.inputs.spec import InputSpec
@@ -33,9 +33,9 @@ _LEAST_SPREAD = 1e-2  # of a feature beside its size, and of a combination besid
 
 
 class LearnedCheck(ErrorCheck):
-    """Until it is calibrated, it accepts no case."""
+    """The check of a machine's forward model. Until it is calibrated, it accepts no case."""
 
-    reach: Tensor  # the distance that costs nothing
+    reach: Tensor  # the distance from the data's middle within which the estimate is not raised
 
     def __init__(self, spec: InputSpec) -> None:
         super().__init__()
@@ -50,7 +50,7 @@ class LearnedCheck(ErrorCheck):
         self.register_buffer("reach", torch.zeros(1))
 
     def estimate(self, cases: CaseTensors, psi: Tensor) -> Tensor:
-        points, flux = self._seen(cases, psi)
+        points, flux = self._inputs(cases, psi)
         beyond = torch.relu(_size(points) - self.reach)
         # The coils' flux may nearly cancel the plasma's, so the error is learned before dividing.
         error = self.layers(torch.cat([points, flux], dim=1)).exp() / _size(flux)
@@ -65,11 +65,11 @@ class LearnedCheck(ErrorCheck):
         self.whitening.fit(features, torch.diag(1 / spreads), _LEAST_SPREAD)
 
         count = min(max(int(_TRIALS_A_CASE * evidence.count), _FEWEST_TRIALS), _MOST_TRIALS)
-        tried = self._lessons(evidence.against_solver(disturbed(cases, count, random)))
-        known = self._lessons(
+        tried = self._examples(evidence.against_solver(disturbed(cases, count, random)))
+        known = self._examples(
             evidence.against_labels("train", min(evidence.count, _TRAINING_CASES))
         )
-        points, flux, logarithms = self._lessons(evidence.against_labels("validation", MOST_CASES))
+        points, flux, logarithms = self._examples(evidence.against_labels("validation", MOST_CASES))
         known[2].add_(logarithms.median() - known[2].median())  # it errs less on what it has seen
         self._learn(known[1], *map(torch.cat, zip(tried, known, strict=True)))
 
@@ -77,16 +77,16 @@ class LearnedCheck(ErrorCheck):
         self.layers[-1].get_buffer("bias").add_(excess.quantile(_COVERED, interpolation="higher"))
         self.reach.copy_(_size(points).quantile(_NEAR, interpolation="higher"))
 
-    def _seen(self, cases: CaseTensors, psi: Tensor) -> tuple[Tensor, Tensor]:
+    def _inputs(self, cases: CaseTensors, psi: Tensor) -> tuple[Tensor, Tensor]:
         """The whitened features, and ψ / Ip at a few nodes."""
         flux = psi[:, *self._sampled].flatten(1) / cases.column["Ip"]
         return self.whitening(self.features(cases)), flux
 
-    def _lessons(self, answers: Iterable[Answers]) -> list[Tensor]:
-        """What `_seen` gives, and the logarithm of each error before it is divided."""
+    def _examples(self, predictions: Iterable[Predictions]) -> list[Tensor]:
+        """What `_inputs` gives, and the logarithm of each error before it is divided."""
         parts = []
-        for _, rows, psi, errors in answers:
-            points, flux = self._seen(MachineTensors.of(self._spec, rows), psi)
+        for _, rows, psi, errors in predictions:
+            points, flux = self._inputs(MachineTensors.of(self._spec, rows), psi)
             parts.append((points, flux, (errors.clamp(*_ERRORS)[:, None] * _size(flux)).log()))
         return [torch.cat(each).float() for each in zip(*parts, strict=True)]
 

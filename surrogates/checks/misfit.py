@@ -27,7 +27,7 @@ _NEAR = 0.999  # the share of the training cases that lie within the reach
 
 
 class MisfitCheck(ErrorCheck):
-    """Until it is calibrated, it accepts no case."""
+    """The check of a model that reconstructs. Until it is calibrated, it accepts no case."""
 
     tolerance = MOST_MISFIT
     to_channels: Tensor  # (nodes, channels)
@@ -65,8 +65,8 @@ class MisfitCheck(ErrorCheck):
     def calibrate(self, evidence: Evidence) -> None:
         task, spec = evidence.task, evidence.spec
         parts = [
-            (self._nodes(answers.psi), torch.from_numpy(task.rows(spec, answers.cases)))
-            for answers in evidence.against_labels("train", min(evidence.count, _CASES))
+            (self._nodes(predictions.psi), torch.from_numpy(task.rows(spec, predictions.cases)))
+            for predictions in evidence.against_labels("train", min(evidence.count, _CASES))
         ]
         flux, exact = (torch.cat(each).double() for each in zip(*parts, strict=True))
         Ip = exact[:, :1]

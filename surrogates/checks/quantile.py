@@ -11,7 +11,7 @@ _EPOCHS, _FEWEST_STEPS, _BATCH, _RATE, _DECAY = 20, 300, 128, 5e-3, 0.1
 
 
 def small_network(inputs: int) -> nn.Sequential:
-    """Linear layers stand at the even places."""
+    """An untrained network with two hidden layers. Its linear layers stand at the even places."""
     layers = nn.Sequential()
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)

@@ -165,7 +165,7 @@ class ResidualCheck(ErrorCheck):
         return sharp, blurred
 
     def _profiles(self, tensors: CaseTensors, psi_norm: Tensor) -> tuple[Tensor, Tensor]:
-        """As Plasmas.profiles, with a row of ψ̂ for each case."""
+        """As CaseTensors.profiles, with a row of ψ̂ for each case."""
         return tensors.profiles(psi_norm)
 
     def _with_faults(self, error: Tensor, tensors: CaseTensors, total: Tensor) -> Tensor:

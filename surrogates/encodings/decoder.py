@@ -18,10 +18,10 @@ _PERIOD = 2.5  # longer than the box, which is 2 wide, so that a field need not 
 _FIT_NOISE = 1e-5  # of the fields that are fitted
 _UNSEEN = 1e-3  # the size allowed for smooth variation that the training fields don't show
 _NODE_NOISE = 1e-4  # of a network's values; with less, interpolation would magnify their errors
-_MOST_REMEMBERED = 2048  # fields' coefficients, of 6 kB each
+_MOST_CACHED = 2048  # fields' coefficients, of 6 kB each
 
-# By the hash of each field. The trials of a study fit the same ones, which takes seconds.
-_remembered: dict[bytes, Tensor] = {}
+# The coefficients by each field's hash. A study's trials fit the same ones, which takes seconds.
+_cached_series: dict[bytes, Tensor] = {}
 
 
 def mapped_grid(nodes: tuple[int, int]) -> Tensor:
@@ -32,7 +32,7 @@ def mapped_grid(nodes: tuple[int, int]) -> Tensor:
 
 
 def _hash(*tensors: Tensor) -> bytes:
-    """Of their values, and of what decides how sums of them round."""
+    """A hash of the tensors' values, and of what decides how sums of them round."""
     rounding = f"{tensors[0].device} {torch.get_num_threads()}".encode()
     values = b"".join(tensor.cpu().numpy().tobytes() for tensor in tensors)
     return hashlib.sha256(rounding + values).digest()
@@ -84,12 +84,12 @@ class Decoder(Module):
         # Small results kept among large temporaries would fragment a gigabyte of the heap.
         series = x.new_empty(len(middle), len(self.prior))
         work = x.new_empty(3, len(self.prior), len(self.prior))  # fresh pages would double the time
-        if len(_remembered) > _MOST_REMEMBERED:
-            _remembered.clear()
+        if len(_cached_series) > _MOST_CACHED:
+            _cached_series.clear()
         for row, case in zip(series, cases, strict=True):
-            known = _remembered.get(key := _hash(x, y, *case))
+            known = _cached_series.get(key := _hash(x, y, *case))
             row.copy_(self._series(x, y, *case, work) if known is None else known)
-            _remembered[key] = row
+            _cached_series[key] = row
         unseen = (_UNSEEN * self.prior.double()).square().diag()
         self._krige(series.T @ series / len(series) + unseen)
 

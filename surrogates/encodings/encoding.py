@@ -13,6 +13,8 @@ from psiforge._src.surrogates.models.layers import Module
 
 
 class Encoding(Module, ABC):
+    """All that lies round a network: from cases to its features, and from its values to ψ."""
+
     feature_count: int
     nodes: tuple[int, int]  # of the grid that the network works on
     sampled: tuple[slice, slice]  # the part of the output grid that training sees

@@ -79,7 +79,7 @@ class WholeFluxEncoding(Encoding):
         return torch.tensordot(torch.cat([Ip * values, Ip, currents], dim=1), fields, 1)
 
     def flux_at(self, network: Architecture, tensors: CaseTensors, x: Tensor, y: Tensor) -> Tensor:
-        """It is NaN beyond the machine's grid."""
+        """ψ at any points, which is NaN beyond the machine's grid."""
         values = interpolate(self.forward(network, tensors), x, y)
         return torch.where((x.abs() <= 1) & (y.abs() <= 1), values, math.nan)
 

@@ -11,7 +11,7 @@ ELLIPTICITY = 1  # its place among the features
 
 
 def ellipticity(kappa: Tensor) -> Tensor:
-    """The scaled equation is linear in this."""
+    """The function of the elongation in which the scaled equation is linear."""
     return (kappa**2 - 1) / (kappa**2 + 1)
 
 
@@ -23,7 +23,7 @@ class FeatureMap(Module):
 
 
 class Features(FeatureMap):
-    """For any shape and any profiles."""
+    """Features of any shape and profiles: chords at some rows, and the profiles' moments."""
 
     rows: Tensor
     psi_norm: Tensor

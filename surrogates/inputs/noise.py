@@ -27,7 +27,7 @@ def with_noise(
 
 
 def with_faults(machine: Machine, rows: Floats, random: np.random.Generator) -> Floats:
-    """The same with a level for each row, and some dead channels in most."""
+    """Exact rows with a random level of noise in each, and some dead channels in most."""
     low, high = _LEVELS
     level, share = random.random((2, len(rows), 1), np.float32)
     noisy = with_noise(machine, rows, random, low * (high / low) ** level)

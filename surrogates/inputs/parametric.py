@@ -48,7 +48,7 @@ class ParametricTensors(CaseTensors):
 
 
 class ParametricFeatures(FeatureMap):
-    """Each is log(parameter + offset), which takes a fifth of the general features' operations."""
+    """Features log(parameter + offset), which take a fifth of the general ones' operations."""
 
     spread = 6
     offsets: Tensor

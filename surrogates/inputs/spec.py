@@ -29,6 +29,8 @@ def is_coarse(grid: Sequence[int]) -> bool:
 
 @dataclass(frozen=True)
 class InputSpec:
+    """A model's inputs, its trained range and its grid. This class is for fixed boundaries."""
+
     problem: Problem
     inputs: list[str]  # the columns of the problem's table that the model takes
     fixed: dict[str, float]  # the value that each other column which affects ψ must have
@@ -39,7 +41,7 @@ class InputSpec:
     def of(
         cls, data: CaseSet, grid: Sequence[int], encoding: str, inputs: Sequence[str] = ()
     ) -> "InputSpec":
-        """For a model of those cases. It takes the `inputs` too, even if they did not vary."""
+        """The spec of a model of those cases. It takes the `inputs` even if they were fixed."""
         problem, extent = data.problem, data.extent
         names, fixed = problem.inputs(extent, inputs)
         bounded = problem.bounded(names, ENCODINGS[encoding].scaled)

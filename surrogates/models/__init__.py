@@ -21,7 +21,7 @@ ARCHITECTURES = {
 
 
 def architecture_name(architecture: "str | type[Architecture]") -> str:
-    """One of ours, or package:Class for a user's own."""
+    """The name of one of our architectures, or package:Class for a user's own."""
     if isinstance(architecture, type):
         architecture = f"{architecture.__module__}:{architecture.__name__}"
     name = {path: ours for ours, path in ARCHITECTURES.items()}.get(text := str(architecture), text)
@@ -34,7 +34,7 @@ def architecture_name(architecture: "str | type[Architecture]") -> str:
 
 
 def registered_name(name: str) -> str:
-    """For MLflow and for folders, which take no colon."""
+    """An architecture's name for MLflow and for folders, which take no colon."""
     return re.sub(r"[^\w.]", ".", name)
 
 

@@ -38,7 +38,7 @@ class ModelConfig:
         spec: InputSpec,
         task: Task = DEFAULT_TASK,
     ) -> "ModelConfig":
-        """With the width whose parameter count is nearest to the budget, or the class's own."""
+        """Choose the width whose parameter count is nearest to the budget, or to the class's."""
         layout, wanted = task.encoding(encoding, spec, architecture), budget or architecture.budget
 
         def count(width: int) -> int:
@@ -58,11 +58,13 @@ class ModelConfig:
         return cls(architecture, width, encoding, spec, task)
 
     def initial(self, seed: int) -> "Surrogate":
+        """The untrained model of that seed."""
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
             return Surrogate(self)
 
     def build(self, weights: dict[str, Tensor]) -> "Surrogate":
+        """The model with those weights, ready to predict."""
         surrogate = self.initial(0)
         surrogate.load_state_dict(weights)
         return surrogate.eval()
@@ -73,6 +75,8 @@ def parameter_count(module: nn.Module) -> int:
 
 
 class Surrogate(Module):
+    """A network with its encoding, its error check, and the ends of its trained range."""
+
     low: Tensor
     high: Tensor
 

@@ -11,6 +11,7 @@ _CASES = 3
 
 
 def check_architecture(surrogate: Surrogate) -> None:
+    """Refuse a network that gives the wrong shape, or has weights that nothing would train."""
     network, name = surrogate.network, type(surrogate.network).__name__
     features, coordinates = _inputs(surrogate)
     output, expected = network(features, coordinates), tuple(coordinates.shape[:3])
@@ -28,7 +29,7 @@ def check_architecture(surrogate: Surrogate) -> None:
 
 
 def fingerprint(surrogate: Surrogate) -> str:
-    """Changes with what the network computes and starts from, so that edited code trains anew."""
+    """A hash of what the network computes and starts from, so that edited code trains anew."""
     network = surrogate.network
     graph = torch.export.export(network, _inputs(surrogate)).graph
     digest = hashlib.sha256(f"{graph} {network.gains} {surrogate.encoding.nodes}".encode())

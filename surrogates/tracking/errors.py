@@ -47,7 +47,7 @@ def failing_plainly(safe: object = None) -> Iterator[None]:
 
 @contextmanager
 def needing_permission(what: str, remedy: str) -> Iterator[None]:
-    """For calls that a server with accounts refuses if `what` is somebody else's."""
+    """Word the refusal that a server with accounts gives if `what` is somebody else's."""
     try:
         yield
     except MlflowException as error:
@@ -68,7 +68,7 @@ def needing_packages() -> Iterator[None]:
 
 @contextmanager
 def using_artifact_store(location: str) -> Iterator[None]:
-    """For a transfer of files. The client of each kind of store has exceptions of its own."""
+    """Word any failure of a transfer, since each kind of store has exceptions of its own."""
     try:
         with needing_packages():
             yield

@@ -15,7 +15,7 @@ from psiforge._src.factory.equilibrium.shapes import ShapeTable
 from psiforge._src.factory.equilibrium.table import ParametricTable
 from psiforge._src.factory.problems import rows_of
 from psiforge._src.factory.problems.well_posed import cold_start_misses, stiffnesses
-from psiforge._src.factory.solver.free.inverse import Shapes, fit_currents, limits_of
+from psiforge._src.factory.solver.free.current_fit import TargetPlasmas, fit_currents, limits_of
 from tests.helpers import ROOT, example
 from tests.references import tokamaker_diiid
 
@@ -139,7 +139,7 @@ def test_fits_that_their_currents_do_not_decide_are_told_apart():
     ellipses = [(inner + 0.5, 0.5, 0.8), (inner + 0.5, 0.5, 0.42), (outer - 0.4, 0.4, 0.45)]
     points = np.array([[R + a * np.cos(angles), b * np.sin(angles)] for R, a, b in ellipses])
     tables = np.tile(np.linspace(1, 0, 65), (3, 2, 1))
-    shapes = Shapes(points, np.full((3, 2, 2), np.nan), tables, np.full(3, 5e5))
+    shapes = TargetPlasmas(points, np.full((3, 2, 2), np.nan), tables, np.full(3, 5e5))
     fit = fit_currents(MACHINE, shapes, limits_of(MACHINE), np.zeros((3, 11)), 1e-3)
     tall, flat, _ = stiffnesses(MACHINE, shapes, fit)
     assert tall < -0.2

@@ -18,7 +18,7 @@ def imas_content(tree: dict[str, Any], notes: list[str]) -> dict[str, Any]:
     root = Node(tree)
     magnetics = root.child("magnetics")
     loops = magnetics.items("flux_loop")
-    probes = magnetics.items("b_field_pol_probe") or magnetics.items("bpol_probe")  # its old name
+    probes = poloidal_probes(magnetics)
     content = {"circuits": imas_circuits(root.child("pf_active"), notes)}
     sensors: dict[str, Any] = {}
     for key, nodes, convert in (("flux_loops", loops, _flux_loop), ("probes", probes, _probe)):
@@ -30,6 +30,11 @@ def imas_content(tree: dict[str, Any], notes: list[str]) -> dict[str, Any]:
                 "out. They have no position, or measure more than one poloidal flux or field."
             )
     return content | sensors
+
+
+def poloidal_probes(magnetics: Node) -> list[Node]:
+    """The probes of the poloidal field, which older data dictionaries call bpol_probe."""
+    return magnetics.items("b_field_pol_probe") or magnetics.items("bpol_probe")
 
 
 def _flux_loop(loop: Node) -> dict[str, float]:

@@ -10,11 +10,12 @@ import numpy as np
 from psiforge._base.arrays import Doubles
 from psiforge._base.errors import InputError
 from psiforge._src.factory.io.imas.nodes import Node, names_of
+from psiforge._src.factory.io.machines.imas import poloidal_probes
 from psiforge._src.factory.io.machines.imas_coils import coils_in_series
 from psiforge._src.factory.machine.channels import channels_of
 from psiforge._src.factory.machine.machine import Machine
 from psiforge._src.factory.machine.measurements import MeasurementSeries
-from psiforge._src.factory.solver.reconstruction.problem import Problem
+from psiforge._src.factory.solver.reconstruction.problem import FitProblem
 
 STRUCTURES = ("magnetics", "pf_active", "tf")
 _EMPTY = 8e40  # IMAS writes -9e40 for a number that is not set
@@ -26,7 +27,7 @@ def imas_series(tree: dict[str, Any], machine: Machine, notes: list[str]) -> Mea
     """The measurements at the times of `magnetics`. What is not used is added to the notes."""
     magnetics, active, field = (Node(tree).child(name) for name in STRUCTURES)
     loops = magnetics.items("flux_loop")
-    probes = magnetics.items("b_field_pol_probe") or magnetics.items("bpol_probe")  # its old name
+    probes = poloidal_probes(magnetics)
     by_loop = _matched(loops, "flux_loop", machine.flux_loops.names, notes)
     by_probe = _matched(probes, "probe", machine.probes.names, notes)
     sensors = [(loop.child("flux"), 0.5 / math.pi) for loop in by_loop]
@@ -125,7 +126,7 @@ def _currents(active: Node, machine: Machine, notes: list[str]) -> list[Signal]:
 
 
 def _with_our_sign(series: MeasurementSeries) -> MeasurementSeries:
-    """Turn the loops' flux over if the other channels ask for it.
+    """Reverse the sign of the loops' flux if it then agrees better with the other channels.
 
     Data dictionary 3 counts it downwards, and 4 leaves the direction to each loop's drawing.
     """
@@ -135,11 +136,11 @@ def _with_our_sign(series: MeasurementSeries) -> MeasurementSeries:
     strongest = series[int(np.nansum(series.values[:, loops] ** 2, axis=1).argmax())]
 
     def misfit(values: Doubles) -> float:
-        problem = Problem(machine, values, strongest.standard_deviations, strongest.settings)
+        problem = FitProblem(machine, values, strongest.standard_deviations, strongest.settings)
         return float(np.linalg.norm(problem.ring.residuals))
 
-    is_over = misfit(signs * strongest.values) < misfit(strongest.values)
-    return replace(series, values=signs * series.values) if is_over else series
+    is_reversed = misfit(signs * strongest.values) < misfit(strongest.values)
+    return replace(series, values=signs * series.values) if is_reversed else series
 
 
 def efit_inputs(tree: dict[str, Any]) -> list[dict[str, Any]]:

@@ -61,7 +61,7 @@ def twice_integrated(table: Doubles) -> Doubles:
 
 @inlined_kernel
 def _place(cubics: Doubles, depth: float) -> tuple[Any, float]:
-    """The interval at so many from the edge, and the place in it. Outside, the integrals are 0."""
+    """The interval at that depth from the edge, and the place in it. Outside, both are 0."""
     depth = depth if depth > 0 else 0.0
     n = np.uint64(min(depth, len(cubics) - 1.0))
     return n, depth - n

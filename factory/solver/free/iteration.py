@@ -14,8 +14,8 @@ from psiforge._src.factory.solver.free.level import Level
 from psiforge._src.factory.solver.free.poisson import Extent, flux_of
 
 _MOST_STEPS = 40
-LEARNING = 2  # steps
-FEWEST = 7  # nodes across a current; a narrower one has collapsed onto the wall
+WARM_UP_STEPS = 2  # before Anderson's history knows the slow modes
+FEWEST_NODES = 7  # across a current; a narrower one has collapsed onto the wall
 
 
 class Workspace(NamedTuple):
@@ -68,6 +68,7 @@ def set_coils(level: Level, weights: Doubles, work: Workspace) -> None:
 
 @kernel
 def flux_of_currents(level: Level, work: Workspace, extent: Extent, out: Floats) -> None:
+    """Write the flux of the workspace's currents, which lie within that extent."""
     shape = len(level.mesh.Z), len(level.mesh.R)
     flux_of(level.modes, work.currents.reshape(shape), extent, work.sums, out.reshape(shape))
 
@@ -93,7 +94,10 @@ def picard_update(level: Level, cubics: Doubles, work: Workspace, plasma: np.voi
     if not find_in_whole(level, work, plasma):
         return math.nan
     extent = fill_means(mesh.grid, mesh.vessel.near, work.whole, cubics, plasma, work.flood)
-    if min(extent.row_stop - extent.first_row, extent.column_stop - extent.first_column) < FEWEST:
+    if (
+        min(extent.row_stop - extent.first_row, extent.column_stop - extent.first_column)
+        < FEWEST_NODES
+    ):
         return math.nan
     total = fill_currents(mesh.grid, mesh.r, work.flood.means, extent, work.currents)
     flux_of_currents(level, work, extent, update)
@@ -109,7 +113,7 @@ def size_of(change: Floats, plasma: np.void) -> float:
 
 
 @summing_kernel
-def _reverse_lift(work: Workspace, pitch: int) -> None:
+def _reverse_vertical_drift(work: Workspace, pitch: int) -> None:
     """Turn round, and double, the part of the update that moves the plasma up or down.
 
     An elongated plasma is vertically unstable, and so is the plain iteration.
@@ -119,9 +123,9 @@ def _reverse_lift(work: Workspace, pitch: int) -> None:
     for k in range(len(above)):
         slope = above[k] - below[k]
         along, square = along + slope * update[k], square + slope * slope
-    lift = np.float32(3) * along / square
+    drift = np.float32(3) * along / square
     for k in range(len(above)):
-        update[k] -= lift * (above[k] - below[k])
+        update[k] -= drift * (above[k] - below[k])
 
 
 @kernel
@@ -142,14 +146,14 @@ def iterate(
         if residual > 2 * smallest:  # The history has misled.
             recalled, smallest = 0, math.inf
         smallest = min(smallest, residual)
-        _reverse_lift(work, level.mesh.grid.pitch)
+        _reverse_vertical_drift(work, level.mesh.grid.pitch)
         accelerate(work.history, recalled, update)
         recalled += 1
         for k in range(len(own)):
             own[k] += update[k]
         error = max(size_of(update, plasma), residual)
         # Until the history knows the slow modes, a small step may hide a large error.
-        if error < (goal if recalled > LEARNING else goal / 10):
+        if error < (goal if recalled > WARM_UP_STEPS else goal / 10):
             return (total, error) if find_in_whole(level, work, plasma) else (math.nan, math.nan)
     return math.nan, math.nan
 

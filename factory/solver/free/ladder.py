@@ -82,7 +82,7 @@ def climb(
         _solve_on_level(level, weights, tables, start, rings[:0] if rung else rings, goal, found)
         lost = np.isnan(found.totals)
         if lost.any():
-            _blame(machine, weights[lost], rows[lost], reports)
+            _report_lost(machine, weights[lost], rows[lost], reports)
         going = ~lost
         if rung:
             np.maximum(
@@ -115,10 +115,12 @@ def first_plasmas(machine: Machine, weights: Doubles, tables: Doubles) -> Soluti
 
 @lru_cache(16)
 def _rings(machine: Machine) -> Doubles:
+    """The elliptical currents that a cold start tries, in cells of the first rung."""
     return ellipses(level_of(machine, 0).mesh, start_boxes(machine))
 
 
-def _blame(machine: Machine, weights: Doubles, rows: Integers, reports: Records) -> None:
+def _report_lost(machine: Machine, weights: Doubles, rows: Integers, reports: Records) -> None:
+    """Give those rows their cause of failure, by how far their vertical field is off."""
     shares = weights @ vertical_field_shares(machine)
     plausible = (_ABOUT_RIGHT[0] < shares) & (shares < _ABOUT_RIGHT[1])
     reports["status"][rows] = np.where(plausible, failures.UNBALANCED, failures.UNCONFINED)

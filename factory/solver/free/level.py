@@ -17,7 +17,8 @@ from psiforge._src.factory.mesh.products import ROWS
 from psiforge._src.factory.solver.free.edge import Vessel
 from psiforge._src.factory.solver.free.poisson import Modes, radial_modes
 
-# Cells across the box. With its margins, each row is whole blocks of a matrix product.
+# The cells across the box on each grid, or rung, from the coarsest.
+# With its margins, each row is whole blocks of a matrix product.
 LADDER = (25, 41, 57, 89, 137, 217, 345)
 
 _PADDING = 1 + 2 * MARGIN  # nodes that a line has more than cells
@@ -43,7 +44,9 @@ class Level(NamedTuple):
     mesh: Mesh
     modes: Modes
     coils: Floats  # (circuit, node): ψ / μ0 [m] of one ampere a turn
-    wall_errors: Doubles  # (circuit, point): what their interpolant lacks on the limiter
+    wall_errors: (
+        Doubles  # (circuit, point): their exact flux on the limiter, less their interpolant
+    )
 
 
 @lru_cache(_KEPT)

@@ -17,7 +17,7 @@ from psiforge._src.factory.solver.free.level import level_of
 from psiforge._src.factory.solver.free.locating import Landmarks, search
 from psiforge._src.factory.solver.reconstruction.fit import CAUSES, Failure, Fit
 from psiforge._src.factory.solver.reconstruction.maps import fit_on_map
-from psiforge._src.factory.solver.reconstruction.problem import Problem
+from psiforge._src.factory.solver.reconstruction.problem import FitProblem
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,7 +53,7 @@ class ReconstructionBatch(MachineColumns):
         if (fit := self.fits[row]) is None:
             given = self.measurements[row]
             sigma = given.standard_deviations
-            problem = Problem(given.machine, given.values, sigma, given.settings)
+            problem = FitProblem(given.machine, given.values, sigma, given.settings)
             self.fits[row] = fit = fit_on_map(problem, self.psi[row])
         return fit
 
@@ -126,11 +126,8 @@ class ReconstructionBatch(MachineColumns):
         machine, marks = self.measurements.machine, Landmarks.blank(len(self))
         for row in np.flatnonzero(self.ok).tolist():
             if isinstance(fit := self._fit_at(row), Fit):
-                Ip, mesh, plasmas = (
-                    np.array([fit.Ip]),
-                    level_of(machine, fit.rung).mesh,
-                    fit.plasmas,
-                )
+                Ip = np.array([fit.Ip])
+                mesh, plasmas = level_of(machine, fit.rung).mesh, fit.plasmas
                 if self.source[row] == "surrogate":
                     mesh, plasmas, _ = search(machine, self.psi[row][None], Ip)
                 marks.fill(np.array([row]), Landmarks.of(machine, mesh, plasmas, Ip))

@@ -14,7 +14,7 @@ from psiforge._src.factory.equilibrium.flux_map import Field
 from psiforge._src.factory.equilibrium.limits import MU0
 from psiforge._src.factory.solver.free.level import level_of, positions
 from psiforge._src.factory.solver.reconstruction.fit import Fit
-from psiforge._src.factory.solver.reconstruction.problem import Problem, Seed, Settled
+from psiforge._src.factory.solver.reconstruction.problem import FitProblem, MeshFit
 from psiforge._src.factory.solver.reconstruction.tables import PSI_NORM
 
 _STEP, _GOAL = 4e-3, 1.5e-4  # of the flux between the axis and the edge
@@ -23,7 +23,7 @@ _RAYS = np.exp(2j * np.pi * (np.arange(40) + 0.5) / 40)
 _LEVELS = np.array([0.25, 0.6, 0.85, 0.95, 0.99])  # of ψ̂
 
 
-class Spreads(NamedTuple):
+class ErrorBars(NamedTuple):
     """Standard deviations. The last three are those of logarithms."""
 
     R_axis: float
@@ -34,26 +34,29 @@ class Spreads(NamedTuple):
     q95: float
 
 
-def spreads_of(problem: Problem, fit: Fit) -> Spreads:
-    """They are NaN if a nudged plasma cannot be followed, as beside a jump to another shape."""
-    seed = Seed(level_of(problem.machine, fit.rung).mesh.grid, fit.whole, fit.plasmas)
-    plan = problem.plan(_GOAL / 6)._replace(Ip=fit.Ip)
+def error_bars_of(problem: FitProblem, fit: Fit) -> ErrorBars:
+    """A fit's standard deviations.
+
+    They are NaN if a nudged plasma cannot be followed, as beside a jump to another shape.
+    """
+    seed = fit.seed(problem.machine)
+    options = problem.options(_GOAL / 6)._replace(Ip=fit.Ip)
     for rung in (fit.rung - 1, fit.rung):  # Changes need no fine mesh.
-        centre = problem.settle(rung, seed.beginning(problem.ring.unknowns), plan)
+        centre = problem.iterate(rung, seed.initial_guess(problem.ring.unknowns), options)
         if centre.outcome.error < _GOAL:
-            figures = _figures(problem, centre)
-            changes = [_change(problem, centre, figures, n) for n in _nudges(problem, centre)]
-            if np.isfinite(spreads := np.linalg.norm(changes, axis=0)).all():
+            quantities = _quantities(problem, centre)
+            changes = [_change(problem, centre, quantities, n) for n in _nudges(problem, centre)]
+            if np.isfinite(deviations := np.linalg.norm(changes, axis=0)).all():
                 # Signals that miss by more than their stated errors have larger errors.
                 scale = math.sqrt(max(fit.chi_squared / max(fit.freedom, 1), 1))
-                return Spreads(*(scale * spreads).tolist())
-    return Spreads(*[math.nan] * len(Spreads._fields))
+                return ErrorBars(*(scale * deviations).tolist())
+    return ErrorBars(*[math.nan] * len(ErrorBars._fields))
 
 
-def _nudges(problem: Problem, centre: Settled) -> Doubles:
+def _nudges(problem: FitProblem, centre: MeshFit) -> Doubles:
     """Independent changes of the unknowns by one standard deviation, as rows."""
     outcome, data = centre.outcome, problem.data
-    size, first = len(outcome.unknowns) - (not centre.plan.shifts), len(data.design)
+    size, first = len(outcome.unknowns) - (not centre.options.shifts), len(data.design)
     nudges = np.linalg.inv(outcome.factor[:size, :size])
     # The first rows change the circuits alone.
     coils = level_of(problem.machine, centre.rung).coils[:, outcome.shares != 0][data.free]
@@ -62,22 +65,25 @@ def _nudges(problem: Problem, centre: Settled) -> Doubles:
     return np.vstack([strongest.T @ nudges[:first], nudges[first:]])
 
 
-def _change(problem: Problem, centre: Settled, figures: Doubles, nudge: Doubles) -> Doubles:
-    """The figures' change for a nudge, from one that is small enough to be linear."""
-    start, plan = centre.seed.beginning(centre.outcome.unknowns), centre.plan._replace(goal=_GOAL)
-    trial = problem.settle(centre.rung, start, plan._replace(most_steps=1, nudge=nudge / 10))
+def _change(problem: FitProblem, centre: MeshFit, quantities: Doubles, nudge: Doubles) -> Doubles:
+    """The quantities' change for a nudge, from one that is small enough to be linear."""
+    start, options = (
+        centre.seed.initial_guess(centre.outcome.unknowns),
+        centre.options._replace(goal=_GOAL),
+    )
+    trial = problem.iterate(centre.rung, start, options._replace(most_steps=1, nudge=nudge / 10))
     step = min(_STEP / 10 / trial.outcome.error, 30) if trial.outcome.error > 0 else 0.01
     for signed in (step, -step):
-        moved = problem.settle(centre.rung, start, plan._replace(nudge=signed * nudge))
+        moved = problem.iterate(centre.rung, start, options._replace(nudge=signed * nudge))
         if moved.is_converged:
-            return (_figures(problem, moved) - figures) / signed
-    return figures * math.nan
+            return (_quantities(problem, moved) - quantities) / signed
+    return quantities * math.nan
 
 
-def _figures(problem: Problem, found: Settled) -> Doubles:
-    """The figures of Spreads but for constant factors, by rough sums whose errors cancel."""
+def _quantities(problem: FitProblem, found: MeshFit) -> Doubles:
+    """What ErrorBars is of, up to constant factors, by rough sums whose errors cancel."""
     outcome, plasma, box = found.outcome, found.plasmas[0], problem.machine.box
-    mesh, unit = level_of(problem.machine, found.rung).mesh, found.plan.Ip
+    mesh, unit = level_of(problem.machine, found.rung).mesh, found.options.Ip
     above = outcome.whole - np.float32(plasma["u_edge"])
     depth, total = plasma["u_axis"] - plasma["u_edge"], float(outcome.shares.sum(dtype=np.float64))
     R_axis, Z_axis = map(float, positions(mesh, plasma["i_axis"], plasma["j_axis"]))

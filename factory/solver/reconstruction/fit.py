@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from psiforge._base.arrays import Doubles, Floats, Records
-from psiforge._src.factory.solver.reconstruction.problem import Problem, Settled
-from psiforge._src.factory.solver.reconstruction.tables import OFFSET_UNIT, SHIFT_UNIT
+from psiforge._src.factory.machine.machine import Machine
+from psiforge._src.factory.solver.free.level import level_of
+from psiforge._src.factory.solver.reconstruction.iteration import OFFSET_UNIT, SHIFT_UNIT
+from psiforge._src.factory.solver.reconstruction.problem import FitProblem, MeshFit, Seed
 
 FEWEST_SENSORS = 8
 CAUSES = {
@@ -24,11 +26,13 @@ CAUSES = {
 
 
 class Failure(NamedTuple):
+    """A time that has no equilibrium."""
+
     status: str  # one of CAUSES
 
 
 class Fit(NamedTuple):
-    """Fluxes are u = ψ / (μ0 Ip) at the nodes of the mesh on that rung of the ladder."""
+    """A fitted plasma. Fluxes are u = ψ / (μ0 Ip), at the nodes of the mesh on its rung."""
 
     rung: int
     own: Floats
@@ -48,7 +52,8 @@ class Fit(NamedTuple):
     dropped: tuple[int, ...]  # those of them that were left out
 
     @classmethod
-    def of(cls, problem: Problem, found: Settled, faulty: tuple[int, ...] = ()) -> "Fit":
+    def of(cls, problem: FitProblem, found: MeshFit, faulty: tuple[int, ...] = ()) -> "Fit":
+        """The end of an iteration, with its fluxes scaled to the Ip that it found."""
         data, outcome, plasmas = problem.data, found.outcome, found.plasmas.copy()
         total, unknowns, first = outcome.shares.sum(), outcome.unknowns, len(data.design)
         plasmas["u_axis"] /= total
@@ -64,7 +69,7 @@ class Fit(NamedTuple):
             outcome.whole / total,
             outcome.shares / total,
             plasmas,
-            found.plan.Ip * float(total),
+            found.options.Ip * float(total),
             currents,
             unknowns[first:-1],
             float(unknowns[first - 1]) * OFFSET_UNIT if has_offset else 0.0,
@@ -76,3 +81,7 @@ class Fit(NamedTuple):
             faulty,
             problem.dropped,
         )
+
+    def seed(self, machine: Machine) -> Seed:
+        """This plasma, as the start of another fit."""
+        return Seed(level_of(machine, self.rung).mesh.grid, self.whole, self.plasmas)

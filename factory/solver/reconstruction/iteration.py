@@ -17,8 +17,8 @@ from psiforge._src.factory.solver.anderson import accelerate, shorten
 from psiforge._src.factory.solver.free.current import add_sharpened, flood_plasma, write_means
 from psiforge._src.factory.solver.free.edge import find_plasma
 from psiforge._src.factory.solver.free.iteration import (
-    FEWEST,
-    LEARNING,
+    FEWEST_NODES,
+    WARM_UP_STEPS,
     Workspace,
     find_in_whole,
     flux_of_currents,
@@ -32,10 +32,24 @@ from psiforge._src.factory.solver.free.poisson import Extent
 from psiforge._src.factory.solver.free.transfer import transfer
 from psiforge._src.factory.solver.reconstruction import least_squares
 from psiforge._src.factory.solver.reconstruction.least_squares import System, make_system
-from psiforge._src.factory.solver.reconstruction.tables import SHIFT_UNIT, Terms
+
+# The units of these two unknowns matter only where singular values are dropped. They are EFIT's.
+OFFSET_UNIT, SHIFT_UNIT = 1e-3, 1e-3  # [Wb/rad], [m]
 
 
-class Data(NamedTuple):
+class Terms(NamedTuple):
+    """A basis as the kernels take it. Each term is a current density [A/m²] of one unknown."""
+
+    tables: Doubles  # (term, ψ̂)
+    cubics: Doubles  # their second integrals
+    pressure_count: int  # The first so many go as R, and the others as 1 / R.
+    prior: Doubles  # (term, row), with a last term of zeros for the vertical shift
+    expected: Doubles
+    is_relative: bool
+    cutoff: float
+
+
+class WeightedData(NamedTuple):
     """One time's measurements. The rows are those of `least_squares`."""
 
     weights: Doubles  # 1 over each row's standard deviation, or 0
@@ -43,18 +57,18 @@ class Data(NamedTuple):
     design: Doubles  # the weighted rows of the free circuits and the loops' common error
     free: Integers  # the circuits that are fitted
     currents: Doubles  # of all circuits [A a turn]; only the held ones count
-    spare: float  # about how many more rows there are than unknowns
+    degrees_of_freedom: float  # about how many more rows there are than unknowns
 
 
-class Plan(NamedTuple):
+class IterationOptions(NamedTuple):
     """How to iterate."""
 
     Ip: float  # the unit of current [A]
     shifts: bool  # whether the vertical shift is fitted
     goal: float
     most_steps: int
-    nudge: Doubles  # is added to the unknowns of each fit, or is empty
-    longest: float  # step, over the flux between the axis and the edge
+    nudge: Doubles  # added to the unknowns of each fit, for the error bars; or empty
+    longest_step: float  # over the flux between the axis and the edge
 
 
 class Outcome(NamedTuple):
@@ -65,13 +79,13 @@ class Outcome(NamedTuple):
     shares: Floats  # each node's current, over the unit
     error: float
     steps: int
-    unknowns: Doubles
-    residuals: Doubles
-    freedoms: Doubles
+    unknowns: Doubles  # in the order that `least_squares` gives
+    residuals: Doubles  # of each row, in standard deviations
+    freedoms: Doubles  # the variance that each row's residual should have
     factor: Doubles  # Cholesky's, of the last fit's normal equations
 
 
-class _Room(NamedTuple):
+class _Scratch(NamedTuple):
     """Arrays beside the free-boundary solver's own."""
 
     means: Floats  # (term, node)
@@ -79,14 +93,14 @@ class _Room(NamedTuple):
     signals: Floats  # (2, those terms, sensor): the sums, and those of one row of nodes
     columns: Integers  # (row, 2): the first and the last that the flood reached
     circuits: Doubles  # their currents over the unit
-    expected: Doubles
+    expected: Doubles  # the prior's values, times its weight
 
 
 @allocating_kernel
-def _make_room(level: Level, sensors: Floats, terms: Terms) -> _Room:
+def _make_scratch(level: Level, sensors: Floats, terms: Terms) -> _Scratch:
     count, nodes = len(terms.tables), level.mesh.grid.end
     padded = (count // ROWS + 1) * ROWS
-    return _Room(
+    return _Scratch(
         np.empty((count, nodes), np.float32),
         np.zeros((padded, nodes), np.float32),
         np.empty((2, padded, sensors.shape[1]), np.float32),
@@ -97,7 +111,7 @@ def _make_room(level: Level, sensors: Floats, terms: Terms) -> _Room:
 
 
 @kernel
-def _survey(grid: Grid, work: Workspace, count: int, columns: Integers) -> float:
+def _flood_area(grid: Grid, work: Workspace, count: int, columns: Integers) -> float:
     """Note the columns that each row of the flood spans, and return its area in cells."""
     area, spans, pitch = 0.0, work.flood.spans, np.uint32(grid.pitch)
     for row in range(len(columns)):
@@ -115,21 +129,23 @@ def _survey(grid: Grid, work: Workspace, count: int, columns: Integers) -> float
 
 
 @kernel
-def _fill_densities(level: Level, terms: Terms, extent: Extent, room: _Room) -> None:
+def _fill_densities(level: Level, terms: Terms, extent: Extent, scratch: _Scratch) -> None:
+    """Write each term's current density, from its means at the nodes."""
     pitch = level.mesh.grid.pitch
     first, stop = extent.first_row * pitch, extent.row_stop * pitch
     for term in range(len(terms.tables)):
-        rows = room.densities[term, first:stop]
+        rows = scratch.densities[term, first:stop]
         for k in range(len(rows)):
             rows[k] = 0
         inverse = term >= terms.pressure_count
-        add_sharpened(room.means[term], level.mesh.r, first, pitch, inverse, rows)
+        add_sharpened(scratch.means[term], level.mesh.r, first, pitch, inverse, rows)
 
 
 @kernel
 def _sum_terms(
     densities: Floats, weights: Doubles, scale: float, pitch: int, extent: Extent, out: Floats
 ) -> None:
+    """Write the weighted sum of the terms' densities, times the scale."""
     first, stop = extent.first_row * pitch, extent.row_stop * pitch
     for k in range(len(out)):
         out[k] = 0
@@ -153,16 +169,16 @@ def _fill_shift(level: Level, extent: Extent, density: Floats, out: Floats) -> N
 
 
 @kernel
-def _sum_signals(sensors: Floats, pitch: int, extent: Extent, room: _Room) -> None:
+def _sum_signals(sensors: Floats, pitch: int, extent: Extent, scratch: _Scratch) -> None:
     """Each term's signals. One row of nodes at a time stays in the cache, and skips the vacuum."""
-    total, part, columns = room.signals[0], room.signals[1], room.columns
+    total, part, columns = scratch.signals[0], scratch.signals[1], scratch.columns
     for term in range(len(total)):
         for k in range(total.shape[1]):
             total[term, k] = 0
     for row in range(extent.first_row, extent.row_stop):
         first = min(columns[row - 1, 0], columns[row, 0] - 1, columns[row + 1, 0])
         last = max(columns[row - 1, 1], columns[row, 1] + 1, columns[row + 1, 1])
-        multiply(room.densities, sensors, part, row * pitch + first, row * pitch + last + 1)
+        multiply(scratch.densities, sensors, part, row * pitch + first, row * pitch + last + 1)
         for term in range(len(total)):
             sums, added = total[term], part[term]
             for k in range(len(sums)):
@@ -171,28 +187,34 @@ def _sum_signals(sensors: Floats, pitch: int, extent: Extent, room: _Room) -> No
 
 @kernel
 def _fit(
-    terms: Terms, data: Data, plan: Plan, cell: float, area: float, room: _Room, system: System
+    terms: Terms,
+    data: WeightedData,
+    options: IterationOptions,
+    cell: float,
+    area: float,
+    scratch: _Scratch,
+    system: System,
 ) -> None:
     """Fit the unknowns to the terms' signals, which are for cells of 1 m²."""
     first, weights = len(data.design), data.weights
-    size, start = first + len(terms.tables) + plan.shifts, 1 + len(data.currents)
+    size, start = first + len(terms.tables) + options.shifts, 1 + len(data.currents)
     count = len(weights) - 1 - start
     for n in range(first, size):
-        line, signals = system.design[n], room.signals[0, n - first]
+        line, signals = system.design[n], scratch.signals[0, n - first]
         line[0] = cell * signals[count] * weights[0]
         for k in range(count):
             line[start + k] = cell * signals[k] * weights[start + k]
     least_squares.form_normal(system, first, size)
-    unit, trust = plan.Ip / (cell * area) if terms.is_relative else 1.0, 1.0
+    unit, trust = options.Ip / (cell * area) if terms.is_relative else 1.0, 1.0
     for _ in range(2):
-        for row in range(len(room.expected)):
-            room.expected[row] = trust * terms.expected[row]
-        least_squares.solve(system, size, terms.prior, room.expected, trust / unit)
+        for row in range(len(scratch.expected)):
+            scratch.expected[row] = trust * terms.expected[row]
+        least_squares.solve(system, size, terms.prior, scratch.expected, trust / unit)
         # Where the data miss by more than their errors, a prior on the plasma counts for more.
-        trust = math.sqrt(least_squares.misfit(system, size) / data.spare)
+        trust = math.sqrt(least_squares.misfit(system, size) / data.degrees_of_freedom)
         if not (terms.is_relative and trust > 1):
             break
-    least_squares.add_scaled(1.0, plan.nudge, len(plan.nudge), system.unknowns)
+    least_squares.add_scaled(1.0, options.nudge, len(options.nudge), system.unknowns)
     if terms.cutoff > 0:
         least_squares.truncate(system, size, terms.cutoff)
 
@@ -202,10 +224,10 @@ def _step(
     level: Level,
     sensors: Floats,
     terms: Terms,
-    data: Data,
-    plan: Plan,
+    data: WeightedData,
+    options: IterationOptions,
     work: Workspace,
-    room: _Room,
+    scratch: _Scratch,
     system: System,
     plasma: np.void,
     is_first: bool,
@@ -216,29 +238,41 @@ def _step(
         return False
     near, intervals = mesh.vessel.near, len(terms.cubics)
     extent, nodes = flood_plasma(grid, near, work.whole, intervals, plasma, work.flood)
-    if min(extent.row_stop - extent.first_row, extent.column_stop - extent.first_column) < FEWEST:
+    if (
+        min(extent.row_stop - extent.first_row, extent.column_stop - extent.first_column)
+        < FEWEST_NODES
+    ):
         return False
-    write_means(terms.cubics, work.flood, nodes, count, room.means)
-    _fill_densities(level, terms, extent, room)
+    write_means(terms.cubics, work.flood, nodes, count, scratch.means)
+    _fill_densities(level, terms, extent, scratch)
     cell = (mesh.R[1] - mesh.R[0]) * (mesh.Z[1] - mesh.Z[0])
-    area, weights = _survey(grid, work, nodes, room.columns), system.unknowns[len(data.design) :]
+    area, weights = (
+        _flood_area(grid, work, nodes, scratch.columns),
+        system.unknowns[len(data.design) :],
+    )
     # The current that is shifted is that of the last fit's profiles, so the first takes two fits.
-    for _ in range(1 + (is_first and plan.shifts)):
-        if plan.shifts:
-            _sum_terms(room.densities, weights[:count], 1.0, grid.pitch, extent, work.currents)
-            _fill_shift(level, extent, work.currents, room.densities[count])
-        _sum_signals(sensors, grid.pitch, extent, room)
-        _fit(terms, data, plan, cell, area, room, system)
-    _sum_terms(room.densities, weights, cell / plan.Ip, grid.pitch, extent, work.currents)
+    for _ in range(1 + (is_first and options.shifts)):
+        if options.shifts:
+            _sum_terms(scratch.densities, weights[:count], 1.0, grid.pitch, extent, work.currents)
+            _fill_shift(level, extent, work.currents, scratch.densities[count])
+        _sum_signals(sensors, grid.pitch, extent, scratch)
+        _fit(terms, data, options, cell, area, scratch, system)
+    _sum_terms(scratch.densities, weights, cell / options.Ip, grid.pitch, extent, work.currents)
     flux_of_currents(level, work, extent, work.own)
-    _set_circuits(level, data, system.unknowns, plan.Ip, work, room.circuits)
+    _set_circuits(level, data, system.unknowns, options.Ip, work, scratch.circuits)
     return True
 
 
 @kernel
 def _set_circuits(
-    level: Level, data: Data, unknowns: Doubles, Ip: float, work: Workspace, circuits: Doubles
+    level: Level,
+    data: WeightedData,
+    unknowns: Doubles,
+    Ip: float,
+    work: Workspace,
+    circuits: Doubles,
 ) -> None:
+    """Sum the coils' flux, with the fitted circuits' currents taken from the unknowns."""
     for n in range(len(circuits)):
         circuits[n] = data.currents[n] / Ip
     for n in range(len(data.free)):
@@ -246,7 +280,7 @@ def _set_circuits(
     set_coils(level, circuits, work)
 
 
-class Beginning(NamedTuple):
+class InitialGuess(NamedTuple):
     """A flux to start from. If it has no nodes, a ring of current stands for it."""
 
     grid: Grid
@@ -257,9 +291,15 @@ class Beginning(NamedTuple):
 
 
 @allocating_kernel
-def _begin(
-    level: Level, start: Beginning, data: Data, Ip: float, work: Workspace, plasma: np.void
+def _initialise(
+    level: Level,
+    start: InitialGuess,
+    data: WeightedData,
+    Ip: float,
+    work: Workspace,
+    plasma: np.void,
 ) -> None:
+    """Write the whole flux that the iteration starts from, and its axis."""
     grid, (i, j, width, height) = level.mesh.grid, start.ring
     i, j = i * grid.nx / start.grid.nx, j * grid.ny / start.grid.ny
     if not len(start.flux):
@@ -276,27 +316,27 @@ def _begin(
 
 
 @entry_point
-def settle(
+def iterate(
     level: Level,
     sensors: Floats,
     terms: Terms,
-    data: Data,
-    plan: Plan,
-    start: Beginning,
+    data: WeightedData,
+    options: IterationOptions,
+    start: InitialGuess,
     plasmas: Records,
 ) -> Outcome:
     """Iterate until the flux changes by less than the goal, and fill in the first of `plasmas`."""
-    work, room, plasma = make_workspace(level), _make_room(level, sensors, terms), plasmas[0]
+    work, scratch, plasma = make_workspace(level), _make_scratch(level, sensors, terms), plasmas[0]
     system = make_system(data.design, data.target, len(terms.tables) + 1)
-    _begin(level, start, data, plan.Ip, work, plasma)
+    _initialise(level, start, data, options.Ip, work, plasma)
     is_known = len(start.unknowns) == len(system.unknowns)
     if is_known:
         least_squares.add_scaled(1.0, start.unknowns, len(start.unknowns), system.unknowns)
     own, vacuum, whole, update = work.own, work.vacuum, work.whole, work.update
     recalled, smallest, error, steps = 0, math.inf, math.nan, 0
-    while steps < plan.most_steps:
+    while steps < options.most_steps:
         is_first, error = not (steps or is_known), math.nan
-        if not _step(level, sensors, terms, data, plan, work, room, system, plasma, is_first):
+        if not _step(level, sensors, terms, data, options, work, scratch, system, plasma, is_first):
             break
         for k in range(len(update)):
             update[k] = own[k] + vacuum[k] - whole[k]
@@ -308,26 +348,26 @@ def settle(
         smallest = min(smallest, residual)
         accelerate(work.history, recalled, update)
         length, recalled = size_of(update, plasma), recalled + 1
-        if length > plan.longest:  # A broad current's axis would be thrown about.
-            shorten(work.history, recalled - 1, plan.longest / length, update)
+        if length > options.longest_step:  # A broad current's axis would be thrown about.
+            shorten(work.history, recalled - 1, options.longest_step / length, update)
         for k in range(len(update)):
             whole[k] += update[k]
         error = max(length, residual)
         # Until the history knows the slow modes, a small step may hide a large error.
-        if error < (plan.goal if recalled > LEARNING else plan.goal / 10):
+        if error < (options.goal if recalled > WARM_UP_STEPS else options.goal / 10):
             break
     if math.isnan(error) or not find_in_whole(level, work, plasma):
         error = math.nan
-    size = len(system.unknowns) - 1 + plan.shifts
+    size = len(system.unknowns) - 1 + options.shifts
     least_squares.misfit(system, size)
-    freedoms = least_squares.freedoms(system, 0 if len(plan.nudge) else size)
+    freedoms = least_squares.freedoms(system, 0 if len(options.nudge) else size)
     fit = system.unknowns, system.residuals, freedoms, system.factor
     return Outcome(own, whole, work.currents, error, steps, *fit)
 
 
 @entry_point
 def fit_moments(
-    data: Data, design: Doubles, totals: Doubles
+    data: WeightedData, design: Doubles, totals: Doubles
 ) -> tuple[Doubles, Doubles, Doubles, float]:
     """Fit currents of fixed shapes, which carry those totals.
 

@@ -15,12 +15,12 @@ from psiforge._src.factory.mesh.grid import Grid
 from psiforge._src.factory.solver.free.edge import PLASMA
 from psiforge._src.factory.solver.free.level import cells, level_of
 from psiforge._src.factory.solver.reconstruction.iteration import (
-    Beginning,
-    Data,
+    InitialGuess,
+    IterationOptions,
     Outcome,
-    Plan,
+    WeightedData,
     fit_moments,
-    settle,
+    iterate,
 )
 from psiforge._src.factory.solver.reconstruction.tables import (
     coil_design,
@@ -30,8 +30,8 @@ from psiforge._src.factory.solver.reconstruction.tables import (
 )
 
 USUAL_RUNG = 1
-GOAL = 2e-4  # of the flux between the axis and the edge
-NO_NUDGE = np.empty(0)
+_GOAL = 2e-4  # of the flux between the axis and the edge
+_NO_NUDGE = np.empty(0)
 
 _COARSE_GOAL, _LONGEST_STEP, _MOST_STEPS = 1e-2, 0.1, 45
 # A rung, a ring's half-width over its room in the vessel, and by how much its steps are shortened.
@@ -41,6 +41,7 @@ _MODEL_ERROR = 3e-4  # of the plasma's signal; the mesh's sums are no better tha
 _POLOIDAL_FIELD = 0.35  # [T] round a plasma that is usual for its machine
 _UNMEASURED = 3.0  # A circuit with no measurement is 0, give or take so many such plasmas.
 _FAINT = 0.05  # of such a plasma; eddy currents may pass for less
+_PLASMA_MOMENTS = 6  # about how many numbers the sensors can tell of a plasma
 _NO_FLUX = np.empty(0, np.float32)
 
 
@@ -52,23 +53,24 @@ class Seed(NamedTuple):
     plasmas: Records  # of one row, whose axis is about right
     is_whole: bool = True  # or else it is the plasma's own
 
-    def beginning(self, unknowns: Doubles) -> Beginning:
+    def initial_guess(self, unknowns: Doubles) -> InitialGuess:
+        """This flux as the kernel takes it, with first values of the unknowns."""
         ring = np.array([self.plasmas["i_axis"][0], self.plasmas["j_axis"][0], 0, 0])
-        return Beginning(self.grid, self.flux, ring, self.is_whole, unknowns)
+        return InitialGuess(self.grid, self.flux, ring, self.is_whole, unknowns)
 
 
-class Settled(NamedTuple):
+class MeshFit(NamedTuple):
     """The end of an iteration on one rung of the ladder."""
 
     rung: int
     grid: Grid
-    plan: Plan
+    options: IterationOptions
     outcome: Outcome
     plasmas: Records
 
     @property
     def is_converged(self) -> bool:
-        return self.outcome.error < self.plan.goal
+        return self.outcome.error < self.options.goal
 
     @property
     def seed(self) -> Seed:
@@ -83,11 +85,11 @@ class Ring(NamedTuple):
     R: float  # of its centroid [m]
     Z: float
     unknowns: Doubles  # of the circuits
-    residuals: Doubles
+    residuals: Doubles  # as in an Outcome
     freedoms: Doubles
 
 
-class Problem:
+class FitProblem:
     """One time's measurements, less the channels that are `dropped`."""
 
     def __init__(
@@ -103,18 +105,20 @@ class Problem:
         self.terms, self._channels = terms_of(settings.basis, machine.box.R), channels_of(machine)
         self._usual_current = _POLOIDAL_FIELD * 2 * math.pi * machine.box.half_width / MU0
         self.faint_current = _FAINT * self._usual_current
-        self.used: Flags = (sigma > 0) & (values == values)
+        self.used: Flags = (sigma > 0) & ~np.isnan(values)
         self.used[list(dropped)] = False
         self.data = self._weighted()
 
-    def without(self, dropped: tuple[int, ...]) -> "Problem":
-        return Problem(self.machine, self.values, self.sigma, self.settings, dropped)
+    def without(self, dropped: tuple[int, ...]) -> "FitProblem":
+        """The same measurements, with those channels dropped in place of the present ones."""
+        return FitProblem(self.machine, self.values, self.sigma, self.settings, dropped)
 
     @property
     def sensor_count(self) -> int:
         return int(np.count_nonzero(self.used[self._channels.sensors]))
 
-    def _weighted(self) -> Data:
+    def _weighted(self) -> WeightedData:
+        """The rows of the linear fit, each divided by its standard deviation."""
         channels, sizes, used = self._channels, plasma_equivalents(self.machine), self.used
         known = np.where(used, self.values, 0.0)
         least = _MODEL_ERROR * min(abs(known[0]), self._usual_current) * sizes
@@ -122,7 +126,7 @@ class Problem:
         weights, target = np.zeros((2, len(used) + 1))
         np.divide(1, np.maximum(self.sigma, least), out=weights[:-1], where=used)
         currents, circuits = self.values[channels.currents], weights[channels.currents]
-        is_held = (self.sigma[channels.currents] == 0) & (currents == currents)
+        is_held = (self.sigma[channels.currents] == 0) & ~np.isnan(currents)
         if (is_loose := ~(is_held | used[channels.currents])).any():
             spread = _UNMEASURED * self._usual_current * sizes[channels.currents]
             circuits[is_loose] = 1 / spread[is_loose]
@@ -134,17 +138,22 @@ class Problem:
             loop = channels.flux_loops.start + self.machine.flux_loops.names.index(reference)
             weights[-1] = weights[loop] or 1 / (self._usual_current * sizes[loop])
             unknowns = np.append(free, len(currents))
-        spare = max(int(np.count_nonzero(used)) - len(unknowns) - 6, 1)
-        return Data(weights, target * weights, design[unknowns] * weights, free, held, float(spare))
+        spare = max(int(np.count_nonzero(used)) - len(unknowns) - _PLASMA_MOMENTS, 1)
+        return WeightedData(
+            weights, target * weights, design[unknowns] * weights, free, held, float(spare)
+        )
 
     @cached_property
     def ring(self) -> Ring:
+        """Fit smooth currents that fill the vessel, which takes no iteration."""
         (design, moments), first = moment_design(self.machine), len(self.data.design)
         unknowns, residuals, freedoms, variance = fit_moments(
             self.data, design, moments[:, 0].copy()
         )
         Ip, square, height = (unknowns[first:] @ moments).tolist()
-        error = math.sqrt(variance * max(float(residuals @ residuals) / self.data.spare, 1))
+        error = math.sqrt(
+            variance * max(float(residuals @ residuals) / self.data.degrees_of_freedom, 1)
+        )
         R, Z = (math.sqrt(abs(square / Ip)), height / Ip) if Ip else (0, 0)
         return Ring(Ip, error, R, Z, unknowns[:first], residuals, freedoms)
 
@@ -155,21 +164,22 @@ class Problem:
         is_denied = size < self.faint_current and abs(self.values[0]) < size / 2
         return size > max(5 * self.ring.error, 2 * LIMITS["Ip"].low) and not is_denied
 
-    def settle(self, rung: int, start: Beginning, plan: Plan) -> Settled:
+    def iterate(self, rung: int, start: InitialGuess, options: IterationOptions) -> MeshFit:
+        """Iterate on one rung of the ladder. The result may not have converged."""
         level, plasmas = level_of(self.machine, rung), np.zeros(1, PLASMA)
         sensors = sensor_table(self.machine, rung)
-        outcome = settle(level, sensors, self.terms, self.data, plan, start, plasmas)
-        return Settled(rung, level.mesh.grid, plan, outcome, plasmas)
+        outcome = iterate(level, sensors, self.terms, self.data, options, start, plasmas)
+        return MeshFit(rung, level.mesh.grid, options, outcome, plasmas)
 
-    def plan(self, goal: float = GOAL, most_steps: int = _MOST_STEPS) -> Plan:
+    def options(self, goal: float = _GOAL, most_steps: int = _MOST_STEPS) -> IterationOptions:
         shifts = bool(self.settings.vertical_shift)
-        return Plan(self.ring.Ip, shifts, goal, most_steps, NO_NUDGE, _LONGEST_STEP)
+        return IterationOptions(self.ring.Ip, shifts, goal, most_steps, _NO_NUDGE, _LONGEST_STEP)
 
-    def from_seed(self, seed: Seed, unknowns: Doubles | None = None) -> Settled | None:
+    def from_seed(self, seed: Seed, unknowns: Doubles | None = None) -> MeshFit | None:
         """Iterate from a flux, on a mesh that is fine enough for the plasma."""
         unknowns = self.ring.unknowns if unknowns is None else unknowns
         for rung in range(USUAL_RUNG, _FINEST_RUNG + 1):
-            found = self.settle(rung, seed.beginning(unknowns), self.plan())
+            found = self.iterate(rung, seed.initial_guess(unknowns), self.options())
             if not found.is_converged:
                 return None
             if np.count_nonzero(found.outcome.shares) > _FEWEST_NODES:
@@ -177,7 +187,7 @@ class Problem:
             seed, unknowns = found.seed, found.outcome.unknowns
         return found
 
-    def from_rings(self) -> Settled | None:
+    def from_rings(self) -> MeshFit | None:
         """Iterate from a ring at the current's centroid, and then from others until one serves."""
         for rung, size, caution in _TRIES:
             mesh = level_of(self.machine, rung).mesh
@@ -186,11 +196,11 @@ class Problem:
                 return None
             width = max(size * np.hypot(*(mesh.vessel.wall - (i, j)).T).min(), 3.0)
             ring = np.array([i, j, width, 1.4 * width])
-            plan = self.plan(_COARSE_GOAL, caution * _MOST_STEPS // 3)
+            options = self.options(_COARSE_GOAL, caution * _MOST_STEPS // 3)
             # The shift holds an elongated plasma in place until it is nearly found.
-            plan = plan._replace(shifts=True, longest=_LONGEST_STEP / caution)
-            start = Beginning(mesh.grid, _NO_FLUX, ring, False, self.ring.unknowns)
-            rough = self.settle(rung, start, plan)
+            options = options._replace(shifts=True, longest_step=_LONGEST_STEP / caution)
+            start = InitialGuess(mesh.grid, _NO_FLUX, ring, False, self.ring.unknowns)
+            rough = self.iterate(rung, start, options)
             is_near = rough.outcome.error < 5 * _COARSE_GOAL
             if is_near and (found := self.from_seed(rough.seed, rough.outcome.unknowns)):
                 return found

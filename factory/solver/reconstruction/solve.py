@@ -16,15 +16,13 @@ from psiforge._src.factory.equilibrium.reconstruction import (
     Reconstruction,
     reconstruction_of,
 )
-from psiforge._src.factory.machine.machine import Machine
 from psiforge._src.factory.machine.measurements import Measurements, MeasurementSeries
-from psiforge._src.factory.solver.free.level import level_of
 from psiforge._src.factory.solver.free.solve import start_from
 from psiforge._src.factory.solver.reconstruction.batch import ReconstructionBatch, blank_batch
 from psiforge._src.factory.solver.reconstruction.faults import fit_plasma
-from psiforge._src.factory.solver.reconstruction.fit import Failure, Fit
+from psiforge._src.factory.solver.reconstruction.fit import Failure
 from psiforge._src.factory.solver.reconstruction.maps import fit_on_map, seed_of_map, write_map
-from psiforge._src.factory.solver.reconstruction.problem import Problem, Seed
+from psiforge._src.factory.solver.reconstruction.problem import FitProblem, Seed
 from psiforge._src.factory.solver.results import empty_fields
 
 type Start = Equilibrium | FailedReconstruction | np.ndarray | None
@@ -74,7 +72,7 @@ def reconstruct(
     if not isinstance(measurements, Measurements):
         return reconstruct_many(MeasurementSeries.of(measurements), start)
     machine, sigma = measurements.machine, measurements.standard_deviations
-    problem = Problem(machine, measurements.values, sigma, measurements.settings)
+    problem = FitProblem(machine, measurements.values, sigma, measurements.settings)
     if isinstance(fit := fit_plasma(problem, _seed(start, problem)), Failure):
         return FailedReconstruction(measurements, fit.status)
     psi = np.empty(machine.grid, np.float32)
@@ -112,34 +110,29 @@ def from_map(
 ) -> Reconstruction | FailedReconstruction:
     """The equilibrium of a surrogate's map, with the profiles and currents that fit best on it."""
     machine, sigma = measurements.machine, measurements.standard_deviations
-    fit = fit_on_map(Problem(machine, measurements.values, sigma, measurements.settings), psi)
+    fit = fit_on_map(FitProblem(machine, measurements.values, sigma, measurements.settings), psi)
     if isinstance(fit, Failure):
         return FailedReconstruction(measurements, fit.status)
     return reconstruction_of(measurements, fit, psi, estimate, "surrogate")
 
 
 def _fit_rows(batch: ReconstructionBatch, rows: Sequence[int], starts: Any) -> None:
+    """Fit those rows in place. One that has no start begins from the last plasma found."""
     series, seed = batch.measurements, None
     machine, sigma = series.machine, series[np.array(rows, np.int64)].standard_deviations
     for row, errors in zip(rows, sigma, strict=True):
-        problem = Problem(machine, series.values[row], errors, series.settings[row])
+        problem = FitProblem(machine, series.values[row], errors, series.settings[row])
         batch.fits[row] = fit = fit_plasma(problem, _seed(starts[row], problem) or seed)
         batch.source[row] = "solver"
         if isinstance(fit, Failure):
-            batch.status[row], batch.psi[row], batch.error_estimate[row] = (
-                fit.status,
-                *[math.nan] * 2,
-            )
+            batch.status[row] = fit.status
+            batch.psi[row] = batch.error_estimate[row] = math.nan
         else:
             write_map(machine, fit, batch.psi[row])
-            batch.error_estimate[row], seed = fit.error, _seed_of_fit(machine, fit)
+            batch.error_estimate[row], seed = fit.error, fit.seed(machine)
 
 
-def _seed_of_fit(machine: Machine, fit: Fit) -> Seed:
-    return Seed(level_of(machine, fit.rung).mesh.grid, fit.whole, fit.plasmas)
-
-
-def _seed(start: Start, problem: Problem) -> Seed | None:
+def _seed(start: Start, problem: FitProblem) -> Seed | None:
     machine = problem.machine
     if start is None or isinstance(start, FailedReconstruction):
         return None

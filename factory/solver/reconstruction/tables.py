@@ -1,7 +1,6 @@
 """What a reconstruction keeps for one machine, and for one basis."""
 
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,28 +12,16 @@ from psiforge._src.factory.mesh.products import LANES
 from psiforge._src.factory.solver.free.current import twice_integrated
 from psiforge._src.factory.solver.free.level import level_of
 from psiforge._src.factory.solver.free.signals import node_responses
+from psiforge._src.factory.solver.reconstruction.iteration import OFFSET_UNIT, Terms
 
 PSI_NORM = np.linspace(0, 1, 129)  # at which the profiles are tabulated
-# The units of these two unknowns matter only where singular values are dropped. They are EFIT's.
-OFFSET_UNIT, SHIFT_UNIT = 1e-3, 1e-3  # [Wb/rad], [m]
 
 _DEGREE = 3  # of the first guess's current
 
 
-class Terms(NamedTuple):
-    """A basis as the kernels take it. Each term is a current density [A/m²] of one unknown."""
-
-    tables: Doubles  # (term, ψ̂)
-    cubics: Doubles  # their second integrals
-    pressure_count: int  # The first so many go as R, and the others as 1 / R.
-    prior: Doubles  # (term, row), with a last term of zeros for the vertical shift
-    expected: Doubles
-    is_relative: bool
-    cutoff: float
-
-
 @lru_cache(64)
 def terms_of(basis: Basis, R0: float) -> Terms:
+    """Tabulate a basis for a machine whose box has its centre at R0 [m]."""
     expansion = basis.expansion(PSI_NORM, R0)
     units = expansion.units[:, None]
     tables = np.vstack([expansion.pressure_terms, expansion.current_terms]) * units
@@ -87,7 +74,6 @@ def moment_design(machine: Machine) -> tuple[Doubles, Doubles]:
     currents = np.array(powers) * clearance / clearance.sum()
     design = np.zeros((len(currents), len(channels.names) + 1))
     design[:, 0] = currents.sum(1)
-    design[:, channels.sensors] = (currents @ sensor_table(machine, 0))[
-        :, : len(machine.coil_signals)
-    ]
+    signals = currents @ sensor_table(machine, 0)
+    design[:, channels.sensors] = signals[:, : len(machine.coil_signals)]
     return design, currents @ np.c_[np.ones_like(R), R**2, Z]

@@ -19,7 +19,6 @@ from psiforge._src.factory.io.case_files import read_cases
 from psiforge._src.factory.io.equilibrium_files import entries_of, holds_equilibria
 from psiforge._src.factory.io.folders import files_in
 from psiforge._src.factory.io.imas.stores import looks_like_imas, open_store
-from psiforge._src.factory.io.machine_cases import EXAMPLE_MACHINE
 from psiforge._src.factory.io.text_files import naming
 from psiforge._src.factory.machine.machine import Machine
 from psiforge._src.factory.problems import rows_of
@@ -118,11 +117,12 @@ def _space_of(sources: list[Any], limiter: Any) -> Space:
 
 
 def _is_named(source: Any) -> bool:
+    """Whether a source is a Machine or a preset's name, and so no file."""
     return isinstance(source, Machine) or os.fspath(source) in PRESET_NAMES
 
 
 def _holds_equilibria(source: Any) -> bool:
-    if _is_named(source) or source == EXAMPLE_MACHINE:
+    if _is_named(source):
         return False
     return (path := Location.of(source)).is_folder() or holds_equilibria(path)
 

@@ -17,17 +17,19 @@ REPORT = "report.html"
 def output_folder(
     out: PathLike | Location | None, group: str, name: str, plan: dict[str, Any]
 ) -> Location:
-    """By default, a name that is the same for the same plan, so that a command can continue."""
+    """`out`, or else a folder that is named after the plan, so that a command can continue."""
     digest = hashlib.sha256(json.dumps(plan_identity(plan)).encode()).hexdigest()[:8]
     return folder_or_default(out, f"{group}/{name}-{digest}")
 
 
 def folder_or_default(out: PathLike | Location | None, default: str) -> Location:
+    """`out`, or else the folder of that name among the default outputs."""
     _check_workspace()
     return Location.of(results_home()) / default if out is None else Location.of(out)
 
 
 def listed(given: Any, kind: str, most: int) -> list[Any]:
+    """One thing or several as a list, which must have from 1 to `most` of that kind."""
     items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if not 1 <= len(items) <= most:
         raise InputError(f"This takes 1 to {most} {kind}, not {len(items)}.")
