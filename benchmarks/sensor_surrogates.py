@@ -21,11 +21,13 @@ from psiforge._src.factory.equilibrium.plasma_errors import boundary_distance, b
 from psiforge._src.factory.io.geqdsk.sections import parse
 from psiforge._src.factory.machine.channels import channels_of
 from psiforge._src.factory.problems.plasma_shapes import chamber_of
+from psiforge._src.surrogates.evaluation.derived import with_field
 from psiforge._src.surrogates.inputs.noise import with_noise
 
 type Network = Callable[[Floats], Floats]
 
 _CASES, _DEAD = 400, 5
+_SCALARS = ("q95", "q_axis", "li3", "beta_p", "stored_energy", "volume")
 
 
 def linear_fit(model: pf.Model) -> Network:
@@ -103,6 +105,26 @@ def show_made_up(model: pf.Model, data: pf.Dataset, networks: dict[str, Network]
         print(f"{name}:", _share(model, given), flush=True)
 
 
+def show_scalars(model: pf.Model, data: pf.Dataset) -> None:
+    """The errors of the network's scalars beside those of the fit, from the same noisy signals."""
+    assert model.machine
+    parts = [(each.values, model.inputs(each)) for each, _ in data.read("test")]
+    values, exact = (np.concatenate(each)[:_CASES] for each in zip(*parts, strict=True))
+    cases = list(map(with_field, data.problem.table(values)))
+    rows = with_noise(model.machine, exact, np.random.default_rng(0)).astype(np.float64)
+    series = pf.MeasurementSeries(model.machine, rows, F_vacuum=[x.F_vacuum for x in cases])
+    found, errors = model.flux(series, outputs=_SCALARS), []
+    for n in np.flatnonzero(found.ok).tolist():
+        if (fit := pf.reconstruct(series[n])).ok:
+            right, fitted = (eq.scalars() for eq in (pf.solve(cases[n]), fit))
+            errors.append([[found[x][n] / right[x], fitted[x] / right[x]] for x in _SCALARS])
+    print(f"{found.ok.mean():.1%} have scalars, and {model.flux(series).ok.mean():.1%} a map")
+    percentiles = np.percentile(abs(np.array(errors) - 1), [50, 99], axis=0).T
+    for who, columns in zip(("network", "fit"), percentiles, strict=True):
+        pairs = zip(_SCALARS, columns, strict=True)
+        print(f"{who}, median and 99th:", *(f"{x} {a:.2%} {b:.1%};" for x, (a, b) in pairs))
+
+
 def _share(model: pf.Model, rows: Floats) -> str:
     return f"{model.flux(rows).ok.mean():.1%} of {len(rows)} accepted"
 
@@ -152,6 +174,7 @@ def main() -> None:
     networks = {"network": lambda rows: model.runtime(rows)[0], "linear fit": linear_fit(model)}
     show_speed(model)
     show_made_up(model, data, networks)
+    show_scalars(model, data)
     if options.real:
         show_real(model, options.real, networks)
 

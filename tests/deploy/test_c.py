@@ -138,6 +138,11 @@ def test_names_stay_within_their_comments_and_identifiers(tmp_path):
     assert "T model_9_include_x_run" in call(tmp_path, "nm", "model.o")
 
 
+def test_name_may_be_that_of_the_short_names(tmp_path):
+    written(tmp_path, "volume", "MODEL")
+    call(tmp_path, build("cc", tmp_path, "model.c", "selftest.c"), "1")
+
+
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [

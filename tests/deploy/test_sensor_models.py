@@ -86,6 +86,11 @@ def test_it_beats_its_linear_fit_and_outlives_dead_sensors(model, data, labelled
         assert model.flux(given).ok.mean() > 0.9
 
 
+def test_examples_keep_their_signals_so_that_none_is_solved_again(data):
+    cases, _ = next(data.read("train"))
+    np.testing.assert_array_equal(data.examples(9).known["probes"], cases.known["probes"][:9])
+
+
 def test_flux_scales_with_the_signals_and_needs_no_rogowski_coil(model, truth):
     rows = np.array([1, -0.5, 1])[:, None] * truth.signals().values
     rows[2, 0] = np.nan
