@@ -15,7 +15,7 @@ from psiforge._base.storage.location import Location
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.shapes import ShapeTable
 from psiforge._src.factory.equilibrium.table import CaseTable, ParametricTable
-from psiforge._src.factory.io.case_files import case_files_in, joined_cases, read_parts
+from psiforge._src.factory.io.case_files import joined_cases, read_parts
 from psiforge._src.factory.io.delimited.cells import parse_number
 from psiforge._src.factory.io.equilibrium_files import (
     ORIGIN,
@@ -24,7 +24,7 @@ from psiforge._src.factory.io.equilibrium_files import (
     entries_of,
     holds_equilibria,
 )
-from psiforge._src.factory.io.folders import Paths, printable
+from psiforge._src.factory.io.folders import printable
 from psiforge._src.factory.io.labelled import LabelledCases
 from psiforge._src.factory.io.omissions import Omissions
 from psiforge._src.factory.problems import problem_of, table_for
@@ -77,9 +77,11 @@ class CaseStream:
         is_mixed: Whether there are both cases of the nine parameters, and others.
     """
 
-    def __init__(self, paths: Paths, cocos: int | None = None, time: float | None = None) -> None:
+    def __init__(
+        self, files: list[Location], cocos: int | None = None, time: float | None = None
+    ) -> None:
         check_choices(cocos, time)
-        self.files, self._choices = case_files_in(paths), (cocos, time)
+        self.files, self._choices = files, (cocos, time)
         self.length, self.unused_columns, self._headings = 0, list[str](), dict[str, None]()
         self._times: dict[str, list[float]] = {}  # of each file of equilibria
         self._held: dict[str, list[LabelledCases]] = {}

@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import psiforge as pf
+from psiforge._base.storage.location import Location
 from psiforge._src.factory.equilibrium.limits import EXAMPLE
 from psiforge._src.factory.io.case_streams import CaseStream
 from tests.helpers import example
@@ -73,7 +74,7 @@ def test_long_table_is_checked_whole_and_then_given_in_parts(tmp_path, monkeypat
     monkeypatch.setattr("psiforge._src.factory.io.case_streams._HELD_CASES", 4)
     rows = [ROW.replace("1.7", f"1.{n}") for n in range(10)]
     file = written(tmp_path / "a.csv", HEADER + "".join(rows))
-    stream = CaseStream(file)
+    stream = CaseStream([Location.of(file)])
     assert (stream.length, [len(part) for part in stream.parts(5)]) == (10, [4, 4, 2])
     assert [case.boundary.kappa for case in pf.read_cases(file)] == [
         float(f"1.{n}") for n in range(10)

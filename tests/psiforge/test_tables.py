@@ -136,12 +136,13 @@ def test_imas_output_keeps_the_times_of_files_and_of_a_table(archive):
     assert back.li3 == pytest.approx(pf.solve(example()).li3, rel=2e-3)
 
 
-def test_no_file_of_a_folder_is_lost_but_an_earlier_result(archive):
+def test_no_file_of_a_folder_is_lost_but_an_earlier_result(archive, capsys):
     shutil.copytree(archive[0], "shot", ignore=shutil.ignore_patterns("later"))
     for _ in range(2):
         assert pf.solve_file("shot", "shot/out.csv").count == 3
     with pytest.raises(pf.InputError, match="would replace the input"):
         pf.solve_file(".", "scan.csv")
+    assert "name no parameter" not in capsys.readouterr().err  # It was refused unread.
     for write in (pf.solve_file, pf.import_dataset):
         shutil.copy("shot/g012345.00200", "g012345.00400")
         with pytest.raises(pf.InputError, match=r"No file .* the file ends in"):

@@ -17,7 +17,7 @@ from psiforge._base.checks import check_grid
 from psiforge._base.errors import InputError, SolveError
 from psiforge._base.progress import announce
 from psiforge._base.storage.location import Location, PathLike
-from psiforge._base.storage.protection import check_output_file, write_output
+from psiforge._base.storage.protection import write_output
 from psiforge._src.factory.equilibrium.batch import Batch
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
 from psiforge._src.factory.io.case_streams import CaseStream, Part
@@ -234,6 +234,5 @@ def output_for(out: PathLike, **options: Any) -> Output[Any]:
     """The output in the format that a path's suffix names, with its options checked."""
     if (file := Location.of(out)).suffix not in _FORMATS or file.is_folder():
         raise InputError(f"The output {file} must be a file that ends in {', '.join(_FORMATS)}.")
-    check_output_file(file)  # before a long table is read
     (output := _FORMATS[file.suffix](file, **options)).check()
     return output

@@ -15,7 +15,9 @@ from psiforge._src.factory.dataset.rows import rows_per_group
 from psiforge._src.factory.equilibrium.batch import Batch
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.table import CaseTable
+from psiforge._src.factory.io.case_files import case_files_in
 from psiforge._src.factory.io.case_streams import CaseStream, Part
+from psiforge._src.factory.io.folders import Paths
 from psiforge._src.factory.io.results.formats import Output
 from psiforge._src.factory.io.results.result_rows import OUTCOME
 
@@ -58,6 +60,14 @@ class FileResult(Record):
     Z_axis: float | None = None
 
 
+def cases_for(
+    output: Output[Any], paths: Paths, cocos: int | None, time: float | None
+) -> CaseStream:
+    """The cases of some files, which are read only if writing the output would harm nothing."""
+    check_output_file(output.file, *(files := case_files_in(paths)))
+    return CaseStream(files, cocos, time)
+
+
 def write_results(
     cases: CaseStream,
     answer: Callable[[Sequence[Case]], Batch],
@@ -69,7 +79,7 @@ def write_results(
     `grid` is that of the answers. If every case fails, an existing file is kept, and this raises
     SolveError.
     """
-    check_output_file(out := output.file, *cases.files)
+    out = output.file
     _check_size(output, cases.length, grid)
     statuses, sources, lone = Counter[str](), Counter[str](), dict[str, Any]()
 

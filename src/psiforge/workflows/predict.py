@@ -6,9 +6,8 @@ from psiforge._base.errors import InputError
 from psiforge._base.storage.location import PathLike
 from psiforge._src.deploy.loading import load
 from psiforge._src.deploy.model import Model
-from psiforge._src.factory.io.case_streams import CaseStream
 from psiforge._src.factory.io.results.formats import output_for
-from psiforge._src.factory.io.results.writing import FileResult, write_results
+from psiforge._src.factory.io.results.writing import FileResult, cases_for, write_results
 from psiforge._src.factory.solver.settings import PREDICT_TOLERANCE, check_tolerance
 from psiforge._src.surrogates.tasks import DEFAULT_TASK
 
@@ -69,7 +68,7 @@ def predict_file(
         check_tolerance(tolerance)
     options = {"cocos": out_cocos, "positive": positive, "dictionary": dictionary}
     output = output_for(out, maps=maps, scalars=scalars, **options)
-    stream = CaseStream(cases, cocos, time)
+    stream = cases_for(output, cases, cocos, time)
     if (loaded := load(model)).card.task != DEFAULT_TASK.name:
         raise InputError(
             f"This model's task is {loaded.card.task}, so it takes measurements and not cases. "

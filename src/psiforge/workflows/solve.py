@@ -5,9 +5,8 @@ from dataclasses import replace
 from functools import partial
 
 from psiforge._base.storage.location import PathLike
-from psiforge._src.factory.io.case_streams import CaseStream
 from psiforge._src.factory.io.results.formats import output_for
-from psiforge._src.factory.io.results.writing import FileResult, write_results
+from psiforge._src.factory.io.results.writing import FileResult, cases_for, write_results
 from psiforge._src.factory.solver.settings import DEFAULT_GRID, DEFAULT_TOLERANCE, Settings
 from psiforge._src.factory.solver.solve import solve_many
 
@@ -71,7 +70,7 @@ def solve_file(
     options = {"cocos": out_cocos, "positive": positive, "dictionary": dictionary}
     output = output_for(out, grid=grid, maps=maps, scalars=scalars, **options)
     settings = Settings(DEFAULT_GRID if grid is None else grid, tolerance, method)
-    stream = CaseStream(cases, cocos, time)
+    stream = cases_for(output, cases, cocos, time)
     if not output.has_maps and method == Settings.method and not stream.is_free:
         settings = replace(settings, grid=_NO_GRID)  # This method chooses its own mesh.
     elif grid is None:
