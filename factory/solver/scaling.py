@@ -52,17 +52,18 @@ def _table_problems(cases: CaseTable) -> tuple[Doubles, bool, Doubles, Doubles, 
 
 
 def solved_fluxes(cases: CaseTable, settings: Settings) -> Iterator[GridFlux]:
-    """Solve cases of the paper's family that are known to succeed, for their interpolants alone."""
+    """Solve cases of the paper's family for their interpolants alone. A failure's peak is NaN."""
     outlines, _, epsilon, kappa, units, tables, extreme = _scaled(*_table_problems(cases))
     (_, _, width, height), plan = cases.boxes, settings.plan(SMOOTH)
     densities = (currents_of(cases) / (width * height)).tolist()
     psi, reports = np.empty((1, 9, 9), np.float32), np.zeros(1, failures.REPORT)
-    u, x, amplitude = reports["u_axis"], reports["x_axis"], reports["amplitude"]
+    status, u, x, amplitude = (reports[key] for key in ("status", "u_axis", "x_axis", "amplitude"))
     for n in range(len(cases)):
         k = slice(n, n + 1)
         one = outlines[k], True, epsilon[k], kappa[k], units[k], tables[k], extreme[k]
         solved = refinement.solve_all(*one, plan, psi, reports)
-        yield *solved, units.item(n), u.item(), x.item(), amplitude.item() * densities[n]
+        peak = u.item() if status.item() == failures.OK else math.nan
+        yield *solved, units.item(n), peak, x.item(), amplitude.item() * densities[n]
 
 
 def solve_table(cases: CaseTable, settings: Settings, psi: Floats, reports: Records) -> None:
