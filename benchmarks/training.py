@@ -7,8 +7,10 @@ of each, as `train --workers 1` does to match two workers. With --data, this nee
 
 import argparse
 import time
-from itertools import islice
+from collections.abc import Iterator
+from copy import deepcopy
 
+import numpy as np
 import torch
 from torch.utils.data import DataLoader, TensorDataset
 
@@ -27,13 +29,15 @@ _PARTITIONS = {"cpu": {"ours": 1, "in halves": 2}, "cuda": {"ours": 2}}
 _PAPERS_CASES = 60_000  # for the default batch sizes
 
 
-def plain_seconds(model: Surrogate, recipe: Recipe, dataset: pf.Dataset, cases: int) -> float:
+def plain_epochs(
+    model: Surrogate, recipe: Recipe, dataset: pf.Dataset, cases: int
+) -> Iterator[dict[str, float]]:
     device, encoding = model.low.device, model.encoding
     source = SampleSource(dataset, model.config, encoding.sampled, torch.device("cpu"), 1 << 40)
     samples = WorkerPartition(source, "train", cases, 0, 1).window(0)
     loader = DataLoader(TensorDataset(*samples), recipe.batch_size, shuffle=True)
-    optimiser, seconds = build_optimiser(recipe.optimiser, model.parameters()), []
-    for _ in range(_EPOCHS):
+    optimiser = build_optimiser(recipe.optimiser, model.parameters())
+    while True:
         started = time.perf_counter()
         for parameters, psi in loader:
             optimiser.zero_grad()
@@ -42,8 +46,7 @@ def plain_seconds(model: Surrogate, recipe: Recipe, dataset: pf.Dataset, cases: 
             loss.backward()
             optimiser.step()
             loss.item()
-        seconds.append(time.perf_counter() - started)
-    return min(seconds)
+        yield {"seconds": time.perf_counter() - started}
 
 
 def main() -> None:
@@ -62,12 +65,15 @@ def main() -> None:
         recipe = Recipe.of(name, _PAPERS_CASES, options.recipe, epochs=epochs, subset=cases)
         spec = InputSpec.of(dataset, dataset.grid, recipe.encoding)
         config = ModelConfig.for_budget(find_architecture(name), None, recipe.encoding, spec)
-        seconds = {}
+        loops = {}
         for label, partitions in _PARTITIONS[device.type].items():
             training = Training(config, recipe, dataset, device, partitions=partitions)
-            seconds[label] = min(entry["seconds"] for entry in islice(training.epochs(), _EPOCHS))
-        seconds["plain"] = plain_seconds(training.surrogate.train(), recipe, dataset, cases)
-        rates = (f"{label} {cases / each:9,.0f} /s" for label, each in seconds.items())
+            loops[label] = training.epochs()
+        loops["plain"] = plain_epochs(deepcopy(training.surrogate), recipe, dataset, cases)
+        # The loops take turns, so that other work on the machine slows them alike.
+        turns = [[next(loop)["seconds"] for loop in loops.values()] for _ in range(_EPOCHS)]
+        least = zip(loops, np.min(turns, axis=0), strict=True)
+        rates = (f"{label} {cases / seconds:9,.0f} /s" for label, seconds in least)
         print(f"{name:12}", *rates, f"on {device}", sep="  ")
 
 

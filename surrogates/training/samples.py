@@ -38,8 +38,11 @@ class Samples(NamedTuple):
     def take(self, rows: Tensor | slice) -> "Samples":
         return Samples(self.parameters[rows], self.psi[rows])
 
-    def split(self, size: int) -> list["Samples"]:
-        return [self.take(slice(start, start + size)) for start in range(0, len(self.psi), size)]
+    def split(self, most: int) -> list["Samples"]:
+        """As few parts of up to `most` cases as possible. Even ones fit the caches best."""
+        count = len(self.psi)
+        size = math.ceil(count / math.ceil(count / most)) if count else most
+        return [self.take(slice(start, start + size)) for start in range(0, count, size)]
 
 
 class _Piece(NamedTuple):
