@@ -34,6 +34,7 @@ def scale_down(monkeypatch):
             "parameters": [],
             "samples": MOST_CASES // 2 * MOST_EPOCHS,
             "trials": 1,
+            "rounds": 1,
             "seeds": 1,
         }
         return study_of(file, content.model_copy(update=one_trial), own)
