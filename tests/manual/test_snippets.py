@@ -16,9 +16,7 @@ from tests.helpers import TRAINED
 from tests.manual.snippets import PAGES, run_page, runnable, snippets_of
 
 NOT_FOUND = 127  # a shell's status for a program that is missing
-# The snippets of these pages do not yet make their own inputs.
-INCOMPLETE = "datasets deployment latency machines own_data paper reconstruction studies"
-FOLLOWED = [page for page in PAGES if runnable(page) and page.stem not in INCOMPLETE]
+FOLLOWED = [page for page in PAGES if runnable(page)]
 
 
 @pytest.fixture(scope="module")
