@@ -12,11 +12,14 @@ from numpy.typing import ArrayLike
 
 from psiforge._base.arrays import Doubles
 from psiforge._base.errors import InputError
-from psiforge._src.factory.equilibrium.cubics import Cubics
 from psiforge._src.factory.equilibrium.flux_functions import FluxFunctions
 from psiforge._src.factory.equilibrium.piecewise import Piecewise
 from psiforge._src.factory.equilibrium.profiles import on_nodes
-from psiforge._src.factory.equilibrium.transport_profiles import CoordinateName
+from psiforge._src.factory.equilibrium.transport_profiles import (
+    CoordinateName,
+    chosen_coordinate,
+    joined,
+)
 
 _ELECTRON_VOLT = 1.602176634e-19  # [J]
 # A profile's peak must lie within these, which catches keV, joules and densities in 1e19 m⁻³.
@@ -41,16 +44,13 @@ class KineticProfiles:
         cls, given: dict[str, Any], psi_norm: ArrayLike | None, rho_tor: ArrayLike | None
     ) -> Self:
         """From a user's n_e, T_e, n_i, T_i and Z_eff. Ions that are None are like the electrons."""
-        if psi_norm is not None and rho_tor is not None:
-            raise InputError("rho_tor stands in place of psi_norm. Give only one of them.")
-        coordinate: CoordinateName = "psi_norm" if rho_tor is None else "rho_tor"
+        coordinate, nodes = chosen_coordinate(psi_norm, rho_tor)
         lists = {name: values for name, values in given.items() if values is not None}
         lists |= {"n_e": given["n_e"], "T_e": given["T_e"], "Z_eff": given["Z_eff"]}
         count = np.size(np.array(given["T_e"], object))
         for name in ("n_e", "n_i", "Z_eff"):
             if np.isscalar(lists.get(name)):
                 lists[name] = [lists[name]] * count
-        nodes = psi_norm if rho_tor is None else rho_tor
         *vectors, nodes = on_nodes(lists, coordinate, nodes, cell_centred=True)
         found = dict(zip(lists, vectors, strict=True))
         for name, values in found.items():
@@ -65,8 +65,7 @@ class KineticProfiles:
 
     def joined(self, first: Doubles, second: Doubles) -> Piecewise:
         """The splines through two lists on the nodes, as the solver joins its profiles."""
-        join = Cubics.even_through if self.coordinate == "rho_tor" else Cubics.through
-        knots, powers = join(self.nodes.copy(), first, second)
+        knots, powers = joined(self.coordinate, self.nodes.copy(), first, second)
         return Piecewise(knots, np.ascontiguousarray(powers))
 
     def levels(self, functions: FluxFunctions, places: Doubles) -> Doubles:

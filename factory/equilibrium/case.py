@@ -13,7 +13,11 @@ from psiforge._src.factory.equilibrium.boundary import Boundary, Box, MillerBoun
 from psiforge._src.factory.equilibrium.limits import COLUMNS, DEFAULTS, MU0, check_value
 from psiforge._src.factory.equilibrium.point_boundary import PointBoundary
 from psiforge._src.factory.equilibrium.profiles import PowerProfiles, Profiles
-from psiforge._src.factory.equilibrium.transport_profiles import CurrentName, TransportProfiles
+from psiforge._src.factory.equilibrium.transport_profiles import (
+    CurrentName,
+    TransportProfiles,
+    chosen_coordinate,
+)
 
 
 @dataclass(frozen=True)
@@ -183,8 +187,6 @@ class Case:
         if len(given) != 1:
             found = " and ".join(name for name, _ in given) or "none"
             raise InputError(f"Give one of j_parallel, j_tor, ffprime and q. You gave {found}.")
-        if rho_tor is not None and psi_norm is not None:
-            raise InputError("rho_tor stands in place of psi_norm. Give only one of them.")
         if (q is None) == (Ip is None):
             raise InputError(
                 f"{given[0][0]} is scaled to meet the plasma current. Give Ip [A]."
@@ -194,10 +196,7 @@ class Case:
             )
         if Ip_sign not in ((1,) if q is None else (1, -1)):
             raise InputError(f"Ip_sign = {Ip_sign!r} must be 1 or -1, and goes only with q.")
-        if rho_tor is None:
-            profiles = TransportProfiles(pressure, *given[0], "psi_norm", psi_norm)
-        else:
-            profiles = TransportProfiles(pressure, *given[0], "rho_tor", rho_tor)
+        profiles = TransportProfiles(pressure, *given[0], *chosen_coordinate(psi_norm, rho_tor))
         curve = boundary if isinstance(boundary, Boundary) else PointBoundary.of(boundary)
         if Ip is None:
             Ip = Ip_sign * _rough_current(curve.box, profiles, B0)

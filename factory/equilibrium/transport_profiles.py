@@ -17,6 +17,22 @@ type CoordinateName = Literal["psi_norm", "rho_tor"]
 _Q_LIMITS = 0.1, 1000
 
 
+def chosen_coordinate(
+    psi_norm: ArrayLike | None, rho_tor: ArrayLike | None
+) -> tuple[CoordinateName, ArrayLike | None]:
+    """The name and the nodes of the coordinate that a user gave, if any."""
+    if rho_tor is not None and psi_norm is not None:
+        raise InputError("rho_tor stands in place of psi_norm. Give only one of them.")
+    return ("psi_norm", psi_norm) if rho_tor is None else ("rho_tor", rho_tor)
+
+
+def joined(coordinate: CoordinateName, nodes: Doubles, first: Doubles, second: Doubles) -> Cubics:
+    """The splines through two functions of that coordinate."""
+    # A smooth function of ρ_tor is flat on the axis. Any slope there would make p′ infinite.
+    join = Cubics.even_through if coordinate == "rho_tor" else Cubics.through
+    return join(nodes, first, second)
+
+
 class TransportProfiles(Unchangeable):
     """The pressure [Pa], with a profile that sets the current. See Case.from_profiles."""
 
@@ -68,12 +84,6 @@ class TransportProfiles(Unchangeable):
             pressure * self.pressure, self.kind, current * self.current, self.coordinate, self.nodes
         )
 
-    def joined(self, nodes: Doubles, first: Doubles, second: Doubles) -> Cubics:
-        """The splines through two functions of these profiles' coordinate."""
-        # A smooth function of ρ_tor is flat on the axis. Any slope there would make p′ infinite.
-        join = Cubics.even_through if self.coordinate == "rho_tor" else Cubics.through
-        return join(nodes, first, second)
-
     @cached_property
     def given(self) -> Cubics:
         """The pressure and the other profile, from 0 to 1 of their own coordinate."""
@@ -83,7 +93,7 @@ class TransportProfiles(Unchangeable):
         if nodes[-1] < 1 - ROUNDED_END:
             nodes, values = np.r_[nodes, 1.0], np.c_[values, self._at_end(1)]
         nodes[0], nodes[-1] = 0, 1
-        return self.joined(nodes, *values)
+        return joined(self.coordinate, nodes, *values)
 
     @property
     def edge_pressure(self) -> float:
@@ -94,7 +104,7 @@ class TransportProfiles(Unchangeable):
     def _at_end(self, end: int) -> Doubles:
         """Both profiles at 0 or at 1, where a cell-centred grid has no value."""
         values = np.array([self.pressure, self.current])
-        continued = self.joined(self.nodes, *values).at(np.array([end]))[:, 0]
+        continued = joined(self.coordinate, self.nodes, *values).at(np.array([end]))[:, 0]
         # A cubic overshoots after a pedestal that the grid barely resolves, and a chord does not.
         last, before = (-1, -2) if end else (0, 1)
         chord = (values[:, last] - values[:, before]) / (self.nodes[last] - self.nodes[before])

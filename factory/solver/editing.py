@@ -7,6 +7,7 @@ from psiforge._base.checks import check_choice
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
 from psiforge._src.factory.equilibrium.limits import check_value
 from psiforge._src.factory.equilibrium.shaped_boundary import UpperAndLower, reshaped
+from psiforge._src.factory.solver.aligned.solved_map import drop_jacobian
 from psiforge._src.factory.solver.solve import solve
 from psiforge._src.factory.solver.transport_form import (
     is_given_by,
@@ -37,4 +38,6 @@ def edited(
     elif not is_given_by(case, "j_parallel", "j_tor"):
         case = with_current_density(solved)
     case = replace(with_scaled_pressure(case, pressure_scale), boundary=boundary)
-    return solve(case, start=solved, targets=targets)
+    result = solve(case, start=solved, targets=targets)
+    drop_jacobian(result.known_map)
+    return result

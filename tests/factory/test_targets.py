@@ -123,6 +123,12 @@ def test_edited_shape_has_the_values_and_keeps_its_x_point(file):
     assert halves == pytest.approx((0.1, 0.6), abs=2e-3)
 
 
+def test_results_of_a_scan_keep_no_jacobian():
+    eq = pf.solve(transport(), targets={"beta_N": 2})
+    for result in (eq, eq.edit(pressure_scale=1.1)):
+        assert result.known_map.factors[1].size == 0
+
+
 def test_edit_needs_no_toroidal_field_and_keeps_the_papers_boundary():
     eq = pf.solve(pf.Case.parametric(**EXAMPLE)).edit(pressure_scale=0.5, triangularity=0.5)
     assert eq.boundary == pf.MillerBoundary(1.25, 0.4, 1.7, np.arcsin(0.5))

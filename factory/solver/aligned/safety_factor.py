@@ -7,7 +7,7 @@ import numpy as np
 from psiforge._base.arrays import Doubles
 from psiforge._src.factory.equilibrium.boundary import CORNER, Boundary
 from psiforge._src.factory.equilibrium.cubics import Cubics
-from psiforge._src.factory.equilibrium.transport_profiles import TransportProfiles
+from psiforge._src.factory.equilibrium.transport_profiles import TransportProfiles, joined
 
 # q is infinite on a separatrix, and each code makes up its own values beyond about this ψ̂.
 TRUSTED = 0.995
@@ -28,8 +28,8 @@ def held_part(profiles: TransportProfiles, boundary: Boundary) -> tuple[Cubics, 
     knots = np.interp(steps, np.arange(len(given.knots)), given.knots)
     # q grows as the logarithm of the distance from the separatrix, and as this function does.
     reached = np.arctanh(np.minimum(knots, 1 - (1 - last) / 8))
-    fine = profiles.joined(np.arctanh(nodes), q, q).at(reached)[0]
-    return profiles.joined(knots, given.at(knots)[0], fine), last
+    fine = joined(profiles.coordinate, np.arctanh(nodes), q, q).at(reached)[0]
+    return joined(profiles.coordinate, knots, given.at(knots)[0], fine), last
 
 
 @lru_cache(maxsize=4)

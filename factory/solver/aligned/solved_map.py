@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from psiforge._src.factory.equilibrium.boundary import Boundary
 from psiforge._src.factory.equilibrium.contour_map import ContourMap
+from psiforge._src.factory.equilibrium.flux_map import FluxMap
 from psiforge._src.factory.mesh import nested
 from psiforge._src.factory.solver.aligned.jacobian import NO_FACTORS, Factors
 
@@ -33,3 +34,9 @@ class SolvedMap(ContourMap):
     def __getstate__(self) -> dict[str, Any]:
         """Leave out the Jacobian, which is ten times as large as the rest."""
         return vars(self) | {"factors": NO_FACTORS}
+
+
+def drop_jacobian(flux_map: FluxMap | None) -> None:
+    """Free the Jacobian of an answer that ends its chain, so that a list of many stays small."""
+    if isinstance(flux_map, SolvedMap):
+        flux_map.factors = NO_FACTORS

@@ -12,6 +12,7 @@ from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
 from psiforge._src.factory.equilibrium.limits import MU0
 from psiforge._src.factory.equilibrium.transport_profiles import TransportProfiles
+from psiforge._src.factory.solver.aligned.solved_map import drop_jacobian
 from psiforge._src.factory.solver.targets.knobs import PRESSURE_TARGETS, Knob, knobs_for
 from psiforge._src.factory.solver.transport_form import (
     is_given_by,
@@ -52,6 +53,8 @@ def meet_targets(
             f"{wanted} is out of reach. The nearest equilibrium that was found has {found}. "
             "Choose a target nearer to that, or change the profiles' shapes."
         )
+    if start is None:
+        drop_jacobian(best.equilibrium.known_map)
     return best.equilibrium
 
 
