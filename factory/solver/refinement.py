@@ -29,7 +29,7 @@ _COLD_GOAL = 3e-4  # about the first grid's own error
 _MAX_STALLS = 4  # grids in a row; past these, finer ones only cost time
 _HOPELESS_CELLS, _HOPELESS_ERROR = 640, 0.1  # as they do after so large an error on so fine a grid
 # A current channel this peaked, on a grid this fine, is too narrow for the finest grid too.
-_COLLAPSED, _COLLAPSED_CELLS = 2400.0, 160  # j on the axis, in the box's units
+_COLLAPSED, _COLLAPSED_CELLS = 3000.0, 160  # j on the axis, in the box's units
 # On coarse grids, an extreme case can seem to have converged with this many times the error.
 _DISTRUST, _TRUSTED = 30.0, 1e-6  # and the estimate below which none did
 # Its iteration also crawls, so that what a step leaves undone would pass for the grid's error.

@@ -5,6 +5,7 @@ import pytest
 
 import psiforge as pf
 from psiforge._src.factory.dataset.space import Space
+from psiforge._src.factory.equilibrium.contour_map import ContourMap
 from psiforge._src.factory.equilibrium.limits import MU0
 from psiforge._src.factory.solver.failures import REPORT
 from psiforge._src.factory.solver.scaling import solve_on_grid
@@ -73,10 +74,8 @@ def test_the_grid_and_the_flux_surfaces_agree():
     profiles = pf.TabulatedProfiles(0.8 / 1.25 * (1 - x**3) ** 2, MU0 * 0.2 * 1.25 * (1 - x**2), x)
     general = pf.solve(pf.Case(pf.PointBoundary(R, Z), profiles, case.Ip), tolerance=2e-6)
     symmetric = pf.solve(case, tolerance=2e-6)
-    assert (type(general.flux_map).__name__, symmetric.flux_map.grid.symmetric) == (
-        "ContourMap",
-        True,
-    )
+    assert isinstance(general.flux_map, ContourMap)
+    assert symmetric.flux_map.grid.symmetric
     assert distance(general.psi, symmetric.psi) < 5e-6
     assert general.profile_scale == pytest.approx(symmetric.profile_scale, rel=1e-5)
 

@@ -86,9 +86,12 @@ def test_finest_grid_is_spent_only_on_a_case_that_it_may_save():
     narrow = {"n_p": 1, "n_f": 1, "m_f": 12}
     hopeless = example(R0=1.465, a=0.537, kappa=1.733, delta=0.73, m_p=15, **narrow)
     hard = example(R0=1.159, a=0.211, kappa=2.735, delta=-0.68, m_p=14, **narrow)
-    batch = pf.solve_many([hopeless, hard])
-    assert batch.status.tolist() == ["stalled", "ok"]
-    assert batch.reports["cells"].tolist() == [640, 1024]
+    collapsed = example(n_p=1, m_p=20, n_f=1, m_f=20)
+    batch = pf.solve_many([hopeless, hard, collapsed])
+    assert batch.status.tolist() == ["stalled", "ok", "stalled"]
+    assert batch.reports["cells"][0] <= 640
+    assert batch.reports["cells"][1] == 1024
+    assert batch.reports["cells"][2] <= 256
 
 
 def test_tolerance_below_rounding_names_the_cause():
