@@ -65,8 +65,7 @@ class KineticProfiles:
 
     def joined(self, first: Doubles, second: Doubles) -> Piecewise:
         """The splines through two lists on the nodes, as the solver joins its profiles."""
-        knots, powers = joined(self.coordinate, self.nodes.copy(), first, second)
-        return Piecewise(knots, np.ascontiguousarray(powers))
+        return Piecewise(*joined(self.coordinate, self.nodes, first, second))
 
     def levels(self, functions: FluxFunctions, places: Doubles) -> Doubles:
         """The ψ̂ at values of the coordinate."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from psiforge._base.arrays import Doubles
 from psiforge._base.compiled import entry_point, kernel
+from psiforge._src.factory.equilibrium.piecewise import Piecewise
 
 
 class Cubics(NamedTuple):
@@ -15,18 +16,14 @@ class Cubics(NamedTuple):
     coefficients: Doubles  # (falling power of the distance from a knot, interval, function)
 
     @classmethod
-    def with_slopes(cls, knots: Doubles, values: Doubles, slopes: Doubles) -> "Cubics":
-        """The cubics that have those values and slopes, which have a row for each knot."""
-        return cls(knots, hermite_powers(knots, values, slopes))
-
-    @classmethod
     def through(cls, knots: Doubles, first: Doubles, second: Doubles) -> "Cubics":
         """The not-a-knot splines through two lists of values."""
         values = first + 1j * second  # one solve then serves both
         steps = knots[1:] - knots[:-1]
         slopes = spline_slopes(steps, (values[1:] - values[:-1]) / steps)
         pairs = (each.view(np.float64).reshape(-1, 2) for each in (values, slopes))
-        return cls.with_slopes(knots.copy(), *pairs)
+        knots = knots.copy()  # a user's nodes are read-only
+        return cls(knots, hermite_powers(knots, *pairs))
 
     @classmethod
     def even_through(cls, knots: Doubles, first: Doubles, second: Doubles) -> "Cubics":
@@ -35,13 +32,11 @@ class Cubics(NamedTuple):
         lists = (-knots, knots), (first, first), (second, second)
         whole = cls.through(*(np.concatenate([left[mirror], right]) for left, right in lists))
         start = (len(whole.knots) - 1) // 2
-        return cls(whole.knots[start:], whole.coefficients[:, start:])
+        return cls(whole.knots[start:], whole.coefficients[:, start:].copy())
 
     def at(self, x: Doubles) -> Doubles:
         """Both functions at a list of places, as two rows. The outermost cubics go on for ever."""
-        intervals = np.searchsorted(self.knots[1:-1], x, "right")
-        (a, b, c, d), t = self.coefficients[:, intervals], (x - self.knots[intervals])[:, None]
-        return np.ascontiguousarray((d + t * (c + t * (b + t * a))).T)
+        return Piecewise(*self)(x)
 
 
 @entry_point

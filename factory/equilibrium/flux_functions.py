@@ -48,15 +48,18 @@ class _Table(dict[str, Any]):
         raise KeyError(name)
 
 
+def poloidal_pressure(Ip: float, box: Box) -> float:
+    """About the pressure [Pa] at which β_p is 1, for that current [A] in that box."""
+    return MU0 * Ip**2 / (8 * np.pi**2 * box.half_width * box.half_height)
+
+
 def lowest_pressure(case: AnyCase, box: Box, psi_axis: float, scale: float) -> float | None:
     """The lowest pressure [Pa] of p′ at that scale, if it is clearly below zero."""
-    R, _, width, height = box
-    slopes = case.profiles.table(R)[0] * (scale * psi_axis / R)
+    slopes = case.profiles.table(box.R)[0] * (scale * psi_axis / box.R)
     if slopes.min() >= 0:
         return None
     pressures = case.edge_pressure + np.cumsum(slopes[::-1]) / len(slopes)
-    poloidal = MU0 * case.Ip**2 / (8 * np.pi**2 * width * height)  # about that of β_p = 1
-    allowed = _DIP * max(pressures.max(), _DIP * poloidal)
+    allowed = _DIP * max(pressures.max(), _DIP * poloidal_pressure(case.Ip, box))
     return float(pressures.min()) if pressures.min() < -allowed else None
 
 

@@ -8,12 +8,13 @@ from typing import ClassVar, Self
 import numpy as np
 
 from psiforge._base.arrays import Doubles
-from psiforge._base.compiled import entry_point, summing_kernel
+from psiforge._base.compiled import entry_point
 from psiforge._src.factory.equilibrium.chords import CHORDS
 from psiforge._src.factory.equilibrium.free_case import AnyCase
 from psiforge._src.factory.equilibrium.limits import MU0
 from psiforge._src.factory.equilibrium.profiles import TABLE_NODES, Profiles, TabulatedProfiles
 from psiforge._src.factory.equilibrium.table import CaseTable
+from psiforge._src.factory.mesh.sums import weighted_sum
 
 PROFILE_NODES = np.sin(np.linspace(0, math.pi / 2, CHORDS)) ** 2  # ψ̂; dense at the pedestal
 
@@ -102,14 +103,6 @@ def _spline() -> Doubles:
     return np.ascontiguousarray(CubicSpline(PROFILE_NODES, np.eye(CHORDS))(TABLE_NODES).T)
 
 
-@summing_kernel
-def _dot(one: Doubles, other: Doubles) -> float:
-    total = 0.0
-    for n in range(len(one)):
-        total += one[n] * other[n]
-    return total
-
-
 @entry_point
 def _misplaced(
     table: Doubles, R: float, pprime: Doubles, ffprime: Doubles, of_table: Doubles, of_row: Doubles
@@ -117,10 +110,10 @@ def _misplaced(
     """The largest error of a row's moments, over the current. The last two give the moments."""
     largest = 0.0
     for k in range(_MOMENTS):
-        of_p = _dot(pprime, of_row[k]) * R - _dot(table[0], of_table[k])
-        of_f = _dot(ffprime, of_row[k]) / (MU0 * R) - _dot(table[1], of_table[k])
+        of_p = weighted_sum(pprime, of_row[k]) * R - weighted_sum(table[0], of_table[k])
+        of_f = weighted_sum(ffprime, of_row[k]) / (MU0 * R) - weighted_sum(table[1], of_table[k])
         largest = max(largest, abs(of_p) + abs(of_f))
-    return largest / abs(_dot(table[0], of_table[0]) + _dot(table[1], of_table[0]))
+    return largest / abs(weighted_sum(table[0], of_table[0]) + weighted_sum(table[1], of_table[0]))
 
 
 @entry_point

@@ -10,7 +10,7 @@ from psiforge._base.arrays import Doubles
 from psiforge._base.errors import InputError, SolveError
 from psiforge._src.factory.equilibrium.case import Case
 from psiforge._src.factory.equilibrium.equilibrium import Equilibrium
-from psiforge._src.factory.equilibrium.limits import MU0
+from psiforge._src.factory.equilibrium.flux_functions import poloidal_pressure
 from psiforge._src.factory.equilibrium.transport_profiles import TransportProfiles
 from psiforge._src.factory.solver.aligned.solved_map import drop_jacobian
 from psiforge._src.factory.solver.targets.knobs import PRESSURE_TARGETS, Knob, knobs_for
@@ -68,8 +68,7 @@ def _first_solution(
 ) -> Equilibrium:
     """Where a target sets the pressure, the given one is only a shape, and may be far too high."""
     if free_pressure and isinstance(case.profiles, TransportProfiles):
-        _, _, width, height = case.boundary.box
-        poloidal = MU0 * case.Ip**2 / (8 * np.pi**2 * width * height)  # [Pa]
+        poloidal = poloidal_pressure(case.Ip, case.boundary.box)
         peak = case.profiles.pressure.max()
         if peak > 20 * poloidal:
             return solver(with_scaled_pressure(case, _GENTLE * poloidal / peak), start)
